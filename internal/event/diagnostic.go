@@ -1,0 +1,84 @@
+package event
+
+import "fmt"
+
+// Code is a stable name for a kind of problem. docs/errors.md lists them all.
+type Code string
+
+// Why a test failed.
+const (
+	AssertionFailed Code = "test.assertion_failed"
+	Fault           Code = "test.fault"
+	Timeout         Code = "test.timeout"
+	Race            Code = "test.race"
+	NotStarted      Code = "test.not_started"
+)
+
+// Why a run failed, or what it has to tell.
+const (
+	NoTests          Code = "test.no_tests"
+	BuildFailed      Code = "build.failed"
+	VetFailed        Code = "build.vet_failed"
+	ConfigInvalid    Code = "config.invalid"
+	UsageInvalid     Code = "usage.invalid"
+	NoModule         Code = "workspace.no_module"
+	ToolchainBroken  Code = "toolchain.broken"
+	SandboxBroken    Code = "sandbox.broken"
+	SandboxWeaker    Code = "sandbox.weaker"
+	StoreUnavailable Code = "store.unavailable"
+	NotCached        Code = "cache.not_stored"
+	OutputTruncated  Code = "test.output_truncated"
+	LeakedProcesses  Code = "test.leaked_processes"
+	CostlySetUp      Code = "test.costly_setup"
+	Interrupted      Code = "run.interrupted"
+	Internal         Code = "internal.error"
+)
+
+// The codes of hints.
+const (
+	HintNetwork  Code = "hint.network"
+	HintVariable Code = "hint.variable"
+	HintWrite    Code = "hint.write"
+	HintHidden   Code = "hint.hidden_path"
+	HintAlone    Code = "hint.runs_alone"
+)
+
+// Severity says whether a diagnostic fails the run.
+type Severity string
+
+// Only Error fails the run.
+const (
+	Error   Severity = "error"
+	Warning Severity = "warning"
+	Info    Severity = "info"
+)
+
+// Diagnostic names a problem, its place and the next step. It is also the
+// error that carries a stable code out of any layer.
+type Diagnostic struct {
+	Code     Code     `json:"code"`
+	Severity Severity `json:"severity"`
+	Message  string   `json:"message"`
+	File     string   `json:"file,omitempty"`
+	Line     int      `json:"line,omitempty"`
+	Column   int      `json:"column,omitempty"`
+	Help     string   `json:"help,omitempty"`
+}
+
+// Errorf makes a diagnostic that fails the run.
+func Errorf(code Code, format string, args ...any) Diagnostic {
+	return Diagnostic{Code: code, Severity: Error, Message: fmt.Sprintf(format, args...)}
+}
+
+// Warnf makes a diagnostic that leaves the run's verdict alone.
+func Warnf(code Code, format string, args ...any) Diagnostic {
+	return Diagnostic{Code: code, Severity: Warning, Message: fmt.Sprintf(format, args...)}
+}
+
+// WithHelp adds the next step.
+func (d Diagnostic) WithHelp(help string) Diagnostic {
+	d.Help = help
+	return d
+}
+
+func (d Diagnostic) Error() string { return d.Message }

@@ -1,0 +1,34 @@
+// Package event holds what a run tells its faces: the events as they happen,
+// and the machine-readable types of the final report. File names here are
+// slash-separated and relative to the workspace's root; a face rewrites them
+// for the folder its user is in.
+package event
+
+// Event is one step of a run. A run delivers its events one at a time.
+type Event interface{ event() }
+
+// Planned comes once, after the lookup and before anything is built.
+type Planned struct {
+	Total, Cached int
+	Seed          int64
+	Sandbox       string
+}
+
+// Building names the packages that are being compiled and vetted now. It is
+// empty once all are done.
+type Building struct{ Packages []string }
+
+// Started says that a test's process began.
+type Started struct{ ID string }
+
+// Finished gives a selected test's verdict, once, whether or not it Started.
+type Finished struct{ Test Test }
+
+// Diagnosed reports a problem or a notice that belongs to no one test.
+type Diagnosed struct{ Diagnostic Diagnostic }
+
+func (Planned) event()   {}
+func (Building) event()  {}
+func (Started) event()   {}
+func (Finished) event()  {}
+func (Diagnosed) event() {}

@@ -1,0 +1,141 @@
+package event
+
+// Status is a test's verdict.
+type Status string
+
+// The verdicts.
+const (
+	Passed  Status = "passed"
+	Failed  Status = "failed"
+	Skipped Status = "skipped"
+	NotRun  Status = "not_run"
+)
+
+// Verdict is what a test's process said of one test or subtest.
+type Verdict struct {
+	// Name is the full name, such as TestTotal/empty_cart.
+	Name       string   `json:"name"`
+	Status     Status   `json:"status"`
+	DurationMS int64    `json:"duration_ms"`
+	SkipReason string   `json:"skip_reason,omitempty"`
+	Failure    *Failure `json:"failure,omitempty"`
+	// Subtests nest as they did in the test.
+	Subtests []Verdict `json:"subtests,omitempty"`
+}
+
+// Test is a selected top-level test with its verdict.
+type Test struct {
+	// ID is the package's folder from the workspace's root, a colon and the
+	// name: ./cart:TestTotal, or .:TestTotal at the root.
+	ID string `json:"id"`
+	Verdict
+	Tool   string `json:"tool"`
+	File   string `json:"file"`
+	Line   int    `json:"line"`
+	Kind   string `json:"kind"`
+	Cached bool   `json:"cached"`
+	Where  string `json:"where"`
+	// Reason says why the test was run and not reused.
+	Reason string `json:"reason,omitempty"`
+	// Hints name likely causes of a failure or skip outside the test's code.
+	Hints []Hint `json:"hints,omitempty"`
+	// Output is what the test printed. It is set for a test that did not pass,
+	// and for every test of a verbose run.
+	Output string `json:"output,omitempty"`
+}
+
+// Failure explains a failed test. A test that failed through a subtest
+// carries a copy of the first such subtest's Failure.
+type Failure struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+	File    string `json:"file,omitempty"`
+	Line    int    `json:"line,omitempty"`
+	// Source is the text of that line when the test ran.
+	Source string `json:"source,omitempty"`
+	// Expected and Actual are nil where the output does not give them.
+	Expected *string `json:"expected,omitempty"`
+	Actual   *string `json:"actual,omitempty"`
+	// Diff has lines that start with "-" for expected and "+" for actual.
+	Diff string `json:"diff,omitempty"`
+	// Frames is the stack in the user's code, innermost first.
+	Frames []Frame `json:"frames,omitempty"`
+	Rerun  string  `json:"rerun,omitempty"`
+}
+
+// Frame is one call on a stack.
+type Frame struct {
+	Function string `json:"function"`
+	File     string `json:"file"`
+	Line     int    `json:"line"`
+}
+
+// Hint names a likely cause and the setting that mends it.
+type Hint struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+	Help    string `json:"help"`
+}
+
+// Counts tallies the selected top-level tests.
+type Counts struct {
+	Total    int `json:"total"`
+	Passed   int `json:"passed"`
+	Failed   int `json:"failed"`
+	Skipped  int `json:"skipped"`
+	NotRun   int `json:"not_run"`
+	Cached   int `json:"cached"`
+	Executed int `json:"executed"`
+}
+
+// Stages gives the wall time during which each stage was busy, in
+// milliseconds. Building and running overlap.
+type Stages struct {
+	Plan  int64 `json:"plan"`
+	Build int64 `json:"build"`
+	Run   int64 `json:"run"`
+}
+
+// Summary is a whole run: the data of `assay test --json`.
+type Summary struct {
+	Seed     int64          `json:"seed"`
+	Sandbox  string         `json:"sandbox"`
+	Counts   Counts         `json:"counts"`
+	Kinds    map[string]int `json:"kinds"`
+	StagesMS Stages         `json:"stages_ms"`
+	Tests    []Test         `json:"tests"`
+	// Coverage is set by -cover.
+	Coverage []Coverage `json:"coverage,omitempty"`
+	// Diagnostics repeats every Diagnosed event, for the envelope.
+	Diagnostics []Diagnostic `json:"-"`
+}
+
+// Coverage counts one package's statements and those that a test reached.
+type Coverage struct {
+	Package    string `json:"package"`
+	Statements int    `json:"statements"`
+	Covered    int    `json:"covered"`
+}
+
+// Explanation answers `assay why` for one test.
+type Explanation struct {
+	ID string `json:"id"`
+	// Cached says that the next run will reuse a result.
+	Cached bool `json:"cached"`
+	// Reason says why the next run will execute the test.
+	Reason string `json:"reason,omitempty"`
+	// LastStatus and LastReason give its last result in this checkout, and why
+	// it was last executed. They are empty if there is none.
+	LastStatus Status `json:"last_status,omitempty"`
+	LastReason string `json:"last_reason,omitempty"`
+	// Inputs describes what the reused result depends on.
+	Inputs []string `json:"inputs,omitempty"`
+}
+
+// Check is one line of `assay doctor`.
+type Check struct {
+	Name     string   `json:"name"`
+	Severity Severity `json:"severity"`
+	Message  string   `json:"message"`
+	Help     string   `json:"help,omitempty"`
+}

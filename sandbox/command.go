@@ -1,0 +1,123 @@
+// Package sandbox runs one process tree in isolation and says what it read.
+// It knows nothing of tests. It keeps a command honest about its inputs; it
+// is not a boundary against hostile code.
+package sandbox
+
+import (
+	"io"
+	"time"
+)
+
+// Level is how much isolation and observation a command gets.
+type Level string
+
+// The levels, strongest first.
+const (
+	// Namespaces isolates files, processes and the network, and observes reads.
+	Namespaces Level = "namespaces"
+	// Observed gives private scratch folders and observes reads.
+	Observed Level = "observed"
+	// None gives private scratch folders and observes nothing.
+	None Level = "none"
+)
+
+// Command is one process tree to run. Every path is absolute, with symbolic
+// links resolved, and means the same inside the sandbox as outside.
+type Command struct {
+	// Args holds the program's path and its arguments.
+	Args []string
+	// Dir is the working folder.
+	Dir string
+	// Env is the whole environment. The sandbox adds private HOME and TMPDIR
+	// folders unless Env sets those names.
+	Env []string
+	// Workspace is the folder that the command sees copy-on-write.
+	Workspace string
+	// WriteWorkspace lets writes reach the real workspace.
+	WriteWorkspace bool
+	// Readable lists paths that stay visible, read-only and observed, although
+	// they lie in a folder that the sandbox hides. Missing ones are ignored.
+	Readable []string
+	// Shared lists folders that are visible and really writable, such as a
+	// build cache. Missing ones are ignored. Accesses in them are not reported,
+	// except to the paths in Watch.
+	Shared []string
+	// Watch lists files in Shared folders whose accesses are reported.
+	Watch []string
+	// Network gives the command the host's network and Unix sockets.
+	Network bool
+	// Timeout ends the whole tree. Zero means no limit.
+	Timeout time.Duration
+	// Output receives standard output and standard error as one stream.
+	Output io.Writer
+}
+
+// Op is a set of ways in which a path was used.
+type Op uint8
+
+// The ways to use a path.
+const (
+	// Stat is any use that learns whether the path exists, or its metadata.
+	Stat Op = 1 << iota
+	// Read is a use that can learn a file's content or a link's text.
+	Read
+	// List reads a folder's entries.
+	List
+	// Exec runs the file, as a program, an interpreter or a loader.
+	Exec
+	// Write creates, changes or removes the path.
+	Write
+)
+
+// Access is what a process tree did to one path. Only the last element of
+// Path can be a symbolic link: each link that was followed is an Access of its
+// own. A lookup that failed is reported at its first missing element.
+type Access struct {
+	Path string
+	Ops  Op
+	// Missing says that nothing was there when the path was first used.
+	// Nothing below a missing path is reported.
+	Missing bool
+	// Opens and Execs count the attempts on a path in Command.Watch.
+	Opens, Execs int
+}
+
+// Dial is an address that the tree connected or sent to.
+type Dial struct {
+	// Address is host:port, or a Unix socket's path.
+	Address string
+	// Own says that the tree itself had bound that address.
+	Own bool
+	// Blocked says that the sandbox kept the tree from reaching it. A Dial
+	// that is neither Own nor Blocked may have reached an outside server.
+	Blocked bool
+}
+
+// Outcome is how a command ended and what it was seen to do. At level None
+// only the first four fields are set.
+type Outcome struct {
+	// ExitCode is the first process's status, or -1 if a signal ended it.
+	ExitCode int
+	// Signal names that signal, such as "SIGKILL".
+	Signal   string
+	TimedOut bool
+	Duration time.Duration
+
+	// Accesses is sorted by path. It leaves out the command's private folders,
+	// devices, /proc and /sys.
+	Accesses []Access
+	// Hidden lists a few host paths that the tree looked for in vain because
+	// the sandbox hides them or keeps them read-only.
+	Hidden []string
+	// Dials lists distinct addresses, up to a small limit for each combination
+	// of Own and Blocked.
+	Dials []Dial
+	// Listened says that the tree listened on a socket.
+	Listened bool
+	// Spawned says that the tree started a program besides the first.
+	Spawned bool
+	// Leaked counts the processes that outlived the first and were killed.
+	Leaked int
+	// Unobserved, if not empty, says why Accesses may be incomplete.
+	Unobserved string
+}
