@@ -1,0 +1,144 @@
+package actions
+
+import (
+	"runtime"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/assay-build/assay/cas"
+	"github.com/assay-build/assay/internal/store"
+)
+
+// Query asks for an action's result in the present state.
+type Query struct {
+	Action Action
+	State  State
+}
+
+// Answer is what the cache knows of one query.
+type Answer struct {
+	// Found says that a trace holds, and Result is the newest such trace's.
+	// It may be reused unless it Failed.
+	Found  bool
+	Result Result
+
+	query   Query
+	entries []entry
+	// holding lists the entries whose traces hold.
+	holding []int
+}
+
+// comparison is one table of code set against one snapshot of the source.
+type comparison struct{ table, snapshot cas.Digest }
+
+func (k comparison) key() []byte { return append(k.snapshot[:], k.table[:]...) }
+
+// Lookup answers each query. It reads the store in one short transaction and
+// computes digests after that. With an error, the answers are all misses.
+func (c *Cache) Lookup(queries []Query) ([]Answer, error) {
+	answers := make([]Answer, len(queries))
+	snapshots := make([]cas.Digest, len(queries))
+	for i, query := range queries {
+		answers[i].query, snapshots[i] = query, query.State.Snapshot()
+	}
+	changed := map[comparison]func() (rows, bool){}
+	err := c.store.View(func(tx *store.Tx) {
+		for i, query := range queries {
+			key := query.Action.Key()
+			answers[i].entries = decodeEntries(tx.Get(store.Traces, key[:]))
+			for _, n := range answers[i].entries {
+				k := comparison{n.code.table, snapshots[i]}
+				if _, ok := changed[k]; ok || n.snapshot == k.snapshot {
+					continue
+				}
+				if stored := tx.Get(store.Changes, k.key()); stored != nil {
+					changed[k] = func() (rows, bool) { return stored, true }
+				} else {
+					changed[k] = sync.OnceValues(func() (rows, bool) { return c.compare(k, query.State) })
+				}
+			}
+		}
+	})
+	if err != nil {
+		for i := range answers {
+			answers[i].entries = nil
+		}
+		return answers, err
+	}
+
+	// Neighbouring queries share their state, so each worker takes a run of them.
+	const run = 64
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for start := 0; start < len(answers); start += run {
+		group.Go(func() error {
+			for i := start; i < min(start+run, len(answers)); i++ {
+				c.decide(&answers[i], snapshots[i], changed)
+			}
+			return nil
+		})
+	}
+	return answers, group.Wait()
+}
+
+func (c *Cache) decide(a *Answer, snapshot cas.Digest, changed map[comparison]func() (rows, bool)) {
+	for i, n := range a.entries {
+		if n.snapshot != snapshot && len(n.code.rows) > 0 {
+			if rows, ok := changed[comparison{n.code.table, snapshot}](); !ok || rows.meets(n.code.rows) {
+				continue
+			}
+		}
+		if paths, ok := c.inputs(n.paths); !ok || !hold(paths, a.query.State.Path) {
+			continue
+		}
+		if a.holding = append(a.holding, i); !a.Found {
+			a.Found, a.Result = true, n.result
+		}
+	}
+}
+
+func hold(inputs []Input, now func(string) cas.Digest) bool {
+	for _, input := range inputs {
+		if now(input.Name) != input.Digest {
+			return false
+		}
+	}
+	return true
+}
+
+// compare finds the rows of a table that no longer hold.
+func (c *Cache) compare(k comparison, state State) (rows, bool) {
+	table, ok := c.table(k.table)
+	if !ok {
+		return nil, false
+	}
+	var changed rows
+	for i, input := range table {
+		if state.Code(input.Name) != input.Digest {
+			changed.add(i)
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.compared == nil {
+		c.compared = map[comparison]rows{}
+	}
+	c.compared[k] = changed
+	return changed, true
+}
+
+// Trace returns the trace that holds, or else the newest. It reports false if
+// the action has none that can be read.
+func (c *Cache) Trace(a Answer) (Trace, bool) {
+	if len(a.entries) == 0 {
+		return Trace{}, false
+	}
+	n := a.entries[0]
+	if a.Found {
+		n = a.entries[a.holding[0]]
+	}
+	code, haveCode := c.inputs(n.code)
+	paths, havePaths := c.inputs(n.paths)
+	return Trace{Code: code, Snapshot: n.snapshot, Paths: paths}, haveCode && havePaths
+}

@@ -1,0 +1,47 @@
+// Package executor says what it means to run an action, and schedules actions
+// over the machine's cores. An executor returns raw output, paths and files;
+// the toolchain that formed the action interprets them.
+package executor
+
+import (
+	"time"
+
+	"github.com/assay-build/assay/sandbox"
+)
+
+// Folder, in an action's Args, stands for the action's own folder, which holds
+// its program and its Files and nothing else.
+const Folder = "{action_folder}"
+
+// Action is one run of a program that was built for it.
+type Action struct {
+	// Program is run from the action's folder, under the same base name.
+	Program string
+	Args    []string
+	Dir     string
+	Env     []string
+	Timeout time.Duration
+
+	// Files are made in the action's folder, each as that many zero bytes, and
+	// come back in the Outcome.
+	Files map[string]int64
+	// Marker starts the lines that are kept when long output is cut.
+	Marker byte
+
+	// These mean what they do in sandbox.Command.
+	Readable, Shared        []string
+	Network, WriteWorkspace bool
+}
+
+// Outcome is what an action did.
+type Outcome struct {
+	sandbox.Outcome
+	Started time.Time
+	// Output lacks Omitted bytes from its middle.
+	Output  []byte
+	Omitted int64
+	Files   map[string][]byte
+	// Program is what the action did to its own program. It is not among the
+	// Accesses.
+	Program sandbox.Access
+}

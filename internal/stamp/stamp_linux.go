@@ -1,0 +1,5 @@
+package stamp
+
+import "syscall"
+
+func changed(status *syscall.Stat_t) int64 { return status.Ctim.Nano() }

@@ -1,0 +1,140 @@
+// Package store is the one owner of bbolt. It keeps checksummed records in a
+// folder that any number of assay processes share. The database is open only
+// for the length of a transaction, so no process waits on another's run.
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"strconv"
+	"strings"
+	"sync"
+
+	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+// Format is the version of the folder's layout and of every record in it.
+const Format = 1
+
+// ErrDamaged says that the database was unreadable and has been set aside.
+// The next transaction starts an empty one.
+var ErrDamaged = errors.New("the database was damaged and has been set aside")
+
+// Store is a handle on the folder. It holds no descriptor and no lock.
+type Store struct {
+	dir string
+	mu  sync.RWMutex
+}
+
+// Open makes the folder if need be. It refuses one of a newer format and
+// leaves it untouched.
+func Open(dir string) (*Store, error) {
+	name := filepath.Join(dir, "format")
+	text, err := os.ReadFile(name)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	format, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+	if format > Format {
+		return nil, fmt.Errorf("%s has format %d, and this assay reads up to format %d", dir, format, Format)
+	}
+	if format != Format {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, err
+		}
+		if err := WriteFile(name, []byte(strconv.Itoa(Format)+"\n")); err != nil {
+			return nil, err
+		}
+	}
+	return &Store{dir: dir}, nil
+}
+
+// Dir is the store's folder.
+func (s *Store) Dir() string { return s.dir }
+
+func (s *Store) path() string { return filepath.Join(s.dir, "assay.db") }
+
+// View runs read in one read-only transaction. It writes and syncs nothing.
+func (s *Store) View(read func(*Tx)) error {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	unlock, err := lock(s.dir, false)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if info, err := os.Stat(s.path()); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
+		read(&Tx{})
+		return nil
+	}
+	return s.transact(false, read)
+}
+
+// Update runs write in one transaction, which is durable once it returns nil.
+func (s *Store) Update(write func(*Tx)) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	unlock, err := lock(s.dir, true)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return s.transact(true, write)
+}
+
+func (s *Store) transact(writable bool, use func(*Tx)) (err error) {
+	// bbolt trusts the pages that it maps, so damage shows as a panic or a fault.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = s.setAside(fmt.Errorf("%v", cause))
+		}
+	}()
+	db, err := bolt.Open(s.path(), 0o600, &bolt.Options{ReadOnly: !writable, Timeout: lockWait, NoStatistics: true})
+	if err != nil {
+		var system *fs.PathError
+		if errors.As(err, &system) || errors.Is(err, bolterrors.ErrTimeout) || isErrno(err) {
+			return err
+		}
+		return s.setAside(err)
+	}
+	defer func() { err = errors.Join(err, db.Close()) }()
+	run := func(inner *bolt.Tx) error {
+		tx := &Tx{inner: inner}
+		use(tx)
+		return tx.err
+	}
+	if writable {
+		return db.Update(run)
+	}
+	return db.View(run)
+}
+
+func (s *Store) setAside(cause error) error {
+	if err := os.Rename(s.path(), s.path()+".damaged"); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s is damaged (%w) and cannot be moved: %w", s.path(), cause, err)
+	}
+	return fmt.Errorf("%s: %w (%w)", s.path(), ErrDamaged, cause)
+}
+
+// WriteFile replaces a file in one step: a reader sees the old content or the
+// new. It does not sync, so whoever reads the file must verify it.
+func WriteFile(name string, data []byte) error {
+	file, err := os.CreateTemp(filepath.Dir(name), ".partial-")
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	if err = errors.Join(err, file.Close()); err == nil {
+		err = os.Rename(file.Name(), name)
+	}
+	if err != nil {
+		_ = os.Remove(file.Name())
+	}
+	return err
+}
