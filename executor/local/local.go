@@ -1,0 +1,95 @@
+// Package local runs actions on this machine, each in a sandbox.
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/assay-build/assay/executor"
+	"github.com/assay-build/assay/sandbox"
+)
+
+// fileLimit bounds each file that an action hands back.
+const fileLimit = 256 << 20
+
+// Executor runs the actions of one workspace. It is safe for concurrent use.
+type Executor struct {
+	Sandbox   *sandbox.Sandbox
+	Workspace string
+	// Scratch is a folder on the file system of the actions' programs.
+	Scratch string
+}
+
+// Run runs one action. An error says that the action could not be run, or that
+// ctx ended: how the program itself fared is in the outcome.
+func (e Executor) Run(ctx context.Context, a executor.Action) (outcome executor.Outcome, err error) {
+	folder, err := os.MkdirTemp(e.Scratch, "action")
+	if err != nil {
+		return outcome, err
+	}
+	// What an action made unremovable goes with the scratch folder.
+	defer func() { _ = os.RemoveAll(folder) }()
+	program := filepath.Join(folder, filepath.Base(a.Program))
+	if err := furnish(folder, program, a); err != nil {
+		return outcome, fmt.Errorf("cannot prepare the action's folder: %w", err)
+	}
+	args := []string{program}
+	for _, arg := range a.Args {
+		args = append(args, strings.ReplaceAll(arg, executor.Folder, folder))
+	}
+
+	output := capture{marker: a.Marker}
+	outcome.Started = time.Now()
+	outcome.Outcome, err = e.Sandbox.Run(ctx, sandbox.Command{
+		Args: args, Dir: a.Dir, Env: a.Env, Timeout: a.Timeout, Output: &output,
+		Workspace: e.Workspace, WriteWorkspace: a.WriteWorkspace, Network: a.Network,
+		Readable: a.Readable, Shared: append(slices.Clip(a.Shared), folder), Watch: []string{program},
+	})
+	if err != nil {
+		return outcome, err
+	}
+	outcome.Output, outcome.Omitted = output.finish()
+	if i := slices.IndexFunc(outcome.Accesses, func(a sandbox.Access) bool { return a.Path == program }); i >= 0 {
+		outcome.Program = outcome.Accesses[i]
+		outcome.Accesses = slices.Delete(outcome.Accesses, i, i+1)
+	}
+	outcome.Files = collect(folder, a.Files)
+	return outcome, nil
+}
+
+func furnish(folder, program string, a executor.Action) error {
+	if err := os.Link(a.Program, program); err != nil {
+		return err
+	}
+	for name, size := range a.Files {
+		file, err := os.Create(filepath.Join(folder, name))
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(file.Truncate(size), file.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// collect leaves out a file that the action removed, replaced or overfilled.
+func collect(folder string, names map[string]int64) map[string][]byte {
+	files := make(map[string][]byte, len(names))
+	for name := range names {
+		path := filepath.Join(folder, name)
+		if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || info.Size() > fileLimit {
+			continue
+		}
+		if data, err := os.ReadFile(path); err == nil {
+			files[name] = data
+		}
+	}
+	return files
+}

@@ -1,0 +1,139 @@
+// Package source is the graph's Go reader. It turns the packages that a test
+// binary links into named nodes (function bodies, declarations, start-up) with
+// digests and uses edges. Names are resolved without type checking, always
+// erring towards one edge too many.
+package source
+
+import (
+	"bytes"
+	"go/ast"
+	"go/doc"
+	"go/parser"
+	"go/token"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/assay-build/assay/cas"
+)
+
+// Outline is what planning needs of a file.
+type Outline struct {
+	// Header covers all in the file that can change the answer of `go list`.
+	Header cas.Digest
+	// Tests are in the order in which a test binary runs them, kind by kind.
+	Tests []Test
+	// HasMain says that the file declares TestMain.
+	HasMain bool
+}
+
+// Test is a top-level test, a fuzz target or an Example with an output comment.
+type Test struct {
+	Name      string
+	Line, End int
+}
+
+// ReadOutline reads as much of a file with syntax errors as it can.
+func ReadOutline(name string, src []byte) Outline {
+	mode := parser.ParseComments | parser.SkipObjectResolution
+	isTest := strings.HasSuffix(name, "_test.go")
+	if !isTest {
+		mode |= parser.ImportsOnly
+	}
+	fset := token.NewFileSet()
+	file, _ := parser.ParseFile(fset, name, src, mode)
+	if file == nil || !file.Package.IsValid() {
+		return Outline{Header: cas.Sum(src)}
+	}
+	outline := Outline{Header: header(fset.File(file.Package), file, src)}
+	if isTest {
+		outline.Tests, outline.HasMain = tests(fset, file)
+	}
+	return outline
+}
+
+func header(positions *token.File, file *ast.File, src []byte) cas.Digest {
+	parts := []string{file.Name.Name}
+	for _, spec := range file.Imports {
+		parts = append(parts, spec.Path.Value)
+		if path, _ := strconv.Unquote(spec.Path.Value); path == "C" {
+			// The preamble's #cgo lines are part of the answer.
+			parts = append(parts, string(src[:positions.Offset(spec.End())]))
+		}
+	}
+	// Whether a constraint counts depends on the comments and blank lines around it.
+	top := src[:positions.Offset(file.Package)]
+	if bytes.Contains(top, []byte("go:build")) || bytes.Contains(top, []byte("+build")) || bytes.Contains(top, []byte("go:debug")) {
+		parts = append(parts, string(top))
+	}
+	for rest, found := src, true; found; {
+		if _, rest, found = bytes.Cut(rest, []byte("//go:embed")); found {
+			line, _, _ := bytes.Cut(rest, []byte("\n"))
+			parts = append(parts, string(line))
+		}
+	}
+	return cas.Join(parts...)
+}
+
+func tests(fset *token.FileSet, file *ast.File) (found []Test, hasMain bool) {
+	examples := exampleOutputs(file)
+	for _, decl := range file.Decls {
+		fn, ok := decl.(*ast.FuncDecl)
+		if !ok || fn.Recv != nil {
+			continue
+		}
+		name := fn.Name.Name
+		_, isExample := examples[name]
+		switch {
+		case name == "TestMain" && !takes(fn, "T"):
+			hasMain = true
+		case isExample, named(name, "Test"), named(name, "Fuzz"):
+			// Lines are those of the file as saved, whatever //line says.
+			found = append(found, Test{name, fset.PositionFor(fn.Pos(), false).Line, fset.PositionFor(fn.End(), false).Line})
+		}
+	}
+	return found, hasMain
+}
+
+// exampleOutputs maps each Example that runs to what it must print.
+func exampleOutputs(file *ast.File) map[string]string {
+	if !slices.ContainsFunc(file.Decls, func(d ast.Decl) bool {
+		fn, ok := d.(*ast.FuncDecl)
+		return ok && strings.HasPrefix(fn.Name.Name, "Example")
+	}) {
+		return nil
+	}
+	outputs := map[string]string{}
+	for _, example := range doc.Examples(file) {
+		if example.Output != "" || example.EmptyOutput {
+			outputs["Example"+example.Name] = strconv.FormatBool(example.Unordered) + example.Output
+		}
+	}
+	return outputs
+}
+
+// named follows the go command: no lower-case letter may follow the prefix.
+func named(name, prefix string) bool {
+	rest, ok := strings.CutPrefix(name, prefix)
+	next, _ := utf8.DecodeRuneInString(rest)
+	return ok && !unicode.IsLower(next)
+}
+
+func takes(fn *ast.FuncDecl, typeName string) bool {
+	if fn.Type.Params.NumFields() != 1 {
+		return false
+	}
+	pointer, ok := fn.Type.Params.List[0].Type.(*ast.StarExpr)
+	if !ok {
+		return false
+	}
+	switch x := pointer.X.(type) {
+	case *ast.Ident:
+		return x.Name == typeName
+	case *ast.SelectorExpr:
+		return x.Sel.Name == typeName
+	}
+	return false
+}

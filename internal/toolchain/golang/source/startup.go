@@ -1,0 +1,107 @@
+package source
+
+import (
+	"go/token"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/assay-build/assay/cas"
+)
+
+// startUp is the order in which a package initialises its variables.
+type startUp struct {
+	// active lists the initialisers that are not inert, as they run.
+	active []*decl
+	// turns counts the active initialisers that run before each variable's.
+	turns map[*decl]int
+	// closures covers the number of function literals in each initialiser.
+	closures cas.Digest
+	// doubt is set if names alone do not settle the order. It holds all that
+	// the order can depend on.
+	doubt *node
+}
+
+// start covers what a package does before any test runs.
+func (n *node) start() {
+	s := n.scope
+	n.parts = append(n.parts, s.pkg.Name, string(s.pkg.Links[:]))
+	n.use(bodyKind, "init")
+	order := s.startUp()
+	for _, d := range order.active {
+		n.parts = append(n.parts, d.name)
+		n.add(&d.part)
+	}
+	if order.doubt != nil {
+		n.parts, n.uses = append(n.parts, order.doubt.parts...), append(n.uses, order.doubt.uses...)
+	}
+
+	reaches := slices.Clone(s.pkg.Reaches)
+	for _, file := range s.files {
+		reaches = append(reaches, file.Linknames...)
+	}
+	if len(reaches) > 0 || s.pkg.Foreign || s.pkg.Unprobed {
+		reaches = append(reaches, s.pkg.Path)
+	}
+	for _, importPath := range reaches {
+		if s.pkg.World.Local[importPath] {
+			n.parts, n.uses = append(n.parts, importPath), append(n.uses, wholeKind.of(importPath, ""))
+		}
+	}
+}
+
+func (s *scope) isActive(d *decl) bool {
+	if d.value == nil {
+		return false
+	}
+	imports := s.imports[d.file]
+	mayBeVariable := func(operand string) bool {
+		name, _, selects := strings.Cut(operand, ".")
+		if other := s.decls[name]; other != nil {
+			return other.kind == token.VAR
+		}
+		return selects || !s.declares(name) && token.IsExported(name) && len(imports.dots) > 0
+	}
+	mayAct := func(callee string) bool {
+		if qualifier, name, ok := strings.Cut(callee, "."); ok {
+			return imports.byName[qualifier] != "errors" || name != "New"
+		}
+		return s.declares(callee) || !inertBuiltin(callee)
+	}
+	return d.value.active || slices.ContainsFunc(d.value.operands, mayBeVariable) || slices.ContainsFunc(d.value.callees, mayAct)
+}
+
+// orderStartUp follows the language's rule: the next variable is the earliest
+// whose references, through any functions, are all initialised.
+//
+// Without types, some references are sure and others only possible: a method
+// is known by its name alone, and a name may be a local's. The order is worked
+// out from the sure ones. If it also satisfies the possible ones, it is the
+// order for every set of references in between, so it is the real one.
+func (s *scope) orderStartUp() startUp {
+	order := startUp{turns: map[*decl]int{}}
+	refs := newReferences(s)
+	position := make([]int, len(s.variables))
+	var closures []string
+	for turn, v := range refs.order() {
+		d := s.variables[v]
+		position[v], order.turns[d] = turn, len(order.active)
+		if s.isActive(d) {
+			order.active = append(order.active, d)
+		}
+		if d.closures > 0 {
+			closures = append(closures, d.name, strconv.Itoa(d.closures))
+		}
+	}
+	order.closures = cas.Join(closures...)
+	if len(order.active) == 0 {
+		return order
+	}
+	for v := range s.variables {
+		if slices.ContainsFunc(refs.variablesFrom(v, true), func(w int) bool { return position[w] > position[v] }) {
+			order.doubt = refs.describe()
+			break
+		}
+	}
+	return order
+}

@@ -1,0 +1,150 @@
+package source
+
+import (
+	"go/token"
+	"slices"
+	"strings"
+)
+
+// Traits are the ways in which code can see past its own tokens. Each calls for
+// a wider key.
+type Traits uint8
+
+// The traits.
+const (
+	// SeesLines: it can learn the file and line of its callers.
+	SeesLines Traits = 1 << iota
+	// SeesFunctions: it can learn the name and place of any function value.
+	SeesFunctions
+	// SeesTimes: it can learn a file's modification time.
+	SeesTimes
+	// CountsAllocations: it depends on inlining and escape analysis.
+	CountsAllocations
+	// SeesPath: it reads PATH.
+	SeesPath
+	// Reflects: it uses reflect or unsafe.
+	Reflects
+
+	// outward are the traits that an outside package passes to those who name it.
+	outward = SeesLines | SeesFunctions | SeesTimes
+)
+
+// standardTraits is keyed by import path, or by import path and name.
+var standardTraits = func() map[string]Traits {
+	table := map[string]Traits{}
+	for traits, names := range map[Traits]string{
+		SeesLines: `runtime.Caller runtime.Callers runtime.Stack runtime.GoroutineProfile runtime.MemProfile
+			runtime.BlockProfile runtime.MutexProfile runtime/debug.Stack runtime/debug.PrintStack
+			runtime/debug.SetCrashOutput runtime/pprof runtime/trace net/http/pprof
+			log.New log.Lshortfile log.Llongfile log.SetOutput log/slog.Source
+			testing.Main testing.MainStart testing.RunTests testing.RunExamples`,
+		SeesLines | SeesFunctions: `runtime.FuncForPC runtime.CallersFrames`,
+		SeesTimes: `net/http.ServeFile net/http.ServeFileFS net/http.FileServer net/http.FileServerFS
+			net/http.NewFileTransport net/http.NewFileTransportFS archive/tar.FileInfoHeader
+			archive/zip.FileInfoHeader io/fs.FormatFileInfo syscall.Stat_t`,
+		CountsAllocations: `testing.AllocsPerRun testing.Benchmark runtime.ReadMemStats runtime/metrics.Read`,
+		SeesPath:          `os/exec os.Environ`,
+		Reflects:          `reflect unsafe`,
+	} {
+		for name := range strings.FieldsSeq(names) {
+			table[name] |= traits
+		}
+	}
+	return table
+}()
+
+// memberTraits is keyed by the name of a field or method, whatever its type.
+var memberTraits = map[string]Traits{
+	"AddSource": SeesLines, "SetFlags": SeesLines,
+	"ModTime": SeesTimes, "Mtim": SeesTimes, "Mtimespec": SeesTimes, "Ctim": SeesTimes, "AddFS": SeesTimes,
+}
+
+// reporters look at the stack only to word a failure, or to list a skipped
+// assertion's place. Naming them widens nothing, or every key would be wide.
+var reporters = []string{
+	"github.com/stretchr/testify", "github.com/go-openapi/testify", "github.com/google/go-cmp", "gotest.tools",
+	"github.com/frankban/quicktest", "github.com/go-quicktest/qt", "github.com/matryer/is",
+	"github.com/onsi/gomega", "github.com/alecthomas/assert", "github.com/shoenig/test",
+	"github.com/golang/mock", "go.uber.org/mock", "github.com/davecgh/go-spew",
+}
+
+// IsReporter reports whether an outside package is a known assertion library.
+func IsReporter(importPath string) bool {
+	return slices.ContainsFunc(reporters, func(root string) bool {
+		return importPath == root || strings.HasPrefix(importPath, root+"/")
+	})
+}
+
+// traitsOf gives the traits of one mention of a package that is not read node
+// by node.
+func traitsOf(importPath, name string, outside map[string]Traits) Traits {
+	traits := standardTraits[importPath] | standardTraits[importPath+"."+name] | outside[importPath]
+	if name == "CallerInfo" && IsReporter(importPath) {
+		traits |= SeesLines
+	}
+	return traits
+}
+
+// ownTraits gives the traits that need no import to be resolved.
+func (m *mentions) ownTraits() Traits {
+	var traits Traits
+	for _, name := range m.selectors {
+		traits |= memberTraits[name]
+	}
+	if has(m.names, "AddSource") { // as a key in slog.HandlerOptions
+		traits |= SeesLines
+	}
+	if has(m.words, "PATH") {
+		traits |= SeesPath
+	}
+	return traits
+}
+
+// MayHaveTraits is a quick test of an outside package's file: if it is false,
+// the file adds nothing to OutwardTraits.
+func MayHaveTraits(src []byte) bool {
+	return slices.ContainsFunc(traitClues, func(clue string) bool { return strings.Contains(string(src), clue) })
+}
+
+var traitClues = func() []string {
+	var clues []string
+	for name, traits := range standardTraits {
+		if _, member, ok := strings.Cut(name, "."); traits&outward != 0 && ok && member != "New" {
+			clues = append(clues, member)
+		} else if traits&outward != 0 {
+			clues = append(clues, `"`+strings.TrimSuffix(name, ".New")+`"`)
+		}
+	}
+	for name := range memberTraits {
+		clues = append(clues, name)
+	}
+	return clues
+}()
+
+// OutwardTraits gives what a file of an outside package does by itself that
+// matters to the package's users. names maps import paths to package names.
+func (f *File) OutwardTraits(names map[string]string) Traits {
+	imports := resolveImports(f, names)
+	var traits Traits
+	add := func(m *mentions) {
+		traits |= m.ownTraits()
+		for _, q := range m.qualified {
+			qualifier, name, _ := strings.Cut(q, ".")
+			traits |= traitsOf(imports.byName[qualifier], name, nil)
+		}
+		for _, dot := range imports.dots {
+			for _, name := range m.names {
+				traits |= traitsOf(dot, name, nil)
+			}
+		}
+	}
+	for _, fn := range f.Funcs {
+		add(&fn.whole.mentions)
+	}
+	for _, d := range f.decls {
+		if d.kind != token.TYPE {
+			add(&d.mentions)
+		}
+	}
+	return traits & outward
+}
