@@ -5,6 +5,7 @@ package sandbox
 
 import (
 	"io"
+	"net"
 	"time"
 )
 
@@ -46,10 +47,30 @@ type Command struct {
 	Watch []string
 	// Network gives the command the host's network and Unix sockets.
 	Network bool
+	// Endpoints are opened in the command's own network before it starts. They
+	// need level Namespaces, and their ports need Network off.
+	Endpoints []Endpoint
+	// Reachable lists host:port addresses and Unix sockets on the host that
+	// count as the command's own where it shares the host's network.
+	Reachable []string
+	// Server runs a long-lived program for the caller: nothing is observed, and
+	// root is given another uid, as database servers demand.
+	Server bool
 	// Timeout ends the whole tree. Zero means no limit.
 	Timeout time.Duration
 	// Output receives standard output and standard error as one stream.
 	Output io.Writer
+}
+
+// Endpoint is a server that the caller provides inside a command's sandbox.
+type Endpoint struct {
+	// Ports are listened on at the IPv4 and IPv6 loopback addresses.
+	Ports []int
+	// Sockets are paths of Unix sockets, in the private /tmp or /run.
+	Sockets []string
+	// Serve is called on a goroutine of its own for each connection, and
+	// closes it. No call begins after Run has returned.
+	Serve func(net.Conn)
 }
 
 // Op is a set of ways in which a path was used.
@@ -78,15 +99,16 @@ type Access struct {
 	// Missing says that nothing was there when the path was first used.
 	// Nothing below a missing path is reported.
 	Missing bool
-	// Opens and Execs count the attempts on a path in Command.Watch.
-	Opens, Execs int
+	// Execs counts the attempts to run a path in Command.Watch.
+	Execs int
 }
 
 // Dial is an address that the tree connected or sent to.
 type Dial struct {
 	// Address is host:port, or a Unix socket's path.
 	Address string
-	// Own says that the tree itself had bound that address.
+	// Own says that the tree itself had bound that address. Dials to
+	// Command.Endpoints and Command.Reachable are not listed.
 	Own bool
 	// Blocked says that the sandbox kept the tree from reaching it. A Dial
 	// that is neither Own nor Blocked may have reached an outside server.

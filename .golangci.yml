@@ -1,0 +1,57 @@
+version: "2"
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - gocritic
+    - misspell
+    - nilerr
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - wastedassign
+  settings:
+    errcheck:
+      exclude-functions:
+        - fmt.Fprint
+        - fmt.Fprintf
+        - fmt.Fprintln
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    depguard:
+      rules:
+        # A package imports only those below it: see docs/architecture.md.
+        core:
+          files: ["**/cas/**", "**/graph/**", "**/actions/**", "**/sandbox/**", "**/executor/**", "**/internal/store/**"]
+          deny:
+            - pkg: github.com/assay-build/assay/internal/toolchain
+            - pkg: github.com/assay-build/assay/internal/config
+            - pkg: github.com/assay-build/assay/internal/pipeline
+            - pkg: github.com/assay-build/assay/internal/report
+        toolchains:
+          files: ["**/internal/toolchain/**", "**/internal/config/**"]
+          deny:
+            - pkg: github.com/assay-build/assay/internal/pipeline
+            - pkg: github.com/assay-build/assay/internal/report
+        pipeline:
+          files: ["**/internal/pipeline/**"]
+          deny:
+            - pkg: github.com/assay-build/assay/internal/report
+        bbolt:
+          files: ["!**/internal/store/**"]
+          deny:
+            - pkg: go.etcd.io/bbolt
+              desc: internal/store is the one owner of bbolt
+formatters:
+  enable:
+    - gofmt
+    - goimports
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
