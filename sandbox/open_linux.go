@@ -1,0 +1,14 @@
+package sandbox
+
+import "syscall"
+
+func takeOver() {}
+
+func openBest(_ Level, scratch string) *Sandbox {
+	return &Sandbox{level: None, reason: "this build has no observer", runner: plain{scratch}}
+}
+
+// ownSession keeps the terminal and its signals from the command.
+func ownSession() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
+}
