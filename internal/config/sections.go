@@ -1,0 +1,150 @@
+package config
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/pelletier/go-toml/v2/unstable"
+)
+
+// A decoder checks a value and stores it.
+type decoder func(*node) error
+
+// keys gives each key of a section its decoder.
+type keys map[string]decoder
+
+func (c *Config) keys() keys {
+	return keys{"test": c.Test.decode, "postgres": c.Postgres.decode, "service": c.decodeServices}
+}
+
+func (t *Test) keys() keys {
+	return keys{"env": into(&t.Env, variables), "pass_env": into(&t.PassEnv, listOf(variableName)), "rule": t.decodeRules}
+}
+
+func (r *Rule) keys() keys {
+	return keys{
+		"match":         into(&r.Match, text),
+		"name":          into(&r.Name, pattern),
+		"process":       optional(&r.SharedProcess, either("test", "package")),
+		"keys":          optional(&r.PackageKeys, either("function", "package")),
+		"kind":          into(&r.Kind, word),
+		"network":       optional(&r.Network, boolean),
+		"cache":         optional(&r.Cache, boolean),
+		"sandbox":       optional(&r.Sandbox, boolean),
+		"may_not_start": optional(&r.MayNotStart, boolean),
+		"postgres":      optional(&r.Postgres, boolean),
+		"timeout":       into(&r.Timeout, duration),
+		"max_age":       into(&r.MaxAge, duration),
+		"clock":         optional(&r.Clock, instant),
+		"env":           into(&r.Env, variables),
+		"pass_env":      into(&r.PassEnv, listOf(variableName)),
+	}
+}
+
+func (p *Postgres) keys() keys {
+	return keys{
+		"migrations": into(&p.Migrations, text),
+		"migrate":    into(&p.Migrate, command),
+		"seed":       into(&p.Seed, listOf(text)),
+		"database":   into(&p.Database, text),
+		"programs":   into(&p.Programs, text),
+		"ports":      into(&p.Ports, ports),
+	}
+}
+
+func (s *Service) keys() keys {
+	return keys{"port": into(&s.Port, port), "run": into(&s.Run, command)}
+}
+
+func into[T any](field *T, read func(*node) (T, error)) decoder {
+	return func(n *node) (err error) {
+		*field, err = read(n)
+		return err
+	}
+}
+
+func optional[T any](field **T, read func(*node) (T, error)) decoder {
+	return func(n *node) error {
+		value, err := read(n)
+		*field = &value
+		return err
+	}
+}
+
+func (k keys) names() []string { return slices.Sorted(maps.Keys(k)) }
+
+// decode reads the table n, which the file introduces with header.
+func (k keys) decode(n *node, header string) error {
+	if n.kind != unstable.Table {
+		return n.wrongType("a table").WithHelp("Write it as a section: " + header + ".")
+	}
+	for _, child := range n.children {
+		decode, known := k[child.key]
+		if !known {
+			return unknownKey(child, header, k.names())
+		}
+		if err := decode(child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Config) decode(n *node) error { return c.keys().decode(n, "") }
+
+func (t *Test) decode(n *node) error { return t.keys().decode(n, testHeader) }
+
+func (t *Test) decodeRules(n *node) error {
+	if n.kind != unstable.Array {
+		return n.wrongType("a list of tables").WithHelp("Start each rule with " + ruleHeader + ", in double brackets.")
+	}
+	for _, item := range n.children {
+		rule := Rule{Line: item.line}
+		if err := rule.keys().decode(item, ruleHeader); err != nil {
+			return err
+		}
+		t.Rules = append(t.Rules, rule)
+	}
+	return nil
+}
+
+func (p *Postgres) decode(n *node) error {
+	p.Line = n.line
+	if err := p.keys().decode(n, postgresHeader); err != nil {
+		return err
+	}
+	if folder, program := n.byKey["migrations"], n.byKey["migrate"]; folder != nil && program != nil {
+		return invalid(max(folder.line, program.line), "%s has both migrations and migrate", postgresHeader).
+			WithHelp("Keep migrations for a folder of SQL files, or migrate for a command.")
+	}
+	return nil
+}
+
+func (c *Config) decodeServices(n *node) error {
+	help := "Give each service a section of its own, such as [service.redis]."
+	if n.kind != unstable.Table {
+		return n.wrongType("a table").WithHelp(help)
+	}
+	c.Services = map[string]Service{}
+	for _, child := range n.children {
+		if child.kind != unstable.Table {
+			return child.wrongType("a table").WithHelp(help)
+		}
+		if !wordForm.MatchString(child.key) {
+			return invalid(child.line, "%q is not a valid name for a service", printable(child.key)).WithHelp(wordHelp)
+		}
+		service, header := Service{Line: child.line}, "[service."+printable(child.key)+"]"
+		if err := service.keys().decode(child, header); err != nil {
+			return err
+		}
+		if service.Port == 0 {
+			return invalid(child.line, "%s has no port", header).WithHelp("Add the port that tests connect to: port = 6379.")
+		}
+		if service.Run == nil {
+			return invalid(child.line, "%s has no command", header).
+				WithHelp(`Add one that listens on {port}: run = ["redis-server", "--port", "{port}"].`)
+		}
+		c.Services[child.key] = service
+	}
+	return nil
+}

@@ -1,0 +1,69 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+)
+
+var defaultClock = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// Settings is what the configuration says of one test.
+type Settings struct {
+	SharedProcess, PackageKeys, Network, Cache, Sandbox, MayNotStart, Postgres bool
+	// Kind is empty unless a rule names one.
+	Kind string
+	// Timeout and MaxAge are 0 unless a rule sets them.
+	Timeout, MaxAge time.Duration
+	Clock           time.Time
+	Env             map[string]string
+	// PassEnv is sorted and has no name twice.
+	PassEnv []string
+}
+
+// Settings merges [test] with each of c.Test.Rules whose index applies, later
+// rules winning field by field. The result shares no memory with c.
+func (c Config) Settings(applies func(rule int) bool) Settings {
+	s := Settings{
+		Sandbox: true, Postgres: true, Clock: defaultClock,
+		Env: maps.Clone(c.Test.Env), PassEnv: slices.Clone(c.Test.PassEnv),
+	}
+	var cache *bool
+	for i := range c.Test.Rules {
+		if rule := &c.Test.Rules[i]; applies(i) {
+			s.apply(rule)
+			cache = cmp.Or(rule.Cache, cache)
+		}
+	}
+	// No key can vouch for what a test outside the sandbox saw.
+	s.Cache = s.Sandbox && !s.Network
+	override(&s.Cache, cache)
+	slices.Sort(s.PassEnv)
+	s.PassEnv = slices.Compact(s.PassEnv)
+	return s
+}
+
+func (s *Settings) apply(r *Rule) {
+	override(&s.SharedProcess, r.SharedProcess)
+	override(&s.PackageKeys, r.PackageKeys)
+	override(&s.Network, r.Network)
+	override(&s.Sandbox, r.Sandbox)
+	override(&s.MayNotStart, r.MayNotStart)
+	override(&s.Postgres, r.Postgres)
+	override(&s.Clock, r.Clock)
+	s.Kind = cmp.Or(r.Kind, s.Kind)
+	s.Timeout = cmp.Or(r.Timeout, s.Timeout)
+	s.MaxAge = cmp.Or(r.MaxAge, s.MaxAge)
+	if s.Env == nil && len(r.Env) > 0 {
+		s.Env = make(map[string]string, len(r.Env))
+	}
+	maps.Copy(s.Env, r.Env)
+	s.PassEnv = append(s.PassEnv, r.PassEnv...)
+}
+
+func override[T any](setting, by *T) {
+	if by != nil {
+		*setting = *by
+	}
+}
