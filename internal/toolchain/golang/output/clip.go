@@ -1,0 +1,48 @@
+package output
+
+import (
+	"strings"
+	"unicode/utf8"
+)
+
+// Limits in bytes on what a Failure holds.
+const (
+	messageLimit = 8 << 10
+	valueLimit   = 16 << 10
+	diffLimit    = 32 << 10
+	sourceLimit  = 1 << 10
+	// parseLimit is how much of one log entry is searched for values.
+	parseLimit = 1 << 20
+)
+
+const ellipsis = "…"
+
+// clip gives the start of s in memory of its own, so that a small result does
+// not keep a large output alive.
+func clip(s string, limit int) string {
+	if len(s) <= limit {
+		return strings.Clone(s)
+	}
+	for back := 0; back < utf8.UTFMax && !utf8.RuneStart(s[limit]); back++ {
+		limit--
+	}
+	return s[:limit] + ellipsis
+}
+
+// lastLines gives up to n lines from the end of s, within half of messageLimit.
+func lastLines(s string, n int) string {
+	s = strings.TrimSpace(s)
+	start := len(s)
+	for ; n > 0 && start > 0; n-- {
+		start = max(strings.LastIndexByte(s[:start], '\n'), 0)
+	}
+	if earliest := len(s) - messageLimit/2; start < earliest {
+		return ellipsis + strings.ToValidUTF8(s[earliest:], "")
+	}
+	return strings.Clone(strings.TrimSpace(s[start:]))
+}
+
+func value(s string) *string {
+	s = clip(s, valueLimit)
+	return &s
+}

@@ -1,0 +1,145 @@
+// Package output turns what a Go test binary printed, and how it ended, into a
+// verdict for each selected test. The binary must run with -test.v=test2json,
+// so that the testing package starts its own lines with Marker: no other text
+// can pass a test. Other text only ever explains a failure or a skip.
+package output
+
+import (
+	"strings"
+
+	"github.com/assay-build/assay/internal/event"
+)
+
+// Marker starts each framing line.
+const Marker = 0x16
+
+// Process is one finished run of a test binary.
+type Process struct {
+	// Output is stdout and stderr, through one pipe.
+	Output []byte
+	// Tests are the selected top-level tests.
+	Tests    []string
+	ExitCode int
+	Signal   string
+	// TimedOut says that the process was killed from outside.
+	TimedOut bool
+	// Root is the workspace's absolute path, as the compiler saw it. Files in
+	// results are slash-separated and relative to it.
+	Root string
+	// Locate gives the file for a bare name in a log line, or "". It may be nil.
+	Locate func(base string) string
+	// Source gives the text of a line of a file, or "". It may be nil.
+	Source func(file string, line int) string
+}
+
+// Result is what became of one selected test.
+type Result struct {
+	Verdict event.Verdict
+	// Output is the test's output as `go test -v` shows it. What was printed
+	// outside any test is there if the test had the process to itself, or
+	// failed along with it.
+	Output string
+}
+
+// Read gives one Result for each of p.Tests, in the same order.
+//
+// A test is Passed or Skipped only if testing said so and the process either
+// exited with 0 or ended because of another test, which is then Failed. A test
+// that is NotRun has a Failure that says why. Its code is NotStarted only if the
+// process exited with 0 and no failure kept the test from starting.
+func Read(p Process) []Result {
+	text := string(p.Output)
+	var report *crash
+	if p.ExitCode == crashStatus || p.Signal != "" || p.TimedOut {
+		report = findCrash(text)
+	}
+	r := reader{process: p, places: newPlaces(p), crash: report}
+	textEnd := len(text)
+	if report != nil {
+		textEnd = report.offset
+	}
+	r.transcript = transcribe(text, textEnd, p.Tests)
+	end := r.ending()
+
+	results := make([]Result, len(p.Tests))
+	for i, name := range p.Tests {
+		results[i] = r.result(r.transcript.tests[name], end)
+	}
+	return results
+}
+
+// reader holds what is known of one process.
+type reader struct {
+	process    Process
+	places     *places
+	transcript *transcript
+	// crash is nil unless the runtime ended the process with a report.
+	crash *crash
+	// firstRace memoises the first race report anywhere in the output.
+	firstRace *event.Failure
+}
+
+func (r *reader) result(t *test, end ending) Result {
+	v := r.verdict(t)
+	shown := t.shown.finish()
+	switch {
+	case t.blamed:
+		shown += end.report
+		if f := v.Failure; f.Frames == nil && t.hungAt != nil && f.Code == end.failure.Code {
+			r.places.setFrames(f, t.hungAt)
+		}
+	case v.Status == event.Failed:
+		if end.culprit == nil {
+			shown += end.report
+		}
+	case end.failure != nil && end.culprit == nil:
+		v.Status, v.SkipReason, v.Failure = event.Failed, "", copyOf(end.failure)
+		shown += end.report
+	case v.Status != event.NotRun:
+	case end.culprit != nil:
+		verb := "did not start"
+		if t.started {
+			verb = "did not finish"
+		}
+		v.Failure = &event.Failure{Code: event.Fault, Message: verb + ": its process ended when " + end.culprit.name + " failed"}
+	default:
+		v.Failure = &event.Failure{Code: event.NotStarted, Message: "the process exited with status 0 without starting the test"}
+		shown += end.report
+	}
+	return Result{Verdict: v, Output: shown}
+}
+
+// verdict judges t by its own events, and by the ending if it was blamed.
+func (r *reader) verdict(t *test) event.Verdict {
+	v := event.Verdict{Name: t.name, Status: t.status, DurationMS: t.milliseconds}
+	var inherited *event.Failure
+	for _, sub := range t.subtests {
+		subVerdict := r.verdict(sub)
+		if inherited == nil && subVerdict.Status == event.Failed {
+			inherited = subVerdict.Failure
+		}
+		v.Subtests = append(v.Subtests, subVerdict)
+	}
+	switch {
+	case t.fault != nil:
+		v.Status, v.Failure = event.Failed, t.fault
+	case t.status == event.Failed || inherited != nil:
+		v.Status, v.Failure = event.Failed, r.failure(t, inherited)
+	case t.open || t.status == "":
+		v.Status = event.NotRun
+	case t.status == event.Skipped:
+		v.SkipReason = r.skipReason(t)
+	}
+	return v
+}
+
+func copyOf(f *event.Failure) *event.Failure {
+	c := *f
+	return &c
+}
+
+// topName gives the top-level test that a name belongs to.
+func topName(name string) string {
+	top, _, _ := strings.Cut(name, "/")
+	return top
+}

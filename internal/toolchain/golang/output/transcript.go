@@ -1,0 +1,225 @@
+package output
+
+import (
+	"strings"
+
+	"github.com/assay-build/assay/internal/event"
+)
+
+const cutNotice = "[assay left out "
+
+// test is a test or subtest, over all the times that it ran.
+type test struct {
+	name     string
+	parent   *test
+	subtests []*test
+	// shown is shared by a top-level test and all below it.
+	shown *listing
+
+	started, open, paused bool
+	// status is the weightiest of its results, or empty if it has none.
+	status       event.Status
+	milliseconds int64
+	// printed is the text of its latest run, and decisive that of the run which
+	// set status.
+	printed, decisive *excerpt
+	// endings are the result lines of its subtests that wait to be shown.
+	endings []endingLine
+
+	// lastFailed is the subtest that failed last in this run. movedOn says that
+	// this test was heard from afterwards.
+	lastFailed *test
+	movedOn    bool
+
+	// fault is set if the process ended because of this very test. blamed and
+	// hungAt are then set on its top-level test.
+	fault  *event.Failure
+	blamed bool
+	hungAt []event.Frame
+}
+
+func (t *test) top() *test {
+	for t.parent != nil {
+		t = t.parent
+	}
+	return t
+}
+
+// excerpt is some stretches of the output.
+type excerpt struct{ spans []span }
+
+type span struct{ start, end int }
+
+func (e *excerpt) add(s span) {
+	if n := len(e.spans); n > 0 && e.spans[n-1].end == s.start {
+		e.spans[n-1].end = s.end
+	} else {
+		e.spans = append(e.spans, s)
+	}
+}
+
+// transcript is the output, sorted by test.
+type transcript struct {
+	text string
+	// root stands above the selected tests, which are its subtests. It is no
+	// test's parent, and what was printed outside any test is its text.
+	root  test
+	tests map[string]*test
+	// nameLengths spares a name with many slashes from hashing every prefix.
+	nameLengths map[int]bool
+	current     *test
+	// trailer is what was printed outside any test since the last one ended.
+	trailer    excerpt
+	summarised bool
+	cut        bool
+}
+
+// transcribe sorts text among the selected tests. From textEnd on it heeds only
+// framing lines, since the rest is a crash report that is yet to be blamed.
+func transcribe(text string, textEnd int, selected []string) *transcript {
+	tr := &transcript{text: text, tests: map[string]*test{}, nameLengths: map[int]bool{}}
+	tr.root.printed, tr.root.shown = &excerpt{}, &listing{}
+	tr.current = &tr.root
+	for _, name := range selected {
+		if tr.tests[name] == nil {
+			tr.root.subtests = append(tr.root.subtests, tr.add(name, nil))
+		}
+	}
+	if len(tr.root.subtests) == 1 {
+		tr.root.shown = tr.root.subtests[0].shown
+	}
+	start := 0
+	for line := range strings.Lines(text) {
+		// A framing line follows at once on text that lacked a newline.
+		marked := false
+		for piece := range strings.SplitSeq(line, string(rune(Marker))) {
+			if piece != "" && (!marked || !tr.heed(piece)) && start < textEnd {
+				tr.print(span{start, min(start+len(piece), textEnd)})
+			}
+			start += len(piece) + 1
+			marked = true
+		}
+		start--
+	}
+	return tr
+}
+
+func (tr *transcript) add(name string, parent *test) *test {
+	t := &test{name: strings.Clone(name), parent: parent, printed: &excerpt{}}
+	if parent == nil {
+		t.shown = &listing{}
+	} else {
+		t.shown, parent.subtests = parent.shown, append(parent.subtests, t)
+	}
+	tr.tests[t.name], tr.nameLengths[len(name)] = t, true
+	return t
+}
+
+func (tr *transcript) of(e *excerpt) string {
+	if len(e.spans) == 1 {
+		return tr.text[e.spans[0].start:e.spans[0].end]
+	}
+	var b strings.Builder
+	for _, s := range e.spans {
+		b.WriteString(tr.text[s.start:s.end])
+	}
+	return b.String()
+}
+
+func (tr *transcript) print(s span) {
+	line := tr.text[s.start:s.end]
+	tr.cut = tr.cut || strings.HasPrefix(line, cutNotice)
+	tr.current.printed.add(s)
+	tr.current.shown.print(tr.current.name, line)
+	if tr.current == &tr.root {
+		tr.trailer.add(s)
+	}
+}
+
+// heed applies a marked line. It returns false for one that is not about a
+// selected test, such as the relayed output of another test binary.
+func (tr *transcript) heed(line string) bool {
+	f := parseFraming(line)
+	if f.action == summary || f.action == focus && f.name == "" {
+		tr.summarised = tr.summarised || f.action == summary
+		tr.current = &tr.root
+		return true
+	}
+	t := tr.named(f)
+	if t == nil {
+		return false
+	}
+	tr.current, tr.trailer.spans = t, tr.trailer.spans[:0]
+	switch f.action {
+	case focus:
+		t.movedOn = true
+		return true
+	case finish:
+		tr.finish(t, f, line)
+		return true
+	case run:
+		t.started, t.open, t.paused, t.printed, t.lastFailed = true, true, false, &excerpt{}, nil
+		tr.summarised = false
+	case pause, resume:
+		t.paused = f.action == pause
+	}
+	t.shown.announce(t.name, line)
+	return true
+}
+
+// named finds or makes the test that f is about.
+func (tr *transcript) named(f framing) *test {
+	top := tr.tests[topName(f.name)]
+	if f.action == unknown || top == nil {
+		return nil
+	}
+	t := tr.tests[f.name]
+	// A result needs a start, unless that can have been cut. A failure always counts.
+	begins := f.action == run || f.action == finish && (tr.cut || f.status == event.Failed)
+	switch {
+	case t != nil && (t.started || begins):
+		return t
+	case begins:
+		return tr.add(f.name, tr.parentOf(f.name, top))
+	}
+	return nil
+}
+
+// parentOf gives the running test with the longest name that leads name. The
+// slashes alone do not tell, since a subtest's own name can hold some.
+func (tr *transcript) parentOf(name string, top *test) *test {
+	for i := strings.LastIndexByte(name, '/'); i > len(top.name); i = strings.LastIndexByte(name[:i], '/') {
+		if !tr.nameLengths[i] {
+			continue
+		}
+		if t := tr.tests[name[:i]]; t != nil && t.open && !t.paused {
+			return t
+		}
+	}
+	return top
+}
+
+var weights = map[event.Status]int{event.Skipped: 1, event.Passed: 2, event.Failed: 3}
+
+func (tr *transcript) finish(t *test, f framing, line string) {
+	t.started, t.open = true, false
+	t.milliseconds += f.duration.Milliseconds()
+	if weights[f.status] > weights[t.status] {
+		t.status, t.decisive = f.status, t.printed
+	}
+	t.shown.end(t, line)
+	above := t.parent
+	if above == nil {
+		above = &tr.root
+	}
+	if f.status == event.Failed {
+		above.lastFailed, above.movedOn = t, false
+	}
+	tr.current = above
+	if f.status == event.Failed && isExample(t) {
+		// An Example's got and want follow its result.
+		t.printed.spans, tr.current = nil, t
+	}
+}
+
+func isExample(t *test) bool { return t.parent == nil && strings.HasPrefix(t.name, "Example") }
