@@ -1,0 +1,232 @@
+package migration
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/assay-build/assay/executor/postgres/internal/problem"
+	"github.com/assay-build/assay/executor/postgres/internal/script"
+)
+
+// Target is the database that becomes a template.
+type Target struct {
+	Config *pgconn.Config
+	// Shared says that the server, and so its roles, outlive the template.
+	Shared bool
+}
+
+// Apply runs files in one session. A fault in them is a problem.Migration; any
+// other error is the server's.
+func (t Target) Apply(ctx context.Context, files ...File) error {
+	if len(files) == 0 {
+		return nil
+	}
+	conn, err := pgconn.ConnectConfig(ctx, t.Config)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close(ctx) }()
+	for _, file := range files {
+		if err := (session{conn, file, t.Shared}).apply(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type session struct {
+	conn   *pgconn.PgConn
+	file   File
+	shared bool
+}
+
+func (s session) exec(ctx context.Context, sql string) error { return s.conn.Exec(ctx, sql).Close() }
+
+// apply gives the file a transaction where it can have one, as the tools do:
+// SET LOCAL, LOCK and deferred constraints rely on it.
+func (s session) apply(ctx context.Context) error {
+	statements := script.Split(s.file.SQL)
+	if len(statements) == 0 {
+		return nil
+	}
+	last := script.Statement{Line: statements[len(statements)-1].Line}
+	refuses := func(statement script.Statement) bool { return script.RefusesTransaction(statement.Text) }
+	if !s.file.NoTransaction && !s.file.Dump && !slices.ContainsFunc(statements, refuses) {
+		begin, commit := script.Statement{Text: "BEGIN", Line: 1}, script.Statement{Text: "COMMIT", Line: last.Line}
+		failed, err := s.runAll(ctx, slices.Concat([]script.Statement{begin}, statements, []script.Statement{commit}))
+		// Only the server can tell that a procedure or a DO block commits.
+		if code := state(err); code != activeTransaction && code != invalidTermination {
+			return s.explain(failed, err)
+		}
+		if err := s.exec(ctx, "ROLLBACK"); err != nil {
+			return err
+		}
+	}
+	if failed, err := s.runAll(ctx, statements); err != nil {
+		return s.explain(failed, err)
+	}
+	if s.conn.TxStatus() != 'I' {
+		return problem.At(s.file.Path, last.Line, "the file ends inside a transaction", "End it with COMMIT.")
+	}
+	if s.file.Dump {
+		// A dump empties the search path, which the next file does not expect.
+		return s.exec(ctx, "RESET ALL")
+	}
+	return nil
+}
+
+func (s session) runAll(ctx context.Context, statements []script.Statement) (failed script.Statement, err error) {
+	for _, statement := range statements {
+		if err := s.run(ctx, statement); err != nil {
+			return statement, err
+		}
+	}
+	return failed, nil
+}
+
+func (s session) run(ctx context.Context, statement script.Statement) error {
+	head := script.Head(statement.Text, 3)
+	switch {
+	case head.Starts(`\`):
+		return s.psqlCommand(statement)
+	case statement.Copy:
+		_, err := s.conn.CopyFrom(ctx, strings.NewReader(statement.Rows), statement.Text)
+		return err
+	case s.shared && (head.Starts("create", "role") || head.Starts("create", "user") && !slices.Contains(head, "mapping")):
+		return s.createRole(ctx, statement.Text)
+	case s.file.Dump:
+		return s.restore(ctx, statement.Text, head)
+	}
+	return s.exec(ctx, statement.Text)
+}
+
+// psqlCommand passes over the commands that cannot affect the database.
+func (s session) psqlCommand(statement script.Statement) error {
+	words := strings.Fields(statement.Text)
+	if slices.Contains([]string{`\restrict`, `\unrestrict`, `\echo`, `\timing`}, words[0]) ||
+		words[0] == `\set` && slices.Contains(words, "ON_ERROR_STOP") {
+		return nil
+	}
+	help := useCommand
+	if words[0] == `\connect` || words[0] == `\c` {
+		help = "Remove the line, or dump one database without --create."
+	}
+	return problem.At(s.file.Path, statement.Line, words[0]+" is a command of psql, not SQL", help)
+}
+
+// createRole accepts a role that an earlier template left on the server.
+func (s session) createRole(ctx context.Context, sql string) error {
+	inTransaction := s.conn.TxStatus() != 'I'
+	if inTransaction {
+		if err := s.exec(ctx, "SAVEPOINT assay_role"); err != nil {
+			return err
+		}
+	}
+	if err := s.exec(ctx, sql); state(err) != duplicateObject {
+		return err
+	}
+	if inTransaction {
+		return s.exec(ctx, "ROLLBACK TO assay_role")
+	}
+	return nil
+}
+
+// restore makes up for what a dump assumes of the server that it came from.
+func (s session) restore(ctx context.Context, sql string, head script.Words) error {
+	for {
+		err := s.exec(ctx, sql)
+		var refusal *pgconn.PgError
+		if !errors.As(err, &refusal) || s.conn.TxStatus() != 'I' {
+			return err
+		}
+		role, missing := missingRole(refusal)
+		switch {
+		case refusal.Code == undefinedObject && head.Starts("set", "transaction_timeout"),
+			refusal.Code == duplicateSchema && head.Starts("create", "schema", "public"):
+			return nil
+		case !missing || s.shared || s.exec(ctx, "CREATE ROLE "+script.Name(role)+" LOGIN") != nil:
+			return err
+		}
+	}
+}
+
+// The SQLSTATE codes that get special care.
+const (
+	activeTransaction  = "25001"
+	invalidTermination = "2D000"
+	undefinedObject    = "42704"
+	duplicateObject    = "42710"
+	duplicateSchema    = "42P06"
+	undefinedFile      = "58P01"
+	notSupported       = "0A000"
+	noPrivilege        = "42501"
+)
+
+func state(err error) string {
+	var refusal *pgconn.PgError
+	if errors.As(err, &refusal) {
+		return refusal.Code
+	}
+	return ""
+}
+
+func missingRole(refusal *pgconn.PgError) (string, bool) {
+	rest, starts := strings.CutPrefix(refusal.Message, `role "`)
+	role, ends := strings.CutSuffix(rest, `" does not exist`)
+	return role, refusal.Code == undefinedObject && starts && ends
+}
+
+// explain blames the file for a statement that the server refused, unless the
+// server itself is in trouble.
+func (s session) explain(statement script.Statement, err error) error {
+	var refusal *pgconn.PgError
+	if !errors.As(err, &refusal) {
+		return err
+	}
+	for _, class := range []string{"08", "53", "57P", "58", "XX"} {
+		if strings.HasPrefix(refusal.Code, class) && refusal.Code != undefinedFile {
+			return err
+		}
+	}
+	message := refusal.Message + " (SQLSTATE " + refusal.Code + ")"
+	if refusal.Detail != "" {
+		message += "\n" + refusal.Detail
+	}
+	help := refusal.Hint
+	_, noRole := missingRole(refusal)
+	switch extension := script.Head(statement.Text, 2).Starts("create", "extension"); {
+	case extension && (refusal.Code == undefinedFile || refusal.Code == notSupported):
+		help = "Install the extension for this PostgreSQL (on Debian, a package such as postgresql-15-pgvector), " +
+			"or set ASSAY_TEST_DATABASE_URL to a server that has it."
+	case noRole && s.file.Dump:
+		help = "Create the role on the server, or dump with --no-owner --no-privileges."
+	case refusal.Code == noPrivilege && s.shared:
+		help = "Give that right to the role in ASSAY_TEST_DATABASE_URL, or unset the variable to get private servers."
+	}
+	return problem.At(s.file.Path, line(statement, refusal), message, help)
+}
+
+// line finds the place that the server points at: a character, or a row of COPY.
+func line(statement script.Statement, refusal *pgconn.PgError) int {
+	if _, rest, ok := strings.Cut(refusal.Where, ", line "); ok && statement.Copy {
+		if row, err := strconv.Atoi(digits(rest)); err == nil {
+			return statement.RowsLine + row - 1
+		}
+	}
+	number, position := statement.Line, int32(1)
+	for _, character := range statement.Text {
+		if position >= refusal.Position {
+			break
+		}
+		if character == '\n' {
+			number++
+		}
+		position++
+	}
+	return number
+}

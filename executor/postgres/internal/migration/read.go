@@ -1,0 +1,132 @@
+// Package migration reads the SQL that makes a template, as each migration
+// tool lays it out, and applies it. Files are read once: the bytes that give
+// the digest are the bytes that are applied.
+package migration
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/assay-build/assay/cas"
+	"github.com/assay-build/assay/executor/postgres/internal/problem"
+)
+
+// File is the SQL to apply from one file.
+type File struct {
+	Path string
+	// SQL has the file's own line numbers. Down parts are blank.
+	SQL string
+	// NoTransaction says that the file asks to run outside a transaction.
+	NoTransaction bool
+	// Dump says that it is the whole schema, or that pg_dump wrote it.
+	Dump bool
+}
+
+// Plan is everything to apply, in order.
+type Plan struct {
+	Migrations, Seeds []File
+	// Inputs lists the files that were read and the folders that were listed,
+	// also when that failed.
+	Inputs []string
+}
+
+// Read takes a folder of migrations or one dump, if migrations is not empty,
+// and seed files. With an error, only the plan's Inputs are of use.
+func Read(migrations string, seeds []string) (Plan, error) {
+	var r reader
+	var plan Plan
+	var err error
+	if migrations != "" {
+		plan.Migrations, err = r.migrations(migrations)
+	}
+	for i := 0; i < len(seeds) && err == nil; i++ {
+		var seed File
+		seed, err = r.file(seeds[i])
+		plan.Seeds = append(plan.Seeds, seed)
+	}
+	plan.Inputs = r.inputs
+	return plan, err
+}
+
+// Digest covers all that Apply uses but the paths, so checkouts share it.
+func (p Plan) Digest() cas.Digest {
+	parts := []string{strconv.Itoa(len(p.Migrations))}
+	for _, files := range [][]File{p.Migrations, p.Seeds} {
+		for _, file := range files {
+			digest := cas.Sum([]byte(file.SQL))
+			parts = append(parts, string(digest[:]), strconv.FormatBool(file.NoTransaction), strconv.FormatBool(file.Dump))
+		}
+	}
+	return cas.Join(parts...)
+}
+
+type reader struct{ inputs []string }
+
+func (r *reader) migrations(path string) ([]File, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return r.folder(path)
+	}
+	file, err := r.file(path)
+	file.Dump = true
+	return []File{file}, err
+}
+
+func (r *reader) file(path string) (File, error) {
+	r.inputs = append(r.inputs, path)
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return File{}, problem.At(path, 0, "not a regular file", "Name a file of SQL.")
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return File{}, unreadable(path, err)
+	}
+	text := strings.TrimPrefix(string(data), "\uFEFF")
+	if strings.HasPrefix(text, "PGDMP") {
+		return File{}, problem.At(path, 0, "this is a pg_dump archive, not SQL", "Dump again with --format=plain.")
+	}
+	if at := strings.IndexByte(text, 0); at >= 0 {
+		return File{}, problem.At(path, 1+strings.Count(text[:at], "\n"), "the file holds a NUL byte", "Save it as UTF-8 text.")
+	}
+	dump := strings.Contains(text[:min(len(text), 1024)], "-- PostgreSQL database dump")
+	return File{Path: path, SQL: text, Dump: dump}, nil
+}
+
+// entry is a visible member of a folder, with symbolic links followed.
+type entry struct {
+	name, path string
+	folder     bool
+}
+
+// list returns a folder's entries in the order of their names.
+func (r *reader) list(path string) ([]entry, error) {
+	r.inputs = append(r.inputs, path)
+	members, err := os.ReadDir(path)
+	if err != nil {
+		return nil, unreadable(path, err)
+	}
+	var entries []entry
+	for _, member := range members {
+		e := entry{name: member.Name(), path: filepath.Join(path, member.Name()), folder: member.IsDir()}
+		if strings.HasPrefix(e.name, ".") {
+			continue
+		}
+		if member.Type()&fs.ModeSymlink != 0 {
+			info, err := os.Stat(e.path)
+			e.folder = err == nil && info.IsDir()
+		}
+		entries = append(entries, e)
+	}
+	return entries, nil
+}
+
+func unreadable(path string, err error) error {
+	var inner *fs.PathError
+	if errors.As(err, &inner) {
+		err = inner.Err
+	}
+	return problem.At(path, 0, "cannot be read: "+err.Error(), "Check `migrations` and `seed` under [postgres] in assay.toml.")
+}

@@ -1,0 +1,117 @@
+// Package programs finds the machine's PostgreSQL programs, and says what they
+// are without starting a server.
+package programs
+
+import (
+	"cmp"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/assay-build/assay/executor/postgres/internal/problem"
+	"github.com/assay-build/assay/internal/event"
+)
+
+// Bin is the folder that holds postgres and initdb, with links resolved.
+type Bin string
+
+// Path returns where one of the programs is.
+func (b Bin) Path(program string) string { return filepath.Join(string(b), program) }
+
+// layouts are where installers put programs that they keep off PATH.
+var layouts = []string{
+	"/usr/lib/postgresql/*/bin",
+	"/usr/pgsql-*/bin",
+	"/usr/libexec/postgresql*",
+	"/usr/local/pgsql/bin",
+	"/opt/homebrew/opt/postgresql*/bin",
+	"/usr/local/opt/postgresql*/bin",
+	"/home/linuxbrew/.linuxbrew/opt/postgresql*/bin",
+	"/Applications/Postgres.app/Contents/Versions/*/bin",
+}
+
+// Find takes the setting, if there is one, or else searches. It runs a process
+// only if a pg_config on PATH is the last hope.
+func Find(setting string) (Bin, error) {
+	if setting != "" {
+		if bin, ok := at(setting); ok {
+			return bin, nil
+		}
+		return "", event.Errorf(problem.Missing, "%s does not hold the programs postgres and initdb", setting).
+			WithHelp("Set `bin` under [postgres] in assay.toml to the folder that `pg_config --bindir` prints.")
+	}
+	folders := filepath.SplitList(os.Getenv("PATH"))
+	if prefix := os.Getenv("CONDA_PREFIX"); prefix != "" {
+		folders = append(folders, filepath.Join(prefix, "bin"))
+	}
+	if bin, ok := first(folders); ok {
+		return bin, nil
+	}
+	for _, layout := range layouts {
+		if bin, ok := first(newestFirst(layout)); ok {
+			return bin, nil
+		}
+	}
+	if bin, ok := at(askConfig()); ok {
+		return bin, nil
+	}
+	return "", event.Errorf(problem.Missing, "PostgreSQL's server programs (postgres, initdb) were not found").
+		WithHelp("Install them (`apt install postgresql`, `brew install postgresql`), set `bin` under [postgres] " +
+			"in assay.toml to their folder, or set ASSAY_TEST_DATABASE_URL to a running server.")
+}
+
+func first(folders []string) (Bin, bool) {
+	for _, folder := range folders {
+		if bin, ok := at(folder); ok {
+			return bin, true
+		}
+	}
+	return "", false
+}
+
+// at follows a link to postgres, since its siblings are beside the real file.
+func at(folder string) (Bin, bool) {
+	path := filepath.Join(folder, "postgres")
+	if !filepath.IsAbs(folder) || !runnable(path) {
+		return "", false
+	}
+	path, err := filepath.EvalSymlinks(path)
+	bin := Bin(filepath.Dir(path))
+	return bin, err == nil && runnable(bin.Path("postgres")) && runnable(bin.Path("initdb"))
+}
+
+func runnable(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+}
+
+func newestFirst(pattern string) []string {
+	folders, _ := filepath.Glob(pattern) // The patterns are well formed.
+	number := func(folder string) int {
+		rest := folder[max(strings.IndexByte(pattern, '*'), 0):]
+		return Major(strings.TrimLeft(rest, "@-"))
+	}
+	slices.SortStableFunc(folders, func(a, b string) int { return cmp.Compare(number(b), number(a)) })
+	return folders
+}
+
+// Major returns the number that starts a version such as "15.4 (Debian)".
+func Major(version string) int {
+	major, _ := strconv.Atoi(version[:len(version)-len(strings.TrimLeft(version, "0123456789"))])
+	return major
+}
+
+// askConfig passes over the system's own pg_config. It comes with the client
+// library alone and could only name one of the layouts, yet every run on a
+// machine without a server would pay for it.
+func askConfig() string {
+	path, err := exec.LookPath("pg_config")
+	if err != nil || path == "/usr/bin/pg_config" || path == "/bin/pg_config" {
+		return ""
+	}
+	out, _ := exec.Command(path, "--bindir").Output() // No answer names no folder.
+	return strings.TrimSpace(string(out))
+}
