@@ -1,0 +1,210 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/assay-build/assay/internal/event"
+)
+
+// What a summary spends on one test. `assay show` has no bounds.
+const (
+	maxSubtests     = 10
+	maxMessageLines = 20
+	maxDiffLines    = 40
+	maxOutputLines  = 30
+	maxFrames       = 8
+	maxLineCells    = 400
+	// foldFrom is how many tests must fail alike to be shown as one.
+	foldFrom = 4
+)
+
+// budget bounds the parts of one test's report and remembers whether it cut any.
+type budget struct{ unlimited, cut bool }
+
+// fit keeps the start and, more generously, the end of lines.
+func (b *budget) fit(lines []string, limit int) []string {
+	if b.unlimited {
+		return lines
+	}
+	if len(lines) > limit {
+		head := limit / 3
+		tail := limit - head - 1
+		note := fmt.Sprintf("… %d lines left out …", len(lines)-head-tail)
+		lines, b.cut = slices.Concat(lines[:head], []string{note}, lines[len(lines)-tail:]), true
+	}
+	fitted := make([]string, len(lines))
+	for i, line := range lines {
+		fitted[i] = clip(line, maxLineCells)
+		b.cut = b.cut || fitted[i] != line
+	}
+	return fitted
+}
+
+// take returns how many of n items to show.
+func (b *budget) take(n, limit int) int {
+	if b.unlimited || n <= limit {
+		return n
+	}
+	b.cut = true
+	return limit
+}
+
+func (p *page) failures(tests []*event.Test, seed int64) {
+	for _, alike := range group(tests, signatureOf) {
+		if len(alike) >= foldFrom {
+			p.failure(alike, seed)
+			continue
+		}
+		for i := range alike {
+			p.failure(alike[i:i+1], seed)
+		}
+	}
+}
+
+// signature is equal for tests that one cause brought down, such as a crash in
+// TestMain.
+type signature struct {
+	scope, at, message, expected, actual, diff, output string
+	code                                               event.Code
+}
+
+func signatureOf(test *event.Test) signature {
+	own := causes(test.Verdict)
+	if len(own) > 1 || own[0].Name != test.Name {
+		return signature{scope: test.ID}
+	}
+	f := own[0].Failure
+	s := signature{scope: packageOf(test), code: f.Code, message: f.Message, diff: f.Diff}
+	if f.File != test.File || f.Line != test.Line {
+		s.at = position(f.File, f.Line, 0)
+	}
+	if f.Expected != nil && f.Actual != nil {
+		s.expected, s.actual = *f.Expected, *f.Actual
+	}
+	// Times, ports and addresses differ between processes; hex digits cover them.
+	s.output = strings.Map(func(r rune) rune {
+		if '0' <= r && r <= '9' || 'a' <= r && r <= 'f' {
+			return -1
+		}
+		return r
+	}, strings.Join(unsaid(test.Output, own), "\n"))
+	return s
+}
+
+// failure prints the first of tests, which all failed alike, and names the rest.
+func (p *page) failure(tests []*event.Test, seed int64) {
+	test, b := tests[0], &budget{}
+	all := causes(test.Verdict)
+	shown := all[:b.take(len(all), maxSubtests)]
+	for _, v := range shown {
+		p.gap()
+		p.cause(test, v, b)
+		if len(all) > 1 {
+			p.rerunLine("rerun:", test, v.Name, seed)
+		}
+	}
+	label, name := "rerun:", all[0].Name
+	if len(all) > 1 {
+		// What follows belongs to the whole test, not to its last subtest.
+		label, name = "rerun all:", test.Name
+		note := fmt.Sprintf("%d failures", len(all))
+		if len(shown) < len(all) {
+			note += fmt.Sprintf(", %d shown", len(shown))
+		}
+		p.gap()
+		p.line(p.badge(event.Failed), " ", p.paint(bold, cleanLine(test.ID)), "  ", p.paint(dim, note))
+	}
+	if output := b.fit(unsaid(test.Output, all), maxOutputLines); len(output) > 0 {
+		p.line(indent, p.paint(dim, "output:"))
+		p.quoted(indent, output)
+	}
+	if b.cut {
+		p.line(indent, p.paint(dim, "shortened; for all of it:"), " ", cleanLine(p.showCommand(test)))
+	}
+	if others := tests[1:]; len(others) > 0 {
+		p.line(indent, p.paint(red, fmt.Sprintf("%d more failed the same way:", len(others))), " ", some(idsOf(others), 5))
+	}
+	p.hints(hintsOf(tests))
+	p.rerunLine(label, test, name, seed)
+}
+
+// cause prints what went wrong in one test or subtest.
+func (p *page) cause(test *event.Test, v event.Verdict, b *budget) {
+	f := v.Failure
+	note := cleanLine(string(f.Code)) + ", " + millis(v.DurationMS)
+	if test.Cached {
+		note += ", cached"
+	}
+	p.line(p.badge(event.Failed), " ", p.paint(bold, cleanLine(idOf(test, v.Name))), "  ", p.paint(dim, note))
+	p.details(test, f, b)
+}
+
+func (p *page) details(test *event.Test, f *event.Failure, b *budget) {
+	message := b.fit(withoutDiff(cleanLines(f.Message), f.Diff), maxMessageLines)
+	if len(message) == 0 {
+		message = []string{""}
+	}
+	p.line(indent, p.at(test, f), strings.TrimLeft(message[0], " \t"))
+	for _, line := range message[1:] {
+		p.line(indent, "  ", expandIndent(line))
+	}
+	if source := strings.TrimSpace(clean(f.Source)); source != "" {
+		p.line(indent, p.paint(dim, strconv.Itoa(f.Line)+" │"), " ", clip(cleanLine(source), maxLineCells))
+	}
+	p.comparison(f, b)
+	frames := f.Frames[:b.take(len(f.Frames), maxFrames)]
+	functions := make([]string, len(frames))
+	for i, frame := range frames {
+		functions[i] = cleanLine(shortFunction(frame.Function))
+	}
+	for i, function := range column(functions) {
+		at := cleanLine(position(p.path(frames[i].File), frames[i].Line, 0))
+		p.line(indent, p.paint(dim, "at"), " ", function, "  ", p.paint(cyan, at))
+	}
+	if more := len(f.Frames) - len(frames); more > 0 {
+		p.line(indent, p.paint(dim, "… "+plural(more, "more frame")))
+	}
+}
+
+// at opens a message with its place, in the form that editors follow.
+func (p *page) at(test *event.Test, f *event.Failure) string {
+	file, line := place(test, f)
+	if file == "" {
+		return ""
+	}
+	return p.paint(cyan, cleanLine(position(p.path(file), line, 0))) + ": "
+}
+
+// shortFunction drops the import path, which the frame's file already implies.
+func shortFunction(name string) string {
+	qualified, _, _ := strings.Cut(name, "[")
+	return name[strings.LastIndexByte(qualified, '/')+1:]
+}
+
+func (p *page) hints(hints []event.Hint) {
+	for _, same := range group(hints, func(h event.Hint) event.Hint { return h }) {
+		hint := same[0]
+		lines := cleanLines(hint.Message)
+		if len(lines) > 0 {
+			lines[0] += "  " + p.paint(dim, cleanLine(string(hint.Code)))
+		}
+		p.labelled(indent, yellow, "hint:", append(lines, cleanLines(hint.Help)...))
+	}
+}
+
+func hintsOf(tests []*event.Test) []event.Hint {
+	var hints []event.Hint
+	for _, test := range tests {
+		hints = append(hints, test.Hints...)
+	}
+	return hints
+}
+
+func (p *page) rerunLine(label string, test *event.Test, name string, seed int64) {
+	// The quoting already spells out control characters, and the command must
+	// not be altered after it.
+	p.line(indent, p.paint(dim, label), " ", p.rerun(test, name, seed))
+}

@@ -1,0 +1,161 @@
+package report
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/assay-build/assay/internal/event"
+)
+
+// unsaid returns the lines of a test's output that add to its failures: not the
+// testing package's framing, nor a log entry or panic that a failure shows. An
+// entry goes or stays whole, so what remains still reads as it was written.
+func unsaid(output string, failed []event.Verdict) []string {
+	lines := slices.DeleteFunc(cleanLines(output), isFraming)
+	said := map[string][]*event.Failure{}
+	var all []*event.Failure
+	for _, v := range failed {
+		f := v.Failure
+		lines = withoutPanic(lines, f)
+		at := position(path.Base(f.File), f.Line, 0)
+		said[at], all = append(said[at], f), append(all, f)
+	}
+	var kept []string
+	for len(lines) > 0 {
+		at, text, ok := logged(lines[0])
+		n := 1
+		for ok && n < len(lines) && continues(lines[0], lines[n]) {
+			n++
+		}
+		i := -1
+		if ok && len(said[at]) > 0 {
+			entry := append([]string{text}, lines[1:n]...)
+			i = slices.IndexFunc(said[at], func(f *event.Failure) bool { return shows(f, entry) })
+		}
+		if i < 0 {
+			kept = append(kept, lines[:n]...)
+		} else {
+			// A failure stands for one entry: a repeat of it is news.
+			said[at] = slices.Delete(said[at], i, i+1)
+		}
+		lines = lines[n:]
+	}
+	// An Example or a fatal error prints its failure with no place before it.
+	if len(all) == 1 && shows(all[0], kept) {
+		return nil
+	}
+	return dedent(trimBlank(kept))
+}
+
+func isFraming(line string) bool {
+	if line == "FAIL" || line == "PASS" {
+		return true
+	}
+	return hasAnyPrefix(strings.TrimLeft(line, " "),
+		"=== RUN ", "=== PAUSE ", "=== CONT ", "=== NAME", "--- FAIL: ", "--- PASS: ", "--- SKIP: ")
+}
+
+func hasAnyPrefix(s string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(s, prefix) })
+}
+
+// logged splits a line of t.Log, such as "    a_test.go:12: text".
+func logged(line string) (at, text string, ok bool) {
+	file, rest, found := strings.Cut(line, ".go:")
+	number, text, closed := strings.Cut(rest, ":")
+	if !found || !closed || number == "" || strings.Trim(number, "0123456789") != "" {
+		return "", "", false
+	}
+	return path.Base(strings.TrimSpace(file)+".go") + ":" + number, text, true
+}
+
+// continues reports whether line carries on the log entry that first began.
+func continues(first, line string) bool { return margin(line) >= margin(first)+4 }
+
+func margin(line string) int { return len(line) - len(strings.TrimLeft(line, " ")) }
+
+// shows reports whether the report of f has all the information in lines.
+func shows(f *event.Failure, lines []string) bool {
+	parts := []string{f.Message, f.Diff}
+	if f.Expected != nil {
+		parts = append(parts, *f.Expected)
+	}
+	if f.Actual != nil {
+		parts = append(parts, *f.Actual)
+	}
+	known := map[string]bool{"": true}
+	for _, line := range cleanLines(strings.Join(parts, "\n")) {
+		known[squeeze(line)] = true
+	}
+	for _, line := range lines {
+		line = squeeze(line)
+		if known[line] || hasAnyPrefix(line, "Error Trace: ", "Test: ", "--- Expected", "+++ Actual", "@@ ") {
+			continue
+		}
+		// testify and Examples put labels before the values.
+		label, value, _ := strings.Cut(line, ":")
+		labels := []string{"Error", "Messages", "Diff", "expected", "actual ", "got", "want"}
+		if !slices.Contains(labels, label) || !known[strings.TrimSpace(value)] {
+			return false
+		}
+	}
+	return true
+}
+
+func squeeze(line string) string { return strings.Join(strings.Fields(line), " ") }
+
+// withoutPanic drops the runtime's account of a panic if f has its message and
+// frames. A dump of several goroutines stays, since f shows only one.
+func withoutPanic(lines []string, f *event.Failure) []string {
+	if f.Code != event.Fault || len(f.Frames) == 0 {
+		return lines
+	}
+	start := slices.IndexFunc(lines, func(line string) bool {
+		value, ok := strings.CutPrefix(line, "panic: ")
+		value, _, _ = strings.Cut(value, " [recovered")
+		return ok && strings.Contains(f.Message, value)
+	})
+	if start < 0 {
+		return lines
+	}
+	goroutines := 0
+	for _, line := range lines[start:] {
+		if strings.HasPrefix(line, "goroutine ") {
+			goroutines++
+		}
+	}
+	if goroutines != 1 {
+		return lines
+	}
+	return lines[:start]
+}
+
+// withoutDiff removes from a message the diff that is shown in colour below it.
+func withoutDiff(message []string, diff string) []string {
+	lines := cleanLines(diff)
+	if len(lines) == 0 {
+		return message
+	}
+	same := func(a, b string) bool { return squeeze(a) == squeeze(b) }
+	for i := 0; i+len(lines) <= len(message); i++ {
+		if slices.EqualFunc(message[i:i+len(lines)], lines, same) {
+			return trimBlank(slices.Concat(message[:i], message[i+len(lines):]))
+		}
+	}
+	return message
+}
+
+// dedent removes, in place, the margin that all lines share.
+func dedent(lines []string) []string {
+	shared := -1
+	for _, line := range lines {
+		if m := margin(line); m < len(line) && (shared < 0 || m < shared) {
+			shared = m
+		}
+	}
+	for i, line := range lines {
+		lines[i] = line[min(max(shared, 0), len(line)):]
+	}
+	return lines
+}

@@ -1,0 +1,124 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/assay-build/assay/internal/event"
+)
+
+func (p *page) list(tests []event.Test) {
+	ids, places := make([]string, len(tests)), make([]string, len(tests))
+	cached := 0
+	for i := range tests {
+		test := &tests[i]
+		ids[i], places[i] = cleanLine(test.ID), cleanLine(position(p.path(test.File), test.Line, 0))
+		if test.Cached {
+			cached++
+		}
+	}
+	ids, places = column(ids), column(places)
+	for i := range tests {
+		test := &tests[i]
+		note := firstLine(test.Reason)
+		if test.Cached {
+			note = "cached"
+		}
+		p.line(p.badge(test.Status), " ", ids[i], "  ", places[i], "  ", p.paint(dim, joinSet(cleanLine(test.Kind), note)))
+	}
+	p.gap()
+	p.line(p.paint(dim, fmt.Sprintf("%s, %d cached", plural(len(tests), "test"), cached)))
+}
+
+// joinSet lists the parts that are not empty.
+func joinSet(parts ...string) string {
+	var set []string
+	for _, part := range parts {
+		if part != "" {
+			set = append(set, part)
+		}
+	}
+	return strings.Join(set, ", ")
+}
+
+func (p *page) show(test *event.Test, seed int64) {
+	p.heading(test, test.Verdict)
+	where := ""
+	if test.Where != "local" {
+		where = test.Where
+	}
+	if facts := joinSet(position(p.path(test.File), test.Line, 0), test.Kind, where); facts != "" {
+		p.line(indent, cleanLine(facts))
+	}
+	p.labelled(indent, dim, "why it ran:", cleanLines(test.Reason))
+	p.labelled(indent, dim, "skipped:", cleanLines(test.SkipReason))
+	if len(test.Subtests) > 0 {
+		p.gap()
+	}
+	for i := range test.Subtests {
+		walk(&test.Subtests[i], func(v *event.Verdict) {
+			note := joinSet(millis(v.DurationMS), firstLine(v.SkipReason))
+			p.line(p.badge(v.Status), " ", cleanLine(v.Name), "  ", p.paint(dim, note))
+		})
+	}
+	if output := cleanLines(test.Output); len(output) > 0 {
+		p.gap()
+		p.line(indent, p.paint(dim, "output:"))
+		p.quoted(indent, output)
+	}
+	whole := &budget{unlimited: true}
+	switch {
+	case test.Status == event.Failed:
+		for _, v := range causes(test.Verdict) {
+			p.gap()
+			p.cause(test, v, whole)
+			p.rerunLine("rerun:", test, v.Name, seed)
+		}
+	case test.Failure != nil:
+		p.gap()
+		p.details(test, test.Failure, whole)
+		p.rerunLine("rerun:", test, test.Name, seed)
+	}
+	p.hints(test.Hints)
+}
+
+func (p *page) why(e event.Explanation) {
+	id := p.paint(bold, cleanLine(e.ID))
+	if e.Cached {
+		p.line(id, " is ", p.paint(green, "cached"), ": nothing it depends on has changed")
+	} else {
+		p.line(id, " ", p.paint(yellow, "will run"))
+		p.labelled("  ", dim, "because:", cleanLines(e.Reason))
+	}
+	if e.LastStatus != "" {
+		p.line("  ", p.paint(dim, "last result:"), " ", cleanLine(strings.ReplaceAll(string(e.LastStatus), "_", " ")))
+	}
+	p.labelled("  ", dim, "last ran because:", cleanLines(e.LastReason))
+	if len(e.Inputs) > 0 {
+		p.line("  ", p.paint(dim, "depends on:"))
+	}
+	for _, input := range e.Inputs {
+		p.line("    ", cleanLine(input))
+	}
+}
+
+func (p *page) doctor(checks []event.Check) {
+	names := make([]string, len(checks))
+	for i, check := range checks {
+		names[i] = cleanLine(check.Name)
+	}
+	for i, name := range column(names) {
+		check := checks[i]
+		badge := p.badge(event.Passed)
+		if check.Severity == event.Error || check.Severity == event.Warning {
+			badge = p.severity(check.Severity)
+		}
+		margin := indent + strings.Repeat(" ", width(name)+2)
+		first, rest, _ := strings.Cut(strings.TrimSpace(clean(check.Message)), "\n")
+		p.line(badge, " ", p.paint(bold, name), "  ", first)
+		for _, line := range cleanLines(rest) {
+			p.line(margin, expandIndent(line))
+		}
+		p.labelled(margin, cyan, "help:", cleanLines(check.Help))
+	}
+}

@@ -1,0 +1,93 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/assay-build/assay/internal/event"
+)
+
+// rerun returns the command that runs test again, narrowed to the subtest
+// with the given full name if that is not the test's own.
+func (o Options) rerun(test *event.Test, name string, seed int64) string {
+	target := test.ID
+	if test.File != "" && test.Line > 0 {
+		target = position(o.pathFrom(cmp.Or(o.RunDir, o.Dir), test.File), test.Line, 0)
+	}
+	if strings.HasPrefix(target, "-") {
+		target = "./" + target
+	}
+	own := slices.IndexFunc(o.RerunFlags, func(f string) bool { return f == "--" || f == "-args" || f == "--args" })
+	if own < 0 {
+		own = len(o.RerunFlags)
+	}
+	words := slices.Concat(o.prefix(), []string{target, "--seed", strconv.FormatInt(seed, 10)}, o.RerunFlags[:own])
+	if name != test.Name {
+		// The last -run wins, so this overrides one among the repeated flags.
+		words = append(words, "-run", runPattern(name))
+	}
+	return shellLine(append(words, o.RerunFlags[own:]...))
+}
+
+// showCommand returns the command that prints all of a test's report.
+func (o Options) showCommand(test *event.Test) string {
+	prefix := o.prefix()
+	return shellLine(slices.Concat(prefix[:len(prefix)-1], []string{"show", test.ID}))
+}
+
+// runPattern matches exactly the subtest with this full name. Package testing
+// matches the name it reports, split at every slash, even a slash inside one
+// call's name, so each piece needs anchors of its own.
+func runPattern(name string) string {
+	levels := strings.Split(name, "/")
+	for i, level := range levels {
+		levels[i] = "^" + regexp.QuoteMeta(level) + "$"
+	}
+	return strings.Join(levels, "/")
+}
+
+func shellLine(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = shellWord(word)
+	}
+	return strings.Join(quoted, " ")
+}
+
+// shellWord quotes a word so that a POSIX shell gives it back unchanged.
+func shellWord(word string) string {
+	// zsh expands a leading "=".
+	if word != "" && word[0] != '=' && strings.IndexFunc(word, needsQuotes) < 0 {
+		return word
+	}
+	if isPlain(word) {
+		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	// A control character survives neither a terminal nor a clipboard, and not
+	// every sh has $'...', so printf spells it.
+	body := strings.TrimRight(word, "\n")
+	var b strings.Builder
+	b.WriteString(`"$(printf '`)
+	for i, c := range []byte(body) {
+		if needsQuotes(rune(c)) || c == '%' || (i == 0 && c == '-') {
+			fmt.Fprintf(&b, `\%03o`, c)
+		} else {
+			b.WriteByte(c)
+		}
+	}
+	b.WriteString(`')"`)
+	if len(body) < len(word) {
+		// Command substitution drops trailing newlines.
+		b.WriteString("'" + word[len(body):] + "'")
+	}
+	return b.String()
+}
+
+func needsQuotes(r rune) bool {
+	alphanumeric := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
+	return !alphanumeric && !strings.ContainsRune("_-./:,=+@%", r)
+}

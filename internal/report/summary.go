@@ -1,0 +1,233 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/assay-build/assay/internal/event"
+)
+
+// indent lines a block's body up with the text after its badge.
+const indent = "      "
+
+// summary goes from the least urgent to the most, since a terminal shows the end.
+func (p *page) summary(s event.Summary, elapsed time.Duration) {
+	p.packages(s.Tests)
+	p.coverage(s.Coverage)
+	p.skips(s.Tests)
+	p.diagnostics(s.Diagnostics, false)
+	p.notRun(withStatus(s.Tests, event.NotRun))
+	flakes := withStatus(s.Tests, flaky)
+	p.flakes(flakes, s.Seed)
+	p.diagnostics(s.Diagnostics, true)
+	p.failures(withStatus(s.Tests, event.Failed), s.Seed)
+	p.footer(s, len(flakes), elapsed)
+}
+
+// skips groups skipped tests and subtests by their reason.
+func (p *page) skips(tests []event.Test) {
+	type skip struct {
+		id, reason string
+		hints      []event.Hint
+	}
+	var skips []skip
+	for i := range tests {
+		test := &tests[i]
+		walk(&test.Verdict, func(v *event.Verdict) {
+			if v.Status != event.Skipped {
+				return
+			}
+			s := skip{id: idOf(test, v.Name), reason: v.SkipReason}
+			// A failed test's hints are about the failure, and are shown with it.
+			if test.Status != event.Failed {
+				s.hints = test.Hints
+			}
+			skips = append(skips, s)
+		})
+	}
+	if len(skips) == 0 {
+		return
+	}
+	slices.SortFunc(skips, func(a, b skip) int { return cmp.Compare(a.id, b.id) })
+	groups := group(skips, func(s skip) string { return s.reason })
+	slices.SortStableFunc(groups, func(a, b []skip) int { return len(b) - len(a) })
+
+	const maxReasons = 10
+	p.gap()
+	hidden, reasons := 0, 0
+	for i, g := range groups {
+		var ids []string
+		var hints []event.Hint
+		for _, s := range g {
+			ids, hints = append(ids, s.id), append(hints, s.hints...)
+		}
+		// A hint means that assay may be the cause, which must never go unsaid.
+		if i >= maxReasons && len(hints) == 0 && !p.Verbose {
+			hidden, reasons = hidden+len(g), reasons+1
+			continue
+		}
+		reason := cmp.Or(clip(firstLine(g[0].reason), maxLineCells), "no reason given")
+		p.line(p.badge(event.Skipped), " ", reason, "  ", p.paint(dim, plural(len(g), "test")))
+		p.line(indent, p.paint(dim, some(ids, 3)))
+		p.hints(hints)
+	}
+	if hidden > 0 {
+		p.line(p.badge(event.Skipped), " ",
+			p.paint(dim, fmt.Sprintf("%d more for %s; -v lists them", hidden, plural(reasons, "other reason"))))
+	}
+}
+
+func (p *page) notRun(tests []*event.Test) {
+	if len(tests) > 0 {
+		p.gap()
+	}
+	for _, g := range group(tests, notRunReason) {
+		code := ""
+		if f := g[0].Failure; f != nil {
+			code = cleanLine(string(f.Code))
+		}
+		p.line(p.badge(event.NotRun), " ", plural(len(g), "test"), " not run  ", p.paint(dim, code))
+		for _, line := range (&budget{}).fit(cleanLines(notRunReason(g[0])), maxMessageLines) {
+			p.line(indent, line)
+		}
+		p.line(indent, p.paint(dim, some(idsOf(g), 3)))
+		p.hints(hintsOf(g))
+	}
+}
+
+func notRunReason(test *event.Test) string {
+	if test.Failure != nil && test.Failure.Message != "" {
+		return test.Failure.Message
+	}
+	return "the run ended first"
+}
+
+func (p *page) flakes(tests []*event.Test, seed int64) {
+	if len(tests) > 0 {
+		p.gap()
+	}
+	for _, test := range tests {
+		p.line(p.badge(flaky), " ", p.paint(bold, cleanLine(test.ID)), "  ", p.paint(dim, "passed on a retry"))
+		if f := test.Failure; f != nil {
+			p.line(indent, p.at(test, f), clip(firstLine(f.Message), maxLineCells))
+		}
+		p.hints(test.Hints)
+		p.rerunLine("rerun:", test, test.Name, seed)
+	}
+}
+
+// diagnostics prints either the errors or all the others.
+func (p *page) diagnostics(all []event.Diagnostic, errors bool) {
+	first := true
+	for _, d := range all {
+		if (d.Severity == event.Error) != errors {
+			continue
+		}
+		if first {
+			p.gap()
+		}
+		first = false
+		p.diagnostic(d)
+	}
+}
+
+func (p *page) severity(s event.Severity) string {
+	switch s {
+	case event.Warning:
+		return p.paint(yellow, "warn") + " "
+	case event.Info:
+		return p.paint(cyan, "note") + " "
+	}
+	return p.paint(boldRed, "error")
+}
+
+// diagnostic keeps a compiler's own line breaks and indentation.
+func (p *page) diagnostic(d event.Diagnostic) {
+	lines := cleanLines(d.Message)
+	head := ""
+	if d.File != "" {
+		head = p.paint(cyan, cleanLine(position(p.path(d.File), d.Line, d.Column))) + ": "
+	}
+	if len(lines) > 0 {
+		head, lines = head+lines[0], lines[1:]
+	}
+	p.line(p.severity(d.Severity), " ", head, "  ", p.paint(dim, cleanLine(string(d.Code))))
+	for _, line := range lines {
+		p.line(indent, expandIndent(line))
+	}
+	p.labelled(indent, cyan, "help:", cleanLines(d.Help))
+}
+
+// expandIndent turns leading tabs into spaces, which look the same at any margin.
+func expandIndent(line string) string {
+	text := strings.TrimLeft(line, "\t")
+	return strings.Repeat("    ", len(line)-len(text)) + text
+}
+
+func (p *page) footer(s event.Summary, flakes int, elapsed time.Duration) {
+	c := s.Counts
+	count := func(n int, what string, s style) string {
+		if n == 0 {
+			s = dim
+		}
+		return p.paint(s, fmt.Sprintf("%d %s", n, what))
+	}
+	counts := []string{count(c.Passed, "passed", green), count(c.Failed, "failed", red)}
+	if flakes > 0 {
+		counts = append(counts, count(flakes, "flaky", yellow))
+	}
+	counts = append(counts, count(c.Skipped, "skipped", yellow))
+	if c.NotRun > 0 {
+		counts = append(counts, count(c.NotRun, "not run", yellow))
+	}
+	counts = append(counts, count(c.Cached, "cached", unstyled))
+	errors, interrupted := 0, false
+	for _, d := range s.Diagnostics {
+		switch {
+		case d.Code == event.Interrupted:
+			interrupted = true
+		case d.Severity == event.Error:
+			errors++
+		}
+	}
+	if errors > 0 {
+		counts = append(counts, p.paint(red, plural(errors, "error")))
+	}
+	verdict := p.paint(bold+";"+green, "PASS")
+	switch {
+	case c.Failed > 0 || errors > 0:
+		verdict = p.paint(boldRed, "FAIL")
+	case c.NotRun > 0 || interrupted:
+		verdict = p.paint(bold+";"+yellow, "STOP")
+	}
+	p.gap()
+	p.line(verdict, "  ", strings.Join(counts, ", "), " in ", millis(elapsed.Milliseconds()))
+	p.line(indent, p.paint(dim, particulars(s)))
+}
+
+// particulars is the footer's second line.
+func particulars(s event.Summary) string {
+	var parts, kinds []string
+	for _, kind := range slices.SortedFunc(maps.Keys(s.Kinds), func(a, b string) int {
+		return cmp.Or(s.Kinds[b]-s.Kinds[a], strings.Compare(a, b))
+	}) {
+		if kind != "" && s.Kinds[kind] > 0 {
+			kinds = append(kinds, fmt.Sprintf("%d %s", s.Kinds[kind], cleanLine(kind)))
+		}
+	}
+	if len(kinds) > 0 {
+		parts = append(parts, strings.Join(kinds, ", "))
+	}
+	stages := s.StagesMS
+	parts = append(parts,
+		fmt.Sprintf("plan %s, build %s, run %s", millis(stages.Plan), millis(stages.Build), millis(stages.Run)),
+		fmt.Sprintf("seed %d", s.Seed))
+	if s.Sandbox != "" && s.Sandbox != "namespaces" {
+		parts = append(parts, "sandbox "+cleanLine(s.Sandbox))
+	}
+	return strings.Join(parts, " · ")
+}
