@@ -30,6 +30,9 @@ const (
 	OutputTruncated  Code = "test.output_truncated"
 	LeakedProcesses  Code = "test.leaked_processes"
 	CostlySetUp      Code = "test.costly_setup"
+	RuleUnused       Code = "config.rule_unused"
+	WritesDiscarded  Code = "test.writes_discarded"
+	ReportUnwritable Code = "report.unwritable"
 	Interrupted      Code = "run.interrupted"
 	Internal         Code = "internal.error"
 )

@@ -9,6 +9,8 @@ const (
 	Failed  Status = "failed"
 	Skipped Status = "skipped"
 	NotRun  Status = "not_run"
+	// Flaky failed, then passed on a retry.
+	Flaky Status = "flaky"
 )
 
 // Verdict is what a test's process said of one test or subtest.
@@ -83,6 +85,7 @@ type Counts struct {
 	Passed   int `json:"passed"`
 	Failed   int `json:"failed"`
 	Skipped  int `json:"skipped"`
+	Flaky    int `json:"flaky"`
 	NotRun   int `json:"not_run"`
 	Cached   int `json:"cached"`
 	Executed int `json:"executed"`

@@ -25,8 +25,8 @@ const (
 	// Reflects: it uses reflect or unsafe.
 	Reflects
 
-	// outward are the traits that an outside package passes to those who name it.
-	outward = SeesLines | SeesFunctions | SeesTimes
+	// Outward are the traits that an outside package passes to those who name it.
+	Outward = SeesLines | SeesFunctions | SeesTimes
 )
 
 // standardTraits is keyed by import path, or by import path and name.
@@ -109,9 +109,9 @@ func MayHaveTraits(src []byte) bool {
 var traitClues = func() []string {
 	var clues []string
 	for name, traits := range standardTraits {
-		if _, member, ok := strings.Cut(name, "."); traits&outward != 0 && ok && member != "New" {
+		if _, member, ok := strings.Cut(name, "."); traits&Outward != 0 && ok && member != "New" {
 			clues = append(clues, member)
-		} else if traits&outward != 0 {
+		} else if traits&Outward != 0 {
 			clues = append(clues, `"`+strings.TrimSuffix(name, ".New")+`"`)
 		}
 	}
@@ -146,5 +146,5 @@ func (f *File) OutwardTraits(names map[string]string) Traits {
 			add(&d.mentions)
 		}
 	}
-	return traits & outward
+	return traits & Outward
 }

@@ -1,0 +1,207 @@
+package golang
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/mod/module"
+
+	"github.com/assay-build/assay/internal/event"
+)
+
+// pollInterval is how soon a finished binary is noticed while others build.
+const pollInterval = 10 * time.Millisecond
+
+// Binary is the outcome of compiling and vetting a package.
+type Binary struct {
+	// Path is empty if the package is broken, or was only checked.
+	Path   string
+	Probed bool
+	// Errors says why it is broken.
+	Errors []event.Diagnostic
+	// Settled says that the source was as planned throughout the build.
+	Settled bool
+}
+
+// Builder compiles and vets packages of one plan. It is safe for concurrent use.
+type Builder struct {
+	// Scratch is a folder that outlives the binaries' use.
+	Scratch string
+	// Planned is when the plan was finished.
+	Planned time.Time
+}
+
+// Build makes each package's test binary, with probes if asked and able, and
+// hands it over as soon as it is there. A binary that exists has passed vet. An
+// error says that the go command could not be run, or that ctx ended.
+func (b Builder) Build(ctx context.Context, packages []*Package, probed bool, done func(*Package, Binary)) error {
+	for _, batch := range batches(packages, binaryName) {
+		left := batch
+		if probed && batch[0].CanProbe() {
+			var err error
+			if left, _, err = b.link(ctx, batch, true, done); err != nil {
+				return err
+			}
+		}
+		if len(left) == 0 {
+			continue
+		}
+		// Errors are reported for the source as the user wrote it.
+		left, problems, err := b.link(ctx, left, false, done)
+		if err != nil {
+			return err
+		}
+		for _, p := range left {
+			done(p, Binary{Errors: problems})
+		}
+	}
+	return nil
+}
+
+// binaryName follows the go command, which leaves out a major version.
+func binaryName(p *Package) string {
+	name := p.Path
+	if prefix, major, ok := module.SplitPathVersion(name); ok && strings.HasPrefix(major, "/") {
+		name = prefix
+	}
+	return path.Base(name) + ".test"
+}
+
+// batches groups packages so that each group has one module and no name twice.
+func batches(packages []*Package, name func(*Package) string) [][]*Package {
+	type place struct {
+		module *goModule
+		name   string
+		round  int
+	}
+	var groups [][]*Package
+	rounds, index := map[place]int{}, map[place]int{}
+	for _, p := range packages {
+		named := place{module: p.module, name: name(p)}
+		key := place{module: p.module, round: rounds[named]}
+		rounds[named]++
+		if _, ok := index[key]; !ok {
+			index[key], groups = len(groups), append(groups, nil)
+		}
+		groups[index[key]] = append(groups[index[key]], p)
+	}
+	return groups
+}
+
+// link returns the packages that gave no binary, and the go command's reasons.
+func (b Builder) link(ctx context.Context, batch []*Package, probed bool, done func(*Package, Binary)) ([]*Package, []event.Diagnostic, error) {
+	m := batch[0].module
+	dir, flags, err := b.prepare(batch, probed)
+	if dir == "" {
+		return nil, nil, err
+	} else if err != nil {
+		return batch, []event.Diagnostic{event.Errorf(event.BuildFailed, "%v", err)}, nil
+	}
+	out := filepath.Join(dir, "bin")
+	args := slices.Concat([]string{"test", "-c", "-o", out + "/"}, flags, m.coverArgs())
+	if vet, ok := m.options.values["vet"]; ok {
+		args = append(args, "-vet="+vet)
+	}
+	start := b.settle(batch)
+	var problems string
+	ended := make(chan error, 1)
+	go func() {
+		_, text, err := capture(b.command(ctx, m, dir, args, batch))
+		problems = text
+		ended <- err
+	}()
+
+	// The go command renames each binary into place once it is linked and vetted.
+	left := slices.Clone(batch)
+	ticker := time.NewTicker(pollInterval)
+	defer ticker.Stop()
+	for running := true; running; {
+		select {
+		case <-ticker.C:
+		case err = <-ended:
+			running = false
+		}
+		entries, _ := os.ReadDir(out) // It is made with the first binary.
+		var ready []*Package
+		left = slices.DeleteFunc(left, func(p *Package) bool {
+			_, there := slices.BinarySearchFunc(entries, binaryName(p), func(e os.DirEntry, name string) int { return strings.Compare(e.Name(), name) })
+			if there {
+				ready = append(ready, p)
+			}
+			return there
+		})
+		settled := m.verifier(start)
+		for _, p := range ready {
+			done(p, Binary{Path: filepath.Join(out, binaryName(p)), Probed: probed, Settled: settled(p)})
+		}
+	}
+	if len(left) == 0 {
+		return nil, nil, nil
+	}
+	found, err := m.problems(ctx, problems, event.BuildFailed, err)
+	return left, found, err
+}
+
+// problems reads the errors of a go command that should have succeeded.
+func (m *goModule) problems(ctx context.Context, text string, code event.Code, err error) ([]event.Diagnostic, error) {
+	found := m.toolchain.diagnostics(m.env.dir, text, code)
+	if len(found) == 0 || ctx.Err() != nil {
+		return nil, m.toolchain.failure(ctx, m.env.dir, "", err)
+	}
+	return found, nil
+}
+
+// prepare makes a folder for one go command, and returns the flags that every
+// build shares. An error with a folder says that the source cannot be read.
+func (b Builder) prepare(batch []*Package, probed bool) (dir string, flags []string, err error) {
+	m := batch[0].module
+	if dir, err = os.MkdirTemp(b.Scratch, "build"); err != nil {
+		return "", nil, err
+	}
+	overlay, err := m.writeOverlay(dir, batch, probed)
+	flags = append(slices.Clone(m.options.buildArgs), overlay)
+	if m.options.Jobs > 0 {
+		flags = append(flags, "-p="+strconv.Itoa(m.options.Jobs))
+	}
+	// Like `go test`, leave out debugging information. Flags without a pattern
+	// would hold only for the packages in this batch.
+	own := m.listing.Units[batch[0].root.Base].Module + "/...="
+	flags = append(flags, "-gcflags="+own+"-dwarf=false", "-ldflags=-s -w")
+	for _, value := range m.options.gcflags {
+		if isBare(value) {
+			value = own + value
+		}
+		flags = append(flags, "-gcflags="+value)
+	}
+	for _, value := range m.options.ldflags {
+		if isBare(value) {
+			value = "-s -w " + value
+		}
+		flags = append(flags, "-ldflags="+value)
+	}
+	return dir, flags, err
+}
+
+// isBare reports whether the value of -gcflags or -ldflags names no packages.
+func isBare(value string) bool {
+	value = strings.TrimSpace(value)
+	return value == "" || value[0] == '-'
+}
+
+func (b Builder) command(ctx context.Context, m *goModule, dir string, args []string, batch []*Package) *exec.Cmd {
+	args = slices.Clone(args)
+	for _, p := range batch {
+		args = append(args, dotted(m.env.dir, p.Dir))
+	}
+	cmd := m.env.command(ctx, args...)
+	// Its work folder goes with the scratch folder, even if it is killed.
+	cmd.Env = append(cmd.Env, "GOTMPDIR="+dir, "TMPDIR="+dir)
+	return cmd
+}

@@ -1,0 +1,162 @@
+package golang
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/mod/modfile"
+
+	"github.com/assay-build/assay/cas"
+	"github.com/assay-build/assay/internal/event"
+)
+
+// keptSettings are the answers of `go env` that assay uses. Settings for
+// fetching modules can hold credentials, and are never stored.
+var keptSettings = slices.Concat(targetSettings, cgoSettings,
+	strings.Fields(`GOROOT GOTOOLDIR GOCACHE GOMODCACHE GOPATH GOVERSION GOWORK GOHOSTOS GOHOSTARCH GOTOOLCHAIN`))
+
+// targetSettings shape every binary, and cgoSettings those that hold C code.
+var (
+	targetSettings = strings.Fields(`GOOS GOARCH GO386 GOAMD64 GOARM GOARM64 GOMIPS GOMIPS64 GOPPC64 GORISCV64
+		GOEXPERIMENT GOFIPS140 GOFLAGS CGO_ENABLED`)
+	cgoSettings = strings.Fields(`CC CXX CGO_CFLAGS CGO_CPPFLAGS CGO_CXXFLAGS CGO_FFLAGS CGO_LDFLAGS PKG_CONFIG`)
+)
+
+// environment is the go command as one module sees it.
+type environment struct {
+	// Key covers all that Settings depends on.
+	Key      cas.Digest
+	Settings map[string]string
+	// Alone says that the module lies under a go.work that does not use it.
+	Alone bool
+
+	program, dir string
+}
+
+// environment asks `go env` only if something that it reads has changed.
+func (t *Toolchain) environment(ctx context.Context, dir string) (*environment, error) {
+	program, err := exec.LookPath("go")
+	if err != nil {
+		return nil, event.Errorf(event.ToolchainBroken, "the go command is not on PATH").WithHelp("install Go from https://go.dev/dl")
+	}
+	name, env := "go env "+dir, &environment{}
+	key, direct := t.environmentKey(program, dir)
+	known := t.notes.read(name, env) && env.Key == key
+	if _, err := os.Stat(env.Settings["GOTOOLDIR"]); known && direct && err == nil {
+		env.program, env.dir = program, dir
+		return env, nil
+	}
+	before := env.Settings
+	env = &environment{Key: key, Alone: leftOutOfWork(dir), program: program, dir: dir}
+	out, problems, err := env.run(ctx, "env", "-json")
+	if err == nil {
+		err = json.Unmarshal(out, &env.Settings)
+	}
+	if err != nil {
+		return nil, t.failure(ctx, dir, problems, err)
+	}
+	maps.DeleteFunc(env.Settings, func(name, _ string) bool { return !slices.Contains(keptSettings, name) })
+	if after, _ := t.environmentKey(program, dir); after == key && (!known || !maps.Equal(before, env.Settings)) {
+		t.notes.write(name, env)
+	}
+	return env, nil
+}
+
+// environmentKey also reports whether program is a toolchain's own go command.
+// A version manager's shim can choose another toolchain for reasons of its own.
+func (t *Toolchain) environmentKey(program, dir string) (key cas.Digest, direct bool) {
+	var parts []string
+	for _, pair := range os.Environ() {
+		name, _, _ := strings.Cut(pair, "=")
+		if strings.HasPrefix(name, "GO") || strings.HasPrefix(name, "CGO_") || strings.HasPrefix(name, "XDG_C") ||
+			name == "HOME" || slices.Contains(cgoSettings, name) {
+			parts = append(parts, pair)
+		}
+	}
+	slices.Sort(parts)
+	// The default of CGO_ENABLED depends on whether there is a C compiler.
+	for _, compiler := range []string{"gcc", "clang"} {
+		path, _ := exec.LookPath(compiler)
+		parts = append(parts, path)
+	}
+	program, _ = filepath.EvalSymlinks(program)
+	root := filepath.Dir(filepath.Dir(program))
+	configDir, _ := os.UserConfigDir()
+	files := []string{
+		program, filepath.Join(root, "go.env"), filepath.Join(configDir, "go", "env"), os.Getenv("GOENV"),
+		filepath.Join(dir, "go.mod"), workFile(dir),
+	}
+	for _, file := range files {
+		parts = append(parts, file, t.digest(file))
+	}
+	_, err := os.Stat(filepath.Join(root, "pkg", "tool"))
+	return cas.Join(parts...), err == nil
+}
+
+// digest returns a file's digest as text, the same for all that cannot be read.
+func (t *Toolchain) digest(path string) string {
+	digest, _ := t.memo.File(path)
+	return string(digest[:])
+}
+
+func workFile(dir string) string {
+	if named := os.Getenv("GOWORK"); named != "" && named != "auto" {
+		return named
+	}
+	if work := findUp(dir, "go.work"); work != "" {
+		return filepath.Join(work, "go.work")
+	}
+	return ""
+}
+
+func leftOutOfWork(dir string) bool {
+	path := workFile(dir)
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return false
+	}
+	work, err := modfile.ParseWork(path, text, nil)
+	// What is wrong with the file is the go command's to say.
+	return err == nil && !slices.ContainsFunc(work.Use, func(use *modfile.Use) bool {
+		used, _, _ := locate(filepath.Dir(path), use.Path)
+		return used == dir
+	})
+}
+
+func (e *environment) inWork() bool {
+	return e.Settings["GOWORK"] != "" && e.Settings["GOWORK"] != "off"
+}
+
+// command runs go in the module's folder. Ending ctx ends the compilers too.
+func (e *environment) command(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, e.program, args...)
+	cmd.Dir = e.dir
+	cmd.Env = cmd.Environ()
+	if e.Alone {
+		cmd.Env = append(cmd.Env, "GOWORK=off")
+	}
+	cmd.SysProcAttr = ownGroup()
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.WaitDelay = time.Second
+	return cmd
+}
+
+func (e *environment) run(ctx context.Context, args ...string) (out []byte, problems string, err error) {
+	return capture(e.command(ctx, args...))
+}
+
+func capture(cmd *exec.Cmd) (out []byte, problems string, err error) {
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	out, err = cmd.Output()
+	return out, stderr.String(), err
+}

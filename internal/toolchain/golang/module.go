@@ -1,0 +1,199 @@
+package golang
+
+import (
+	"context"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/assay-build/assay/actions"
+	"github.com/assay-build/assay/cas"
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/stamp"
+	"github.com/assay-build/assay/internal/toolchain/golang/source"
+)
+
+// listAttempts bounds the tries at listing source that keeps changing.
+const listAttempts = 5
+
+// record is a listing with all that it depends on.
+type record struct {
+	Listing listing
+	// Key covers the go command and its settings, and Shape the files.
+	Key, Shape cas.Digest
+	Outlines   map[outlineKey]source.Outline
+}
+
+// goModule is one module as a plan found it.
+type goModule struct {
+	toolchain *Toolchain
+	env       *environment
+	options   *Options
+	request   Request
+	survey    *survey
+	listing   listing
+	// config covers configFiles, and embeddable holds what each folder's go:embed
+	// patterns could match.
+	config     cas.Digest
+	embeddable map[string][]string
+
+	contents []func() *content
+	world    func() *source.World
+	inputs   func() []actions.Input
+	trusted  func() []string
+	// packages holds a *source.Package for each content and its links.
+	packages sync.Map
+	// embedded holds the folders with a Go file that some package embeds.
+	embedded map[string]bool
+}
+
+// openModule looks at a module's files and lists nothing yet.
+func (t *Toolchain) openModule(ctx context.Context, dir string, request Request, patterns []string) (*goModule, func() error, error) {
+	env, err := t.environment(ctx, dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	flags, err := defaultFlags(env.Settings["GOFLAGS"])
+	if err != nil {
+		return nil, nil, err
+	}
+	m := &goModule{toolchain: t, env: env, request: request}
+	if m.options, err = ParseFlags(append(flags, request.Flags...)); err != nil {
+		return nil, nil, err
+	}
+	name := strings.Join(slices.Concat([]string{"go list", dir}, m.options.listArgs, patterns), " ")
+	known := t.record(name)
+	m.survey = newSurvey(t.memo, known.Outlines)
+	m.survey.walk(dir)
+	return m, func() error { return m.load(ctx, name, known, patterns) }, nil
+}
+
+func (t *Toolchain) record(name string) *record {
+	if known, ok := t.records.Load(name); ok {
+		return known.(*record)
+	}
+	if stored := new(record); t.notes.read(name, stored) {
+		t.records.Store(name, stored)
+		return stored
+	}
+	return &record{}
+}
+
+// load starts `go list` only if something that it reads has changed.
+func (m *goModule) load(ctx context.Context, name string, known *record, patterns []string) error {
+	t := m.toolchain
+	parts := []string{string(m.env.Key[:])}
+	for _, setting := range keptSettings {
+		parts = append(parts, m.env.Settings[setting])
+	}
+	now := &record{Listing: known.Listing, Key: cas.Join(parts...)}
+	m.listing = now.Listing
+	now.Shape = m.shape()
+	fresh := now.Key != known.Key || now.Shape != known.Shape
+	for attempt, settled := 0, !fresh; !settled; attempt++ {
+		if attempt == listAttempts {
+			return event.Errorf(event.BuildFailed, "the files of %s kept changing while they were listed", m.env.dir).
+				WithHelp("run again once they are saved")
+		}
+		start := time.Now()
+		listing, err := t.list(ctx, m, patterns)
+		if err != nil {
+			return err
+		}
+		m.survey = newSurvey(t.memo, m.survey.outlines)
+		m.survey.walk(m.env.dir)
+		same, unseen := m.shape() == now.Shape, m.unwatched(listing.Watch)
+		m.listing = listing
+		now.Listing, now.Shape = listing, m.shape()
+		settled = same && unchangedSince(start, unseen)
+	}
+	// What is wrong with a package, such as a failed download, can mend unseen.
+	if now.Outlines = m.survey.outlines; (fresh || m.survey.learned) && !m.listing.Broken {
+		t.records.Store(name, now)
+		t.notes.write(name, now)
+	}
+	m.prepare()
+	return nil
+}
+
+// configFiles lists the files besides source that shape the module's builds.
+func (m *goModule) configFiles() []string {
+	dir, work := m.env.dir, m.env.Settings["GOWORK"]
+	files := []string{filepath.Join(dir, "go.mod"), filepath.Join(dir, "go.sum"), filepath.Join(dir, "vendor", "modules.txt")}
+	if m.env.inWork() {
+		files = append(files, work, work+".sum", filepath.Join(filepath.Dir(work), "vendor", "modules.txt"))
+	}
+	if other := m.options.values["modfile"]; other != "" {
+		if !filepath.IsAbs(other) {
+			other = filepath.Join(dir, other)
+		}
+		files = append(files, other, strings.TrimSuffix(other, ".mod")+".sum")
+	}
+	return append(files, m.listing.Watch.Files...)
+}
+
+func (m *goModule) readConfig() cas.Digest {
+	var parts []string
+	for _, file := range m.configFiles() {
+		parts = append(parts, m.toolchain.digest(file))
+	}
+	return cas.Join(parts...)
+}
+
+// shape completes the survey with the listing's watch list, and covers both.
+func (m *goModule) shape() cas.Digest {
+	watch := m.listing.Watch
+	m.survey.add(watch.Folders)
+	m.config = m.readConfig()
+	folders := m.survey.shape(watch.Folders)
+	parts := []string{string(folders[:]), string(m.config[:])}
+	m.embeddable = map[string][]string{}
+	for _, dir := range slices.Sorted(maps.Keys(watch.Embeds)) {
+		m.embeddable[dir] = embeddable(dir, watch.Embeds[dir])
+		parts = append(append(parts, dir), m.embeddable[dir]...)
+	}
+	return cas.Join(parts...)
+}
+
+// unwatched lists the paths that a new watch list adds. Nothing was known of
+// them when the listing began, so only their change times can vouch for them.
+func (m *goModule) unwatched(watch watchList) []string {
+	var paths []string
+	for _, file := range watch.Files {
+		if !slices.Contains(m.configFiles(), file) {
+			paths = append(paths, file)
+		}
+	}
+	for _, dir := range watch.Folders {
+		if !m.survey.has(dir) {
+			paths = append(paths, dir)
+			entries, _ := os.ReadDir(dir)
+			for _, entry := range entries {
+				paths = append(paths, filepath.Join(dir, entry.Name()))
+			}
+		}
+	}
+	for dir, patterns := range watch.Embeds {
+		if !slices.Equal(patterns, m.listing.Watch.Embeds[dir]) {
+			paths = append(paths, dir)
+			for _, found := range embeddable(dir, patterns) {
+				if found[0] == 'd' {
+					paths = append(paths, filepath.Join(dir, found[len("d---------"):]))
+				}
+			}
+		}
+	}
+	return paths
+}
+
+// unchangedSince reports whether each path that exists last changed before t.
+func unchangedSince(t time.Time, paths []string) bool {
+	return !slices.ContainsFunc(paths, func(path string) bool {
+		info, err := os.Stat(path)
+		return err == nil && !stamp.Of(info).Before(t)
+	})
+}

@@ -1,0 +1,96 @@
+package golang
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/assay-build/assay/internal/toolchain/golang/source"
+)
+
+// knownTraits holds what each outside unit's own files do, by its version or
+// its bytes.
+type knownTraits struct{ ByUnit map[string]source.Traits }
+
+// readWorld finds which outside packages can see their callers' lines, or the
+// times of files, by themselves or through what they import.
+func (m *goModule) readWorld() *source.World {
+	world := &source.World{Names: m.listing.Names, Local: map[string]bool{}, Traits: map[string]source.Traits{}}
+	var outside []int
+	for i, u := range m.listing.Units {
+		if u.Origin == local {
+			world.Local[u.Path] = true
+		} else if !source.IsReporter(u.Path) {
+			outside = append(outside, i)
+		}
+	}
+	own := m.ownTraits(outside)
+	var spread func(i int) source.Traits
+	spread = func(i int) source.Traits {
+		u := &m.listing.Units[i]
+		traits, isOutside := own[i]
+		if known, ok := world.Traits[u.Path]; ok || !isOutside {
+			return known
+		}
+		world.Traits[u.Path] = traits
+		for _, imported := range u.Imports {
+			traits |= spread(imported)
+		}
+		world.Traits[u.Path] = traits
+		return traits
+	}
+	for _, i := range outside {
+		spread(i)
+	}
+	return world
+}
+
+func (m *goModule) ownTraits(units []int) map[int]source.Traits {
+	own := map[int]source.Traits{}
+	if len(units) == 0 {
+		return own
+	}
+	name, known, now := "go traits "+m.env.dir, knownTraits{}, knownTraits{map[string]source.Traits{}}
+	m.toolchain.notes.read(name, &known)
+	var mu sync.Mutex
+	inParallel(units, func(i int) {
+		u := &m.listing.Units[i]
+		key := u.Path + " "
+		if u.Origin == versioned {
+			key += m.listing.Versions[u.Version]
+			for _, file := range u.GoFiles {
+				key += " " + file
+			}
+		} else {
+			key += m.contents[i]().digest.String()
+		}
+		traits, ok := known.ByUnit[key]
+		if !ok {
+			traits = scanTraits(u, m.listing.Names)
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		own[i], now.ByUnit[key] = traits, traits
+	})
+	if !maps.Equal(known.ByUnit, now.ByUnit) {
+		m.toolchain.notes.write(name, &now)
+	}
+	return own
+}
+
+func scanTraits(u *unit, names map[string]string) source.Traits {
+	var traits source.Traits
+	for _, name := range u.GoFiles {
+		src, err := os.ReadFile(filepath.Join(u.Dir, name))
+		if err == nil && !source.MayHaveTraits(src) {
+			continue
+		}
+		file, err := source.Parse(name, src)
+		if err != nil {
+			return source.Outward
+		}
+		traits |= file.OutwardTraits(names)
+	}
+	return traits
+}

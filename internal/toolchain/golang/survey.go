@@ -1,0 +1,183 @@
+package golang
+
+import (
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/assay-build/assay/cas"
+	"github.com/assay-build/assay/internal/toolchain/golang/source"
+)
+
+// sourceTypes are the extensions of the files that can go into a package.
+var sourceTypes = strings.Fields(`.go .s .S .sx .c .h .cc .cpp .cxx .hh .hpp .hxx .m .f .F .for .f90 .swig .swigcxx .syso`)
+
+// survey is one look at all the source that a module's listing depends on.
+type survey struct {
+	memo *cas.Memo
+	// known holds the outlines of an earlier survey.
+	known map[outlineKey]source.Outline
+
+	mu       sync.Mutex
+	folders  map[string]folder
+	outlines map[outlineKey]source.Outline
+	// walked lists the walk's folders, and nested the modules right below them.
+	walked, nested []string
+	// learned says that some file had no known outline.
+	learned bool
+}
+
+type outlineKey struct {
+	Content cas.Digest
+	Test    bool
+}
+
+// folder holds the digests of the source files in one folder.
+type folder struct {
+	files map[string]cas.Digest
+	// shape covers all in them that can change the answer of `go list`.
+	shape cas.Digest
+}
+
+func newSurvey(memo *cas.Memo, known map[outlineKey]source.Outline) *survey {
+	return &survey{memo: memo, known: known, folders: map[string]folder{}, outlines: map[outlineKey]source.Outline{}}
+}
+
+// walk takes in the folders that the pattern ./... reaches from a module's.
+func (s *survey) walk(module string) {
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	var visit func(dir string)
+	visit = func(dir string) {
+		entries, _ := os.ReadDir(dir)
+		if dir != module && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == "go.mod" && !e.IsDir() }) {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.nested = append(s.nested, dir)
+			return
+		}
+		for _, entry := range entries {
+			if entry.IsDir() && !skipsFolder(entry.Name()) {
+				below := filepath.Join(dir, entry.Name())
+				if !group.TryGo(func() error { visit(below); return nil }) {
+					visit(below)
+				}
+			}
+		}
+		s.read(dir, entries)
+	}
+	visit(module)
+	_ = group.Wait() // No visit fails.
+	slices.Sort(s.nested)
+	s.walked = slices.Sorted(maps.Keys(s.folders))
+}
+
+// add takes in folders that the walk may not have reached.
+func (s *survey) add(dirs []string) {
+	inParallel(slices.DeleteFunc(slices.Clone(dirs), s.has), func(dir string) {
+		entries, _ := os.ReadDir(dir)
+		s.read(dir, entries)
+	})
+}
+
+func (s *survey) has(dir string) bool {
+	_, ok := s.folders[dir]
+	return ok
+}
+
+func (s *survey) read(dir string, entries []fs.DirEntry) {
+	f := folder{files: map[string]cas.Digest{}}
+	var parts []string
+	vendored, hasGo := strings.Contains(dir, "/vendor/"), false
+	for _, entry := range entries {
+		name := entry.Name()
+		if entry.IsDir() || hidden(name) || !slices.Contains(sourceTypes, filepath.Ext(name)) {
+			continue
+		}
+		path := filepath.Join(dir, name)
+		digest, err := s.memo.File(path)
+		shape, isGo := digest, strings.HasSuffix(name, ".go")
+		if isGo && err == nil && (!vendored || isTestFile(name)) {
+			var outline source.Outline
+			digest, outline = s.outline(path, digest)
+			shape = outline.Header
+		}
+		f.files[name], parts, hasGo = digest, append(parts, name, string(shape[:])), hasGo || isGo
+	}
+	if !hasGo {
+		return
+	}
+	f.shape = cas.Join(parts...)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.folders[dir] = f
+}
+
+func isTestFile(name string) bool { return strings.HasSuffix(name, "_test.go") }
+
+// outline returns a file's outline with the digest of the text that it is of.
+func (s *survey) outline(path string, digest cas.Digest) (cas.Digest, source.Outline) {
+	key := outlineKey{digest, isTestFile(path)}
+	outline, known := s.known[key]
+	if !known {
+		src, _ := os.ReadFile(path) // An unreadable file is the go command's to report.
+		key.Content, outline = cas.Sum(src), source.ReadOutline(path, src)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.outlines[key], s.learned = outline, s.learned || !known
+	return key.Content, outline
+}
+
+func (s *survey) hasTests() bool {
+	for key := range s.outlines {
+		if key.Test {
+			return true
+		}
+	}
+	return false
+}
+
+// shape covers the nested modules, the walk's folders and some added ones.
+func (s *survey) shape(added []string) cas.Digest {
+	parts := slices.Clone(s.nested)
+	for _, dir := range slices.Concat(s.walked, added) {
+		shape := s.folders[dir].shape
+		parts = append(parts, dir, string(shape[:]))
+	}
+	return cas.Join(parts...)
+}
+
+// embeddable lists all that a package's go:embed patterns can match.
+func embeddable(dir string, patterns []string) []string {
+	var found []string
+	tree := os.DirFS(dir)
+	for _, pattern := range patterns {
+		matches, _ := fs.Glob(tree, strings.TrimPrefix(pattern, "all:"))
+		for _, match := range matches {
+			_ = fs.WalkDir(tree, match, func(path string, entry fs.DirEntry, err error) error {
+				if err == nil {
+					found = append(found, entry.Type().String()+path)
+				}
+				return nil
+			})
+		}
+	}
+	return found
+}
+
+func inParallel[T any](items []T, do func(T)) {
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for _, item := range items {
+		group.Go(func() error { do(item); return nil })
+	}
+	_ = group.Wait() // No call fails.
+}

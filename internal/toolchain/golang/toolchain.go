@@ -1,0 +1,155 @@
+// Package golang is the Go toolchain: it finds a workspace's tests, builds them
+// through the go command with probes added, forms the command for each test and
+// reads what the test did. The user's files are never touched.
+package golang
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/assay-build/assay/cas"
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/store"
+)
+
+// keyVersion is in every key. Raise it whenever a digest, a note or the way a
+// test is run changes its meaning.
+const keyVersion = "go/1"
+
+// Toolchain plans the tests of one workspace. It keeps what it has read, so a
+// later plan costs only a look at the files.
+type Toolchain struct {
+	root    string
+	memo    *cas.Memo
+	notes   notes
+	records sync.Map // note name to *record
+	parsed  sync.Map // path to *parsedFile
+}
+
+// New reads nothing yet. root is absolute, with its links resolved.
+func New(root string, s *store.Store, memo *cas.Memo) *Toolchain {
+	return &Toolchain{root: root, memo: memo, notes: notes{store: s}}
+}
+
+// Request says what to plan.
+type Request struct {
+	// Dir is the folder that patterns in Flags start from.
+	Dir     string
+	Targets []Target
+	Flags   []Flag
+}
+
+// Plan returns the packages that the targets take in, sorted by folder. While
+// nothing that the go command would read has changed, it starts no process.
+func (t *Toolchain) Plan(ctx context.Context, request Request) ([]*Package, error) {
+	var pending []string
+	for _, target := range request.Targets {
+		dirs, err := t.modulesOf(target)
+		if err != nil {
+			return nil, err
+		}
+		pending = append(pending, dirs...)
+	}
+	var (
+		packages []*Package
+		mu       sync.Mutex
+		seen     = map[string]bool{}
+	)
+	for len(pending) > 0 {
+		slices.Sort(pending)
+		round := slices.DeleteFunc(slices.Compact(pending), func(dir string) bool { return seen[dir] })
+		pending = nil
+		failures := map[string]error{}
+		inParallel(round, func(dir string) {
+			found, nested, err := t.planModule(ctx, dir, request)
+			mu.Lock()
+			defer mu.Unlock()
+			seen[dir], failures[dir] = true, err
+			packages, pending = append(packages, found...), append(pending, nested...)
+		})
+		for _, dir := range round {
+			if failures[dir] != nil {
+				return nil, failures[dir]
+			}
+		}
+	}
+	for _, target := range request.Targets {
+		if target.imports != nil && !slices.ContainsFunc(packages, target.holds) {
+			return nil, target.missing()
+		}
+	}
+	slices.SortFunc(packages, func(a, b *Package) int { return strings.Compare(a.Dir, b.Dir) })
+	return packages, nil
+}
+
+// modulesOf returns the outermost modules that a target enters.
+func (t *Toolchain) modulesOf(target Target) ([]string, error) {
+	if !within(t.root, target.dir) {
+		return nil, event.Errorf(event.UsageInvalid, "%s is outside the workspace at %s", target.Text, t.root).
+			WithHelp("name its project with -C DIR")
+	}
+	if own := findUp(target.dir, "go.mod"); own != "" {
+		return []string{own}, nil
+	}
+	if below := modulesBelow(target.dir); target.below && below != nil {
+		return below, nil
+	}
+	return nil, event.Errorf(event.NoModule, "there is no go.mod in, above or below %s", target.dir).
+		WithHelp("run assay in a Go module, name one with -C DIR, or make one with `go mod init`")
+}
+
+// planModule also returns the modules below this one that a target enters.
+func (t *Toolchain) planModule(ctx context.Context, dir string, request Request) (packages []*Package, nested []string, err error) {
+	patterns, named := []string{"./..."}, false
+	for _, target := range request.Targets {
+		if findUp(target.dir, "go.mod") != dir {
+			continue
+		}
+		named = true
+		if rel := relative(dir, target.dir); rel != "." && slices.ContainsFunc(strings.Split(rel, "/"), skipsFolder) {
+			// The go command's patterns pass over this folder unless it is named.
+			if target.below {
+				patterns = append(patterns, dotted(dir, target.dir)+"/...")
+			} else if hasGoFiles(target.dir) {
+				patterns = append(patterns, dotted(dir, target.dir))
+			}
+		}
+	}
+	slices.Sort(patterns)
+	m, load, err := t.openModule(ctx, dir, request, slices.Compact(patterns))
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, below := range m.survey.nested {
+		inWork := m.env.inWork() && !leftOutOfWork(below)
+		if slices.ContainsFunc(request.Targets, func(target Target) bool { return target.enters(below, inWork) }) {
+			nested = append(nested, below)
+		}
+	}
+	// A module of tools or samples need not build for the tests to run.
+	if !named && !m.survey.hasTests() && !m.env.inWork() {
+		return nil, nested, nil
+	}
+	if err := load(); err != nil {
+		if d, ok := errors.AsType[event.Diagnostic](err); ok && !named && d.Help == "" {
+			err = d.WithHelp("to leave out the nested module " + relative(t.root, dir) + ", name a pattern such as ./...")
+		}
+		return nil, nil, err
+	}
+	targets := slices.DeleteFunc(slices.Clone(request.Targets), func(target Target) bool { return !target.enters(dir, m.env.inWork()) })
+	for i := range m.listing.Roots {
+		p := m.newPackage(&m.listing.Roots[i])
+		if slices.ContainsFunc(targets, func(target Target) bool { return target.holds(p) }) {
+			p.readTests()
+			packages = append(packages, p)
+		}
+	}
+	return packages, nested, nil
+}
+
+// name spells a path for a report: from the workspace's root.
+func (t *Toolchain) name(path string) string { return filepath.ToSlash(relative(t.root, path)) }

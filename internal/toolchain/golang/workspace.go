@@ -1,0 +1,95 @@
+package golang
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/assay-build/assay/internal/config"
+)
+
+// FindRoot returns the workspace that a folder belongs to: the nearest folder
+// with an assay.toml, at or above its module. Failing that it is the git
+// repository or the go.work that holds the module, whichever is larger, then
+// the module, then the folder itself.
+func FindRoot(dir string) string {
+	if module := findUp(dir, "go.mod"); module != "" {
+		dir = module
+	}
+	top := findUp(dir, ".git")
+	if home, _ := os.UserHomeDir(); top == home || top == "/" {
+		top = "" // a repository of dot files
+	}
+	if work := findUp(dir, "go.work"); work != "" && (top == "" || within(work, top)) {
+		top = work
+	}
+	if configured := findUp(dir, config.Name); configured != "" && (top == "" || within(top, configured)) {
+		return configured
+	}
+	if top != "" {
+		return top
+	}
+	return dir
+}
+
+// findUp returns the nearest folder at or above dir that holds name, or "".
+func findUp(dir, name string) string {
+	for ; ; dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
+			return dir
+		}
+		if dir == filepath.Dir(dir) {
+			return ""
+		}
+	}
+}
+
+// within reports whether path is dir or lies below it.
+func within(dir, path string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && dir != "" && (rest == "" || rest[0] == '/' || dir == "/")
+}
+
+// relative spells path from dir. Both are absolute.
+func relative(dir, path string) string {
+	if rel, err := filepath.Rel(dir, path); err == nil {
+		return rel
+	}
+	return path
+}
+
+// dotted spells a folder as the go command wants it: ".", "./a" or "../a".
+func dotted(from, dir string) string {
+	rel := relative(from, dir)
+	if rel == "." || rel == ".." || strings.HasPrefix(rel, "../") {
+		return rel
+	}
+	return "./" + rel
+}
+
+// hidden reports whether the go command leaves a file or folder of that name
+// out of patterns and packages.
+func hidden(name string) bool { return name[0] == '.' || name[0] == '_' }
+
+func skipsFolder(name string) bool { return hidden(name) || name == "testdata" || name == "vendor" }
+
+// modulesBelow finds the outermost modules under a folder that is in none.
+func modulesBelow(dir string) []string {
+	var found []string
+	// A folder that cannot be read holds no module that could be built.
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
+		if entry == nil || !entry.IsDir() || path == dir {
+			return nil
+		}
+		if skipsFolder(entry.Name()) || entry.Name() == "node_modules" {
+			return fs.SkipDir
+		}
+		if _, err := os.Stat(filepath.Join(path, "go.mod")); err == nil {
+			found = append(found, path)
+			return fs.SkipDir
+		}
+		return nil
+	})
+	return found
+}
