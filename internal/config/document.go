@@ -57,8 +57,8 @@ func parseDocument(data []byte) (*node, error) {
 	return root, nil
 }
 
-// quotedInput matches the part of a message from where go-toml quotes the file.
-var quotedInput = regexp.MustCompile(`(?s):? *(but (got|found) )?(U\+[0-9A-F]{4}|strconv\.|").*`)
+// quotedInput matches where go-toml's messages quote a character or a number.
+var quotedInput = regexp.MustCompile(`(?s):? (but got )?U\+[0-9A-F]{4,}( '.')?|: strconv\..*`)
 
 func syntaxError(err error) error {
 	line := 0
