@@ -160,3 +160,13 @@ func capture(cmd *exec.Cmd) (out []byte, problems string, err error) {
 	out, err = cmd.Output()
 	return out, stderr.String(), err
 }
+
+// Describe names the Go toolchain that dir gets.
+func (t *Toolchain) Describe(ctx context.Context, dir string) (string, error) {
+	env, err := t.environment(ctx, dir)
+	if err != nil {
+		return "", err
+	}
+	s := env.Settings
+	return s["GOVERSION"] + " for " + s["GOOS"] + "/" + s["GOARCH"] + ", in " + s["GOROOT"], nil
+}

@@ -1,0 +1,161 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/pipeline"
+	"github.com/assay-build/assay/internal/report"
+)
+
+// app is one invocation: what every command shares.
+type app struct {
+	stdout, stderr io.Writer
+	start          time.Time
+	// dir and json are the flags -C and --json.
+	dir  string
+	json bool
+	// testArgs came after -- or -args.
+	testArgs []string
+	command  string
+	// view says how to print paths. It knows the workspace once that is open.
+	view report.Options
+	exit int
+}
+
+func newApp(stdout, stderr io.Writer) *app {
+	return &app{stdout: stdout, stderr: stderr, start: time.Now()}
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "assay",
+		Short: "Run only the tests that a change reaches, each in a sandbox",
+		Long: "assay runs a Go repository's tests, each in its own sandbox, and caches every result\n" +
+			"by the functions and files that the test really used.",
+		Version: version(), SilenceErrors: true, SilenceUsage: true,
+	}
+	root.PersistentFlags().StringVarP(&a.dir, "directory", "C", "", "run as if in `DIR`")
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON envelope and nothing else")
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.AddCommand(a.testCommand(), a.listCommand(), a.whyCommand(), a.showCommand(), a.doctorCommand())
+	return root
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+// execute returns the exit code.
+func (a *app) execute(ctx context.Context, args []string) int {
+	root := a.root()
+	args, a.testArgs = normalise(root, args)
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return a.exit
+	}
+	d, ok := errors.AsType[event.Diagnostic](err)
+	if a.command == "" && !ok {
+		// The command line was refused, maybe before --json was reached.
+		d, a.json = usageError(cmd, err), slices.Contains(args, "--json")
+	} else {
+		d = pipeline.Diagnose(err)
+	}
+	a.command = cmd.Name()
+	conclude(a, struct{}{}, []event.Diagnostic{d}, nil)
+	return a.exit
+}
+
+// withSession runs a command's body in the workspace.
+func (a *app) withSession(cmd *cobra.Command, isolation pipeline.Isolation, body func(*pipeline.Session) error) error {
+	a.command = cmd.Name()
+	here, err := os.Getwd()
+	if err == nil {
+		here, err = filepath.EvalSymlinks(here)
+	}
+	if err != nil {
+		return event.Errorf(event.UsageInvalid, "cannot find the current folder: %v", err)
+	}
+	dir := a.dir
+	if dir == "" {
+		dir = here
+	}
+	s, err := pipeline.Open(dir, isolation)
+	if err != nil {
+		return err
+	}
+	a.view.Root, a.view.Dir, a.view.RunDir = s.Root, here, s.Dir
+	if a.dir != "" {
+		a.view.RerunPrefix = []string{"assay", "-C", a.dir, "test"}
+	}
+	err = body(s)
+	if failure := s.Close(); failure != nil {
+		report.NewText(a.stderr, a.view).Diagnostic(event.Warnf(event.Internal, "%v", failure))
+	}
+	return err
+}
+
+// conclude prints a command's answer and sets the exit code. show prints data
+// as text. Diagnostics that it does not print go to standard error.
+func conclude[T any](a *app, data T, diagnostics []event.Diagnostic, show func(*report.Text)) {
+	a.exit = max(a.exit, exitCode(diagnostics))
+	if a.json {
+		err := report.WriteJSON(a.stdout, report.Envelope[T]{
+			Command: a.command, OK: a.exit == 0, DurationMS: time.Since(a.start).Milliseconds(),
+			Data: data, Diagnostics: a.view.LocalizeDiagnostics(diagnostics),
+		})
+		if err != nil {
+			a.exit = max(a.exit, exitBroken)
+		}
+		return
+	}
+	if show != nil {
+		show(report.NewText(a.stdout, a.view))
+	}
+	problems := report.NewText(a.stderr, a.view)
+	for _, d := range diagnostics {
+		problems.Diagnostic(d)
+	}
+}
+
+// The exit codes besides 0.
+const (
+	exitFailed      = 1
+	exitUsage       = 2
+	exitBroken      = 3
+	exitInterrupted = 130
+)
+
+func exitCode(diagnostics []event.Diagnostic) int {
+	exit := 0
+	for _, d := range diagnostics {
+		if d.Severity != event.Error {
+			continue
+		}
+		switch d.Code {
+		case event.Interrupted:
+			exit = exitInterrupted
+		case event.ToolchainBroken, event.SandboxBroken, event.ReportUnwritable, event.Internal:
+			exit = max(exit, exitBroken)
+		case event.UsageInvalid, event.ConfigInvalid, event.NoModule:
+			exit = max(exit, exitUsage)
+		default:
+			exit = max(exit, exitFailed)
+		}
+	}
+	return exit
+}

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/pipeline"
+	"github.com/assay-build/assay/internal/report"
+)
+
+// testList is the data of list, show and why.
+type testList[T event.Test | event.Explanation] struct {
+	Tests []T `json:"tests"`
+}
+
+// inspector gives cmd the flags that select and key tests, and a body.
+func (a *app) inspector(cmd *cobra.Command, body func(*pipeline.Session, pipeline.Request) error) *cobra.Command {
+	var f selection
+	f.bind(cmd.Flags())
+	f.bindGo(cmd.Flags(), true)
+	cmd.Long = cmd.Short + ".\n\nIt takes the targets and the `go test` flags that `assay test` takes, and builds and runs nothing."
+	cmd.RunE = func(cmd *cobra.Command, targets []string) error {
+		request, err := f.request(targets, a.testArgs)
+		if err != nil {
+			return err
+		}
+		a.view.RerunFlags = f.rerunFlags()
+		return a.withSession(cmd, f.isolation, func(s *pipeline.Session) error { return body(s, request) })
+	}
+	return cmd
+}
+
+func (a *app) localize(entries []pipeline.Entry) testList[event.Test] {
+	list := testList[event.Test]{Tests: []event.Test{}}
+	for _, entry := range entries {
+		list.Tests = append(list.Tests, a.view.Localize([]event.Test{entry.Test}, entry.Seed)...)
+	}
+	return list
+}
+
+func (a *app) listCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "list [target...]", Short: "List the selected tests, each with its last result",
+		Example: "  assay list\n  assay list ./cart --failed",
+	}
+	return a.inspector(cmd, func(s *pipeline.Session, request pipeline.Request) error {
+		entries, diagnostics, err := s.List(cmd.Context(), request)
+		if err != nil {
+			return err
+		}
+		conclude(a, a.localize(entries), diagnostics, func(text *report.Text) {
+			tests := make([]event.Test, len(entries))
+			for i, entry := range entries {
+				tests[i] = entry.Test
+			}
+			text.List(tests)
+		})
+		return nil
+	})
+}
+
+func (a *app) showCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "show TEST", Short: "Print a test's last full report and output", Args: cobra.MinimumNArgs(1),
+		Example: "  assay show ./cart:TestTotal\n  assay show cart/cart_test.go:12",
+	}
+	return a.inspector(cmd, func(s *pipeline.Session, request pipeline.Request) error {
+		request.Verbose = true
+		entries, diagnostics, err := s.List(cmd.Context(), request)
+		if err != nil {
+			return err
+		}
+		conclude(a, a.localize(entries), diagnostics, func(text *report.Text) {
+			for _, entry := range entries {
+				text.Show(entry.Test, entry.Seed)
+			}
+		})
+		return nil
+	})
+}
+
+func (a *app) whyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "why TEST", Short: "Say why a test ran, and why it will run or is cached", Args: cobra.MinimumNArgs(1),
+		Example: "  assay why ./cart:TestTotal\n  assay why TestTotal -race",
+	}
+	return a.inspector(cmd, func(s *pipeline.Session, request pipeline.Request) error {
+		explanations, diagnostics, err := s.Why(cmd.Context(), request)
+		if err != nil {
+			return err
+		}
+		conclude(a, testList[event.Explanation]{append([]event.Explanation{}, explanations...)}, diagnostics, func(text *report.Text) {
+			for _, e := range explanations {
+				text.Why(e)
+			}
+		})
+		return nil
+	})
+}
+
+func (a *app) doctorCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "doctor", Short: "Say what this machine offers, and how to mend what is missing", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.withSession(cmd, pipeline.Auto, func(s *pipeline.Session) error {
+				checks := s.Doctor(cmd.Context())
+				if slices.ContainsFunc(checks, func(c event.Check) bool { return c.Severity == event.Error }) {
+					a.exit = exitBroken
+				}
+				data := struct {
+					Checks []event.Check `json:"checks"`
+				}{checks}
+				conclude(a, data, nil, func(text *report.Text) { text.Doctor(checks) })
+				return nil
+			})
+		},
+	}
+}

@@ -1,0 +1,25 @@
+// Command assay runs a project's tests as hermetic, content-addressed actions.
+// It reruns a test only when something that the test really used has changed.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/assay-build/assay/sandbox"
+)
+
+func main() {
+	sandbox.Init()
+	os.Exit(run(os.Args[1:]))
+}
+
+func run(args []string) int {
+	// A closed pipe must not end assay before it has cleaned up.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	return newApp(os.Stdout, os.Stderr).execute(ctx, args)
+}

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/pipeline"
+	"github.com/assay-build/assay/internal/toolchain/golang"
+)
+
+// selection holds the flags that choose tests and key their results.
+type selection struct {
+	pipeline.Request
+	isolation pipeline.Isolation
+}
+
+func (s *selection) bind(flags *pflag.FlagSet) {
+	s.isolation = pipeline.Auto
+	flags.SortFlags = false
+	flags.StringVar(&s.Name, "name", "", "only tests whose name contains `TEXT`")
+	flags.StringVar(&s.Kind, "kind", "", "only tests of kind `K`: unit, process, http, db or a rule's own")
+	flags.BoolVar(&s.Failed, "failed", false, "only tests that failed or never finished last time")
+	flags.Func("shard", "only part `I/N` of the tests", s.setShard)
+	flags.Func("env", "pass the variable `NAME[=VALUE]` to the tests", s.addVariable)
+	flags.Func("sandbox", "`LEVEL` is auto (the default), strict (refuse to run without namespaces) or off", s.setIsolation)
+}
+
+// bindGo adds the flags of `go test`. Their order is kept: later ones win.
+func (s *selection) bindGo(flags *pflag.FlagSet, hidden bool) {
+	for _, spec := range golang.FlagSpecs {
+		add := func(value string) error {
+			s.Flags = append(s.Flags, golang.Flag{Name: spec.Name, Value: value})
+			return nil
+		}
+		if spec.Value == "" {
+			flags.BoolFunc(spec.Name, spec.Usage, add)
+		} else {
+			flags.Func(spec.Name, "`"+spec.Value+"`: "+spec.Usage, add)
+		}
+		flags.Lookup(spec.Name).Hidden = hidden
+	}
+}
+
+func (s *selection) setShard(text string) error {
+	index, count, _ := strings.Cut(text, "/")
+	s.Shard.Index, _ = strconv.Atoi(index)
+	s.Shard.Count, _ = strconv.Atoi(count)
+	if s.Shard.Index < 1 || s.Shard.Index > s.Shard.Count {
+		return errors.New("want I/N with I from 1 to N, such as 2/4")
+	}
+	return nil
+}
+
+// addVariable leaves the check to request: pflag's error would repeat the value.
+func (s *selection) addVariable(pair string) error {
+	s.Env = append(s.Env, pair)
+	return nil
+}
+
+func (s *selection) setIsolation(text string) error {
+	s.isolation = pipeline.Isolation(text)
+	if !slices.Contains([]pipeline.Isolation{pipeline.Auto, pipeline.Strict, pipeline.Off}, s.isolation) {
+		return errors.New("want auto, strict or off")
+	}
+	return nil
+}
+
+func (s *selection) request(targets, testArgs []string) (pipeline.Request, error) {
+	s.Targets, s.Args = targets, testArgs
+	for _, pair := range s.Env {
+		if name, _, _ := strings.Cut(pair, "="); name == "" {
+			return s.Request, event.Errorf(event.UsageInvalid, "--env needs a variable's name").WithHelp("use --env NAME or --env NAME=VALUE")
+		}
+	}
+	return s.Request, nil
+}
+
+// rerunFlags returns the flags that a failure needs to happen again. A secret
+// is passed by its name alone.
+func (s *selection) rerunFlags() []string {
+	var words []string
+	for _, flag := range s.Flags {
+		switch flag.Name {
+		case "run", "skip", "failfast", "p", "coverprofile":
+		case "count":
+			if flag.Value != "1" {
+				words = append(words, "-count="+flag.Value)
+			}
+		default:
+			words = append(words, strings.TrimSuffix(fmt.Sprintf("-%s=%s", flag.Name, flag.Value), boolSuffix(flag.Name)))
+		}
+	}
+	for _, pair := range s.Env {
+		if name, value, _ := strings.Cut(pair, "="); pipeline.IsSecret(name, value) {
+			pair = name
+		}
+		words = append(words, "--env", pair)
+	}
+	if s.isolation != pipeline.Auto {
+		words = append(words, "--sandbox", string(s.isolation))
+	}
+	if len(s.Args) > 0 {
+		words = append(append(words, "--"), s.Args...)
+	}
+	return words
+}
+
+// boolSuffix is what a boolean flag that is on can do without.
+func boolSuffix(name string) string {
+	if slices.ContainsFunc(golang.FlagSpecs, func(spec golang.FlagSpec) bool { return spec.Name == name && spec.Value == "" }) {
+		return "=true"
+	}
+	return ""
+}

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/pipeline"
+	"github.com/assay-build/assay/internal/report"
+	"github.com/assay-build/assay/internal/toolchain/golang"
+)
+
+// testFlags are the flags of `assay test`.
+type testFlags struct {
+	selection
+	junit string
+}
+
+func (a *app) testCommand() *cobra.Command {
+	var f testFlags
+	cmd := &cobra.Command{
+		Use:   "test [target...] [-- test arguments]",
+		Short: "Run the selected tests, reusing every result that still holds",
+		Long: "Run the selected tests, reusing every result that still holds.\n\n" +
+			"A target is a folder, a package pattern, a file, file:line or a test id. With none,\n" +
+			"every test at and below the current folder is selected. The flags of `go test` work\n" +
+			"as typed, with one dash or two.",
+		Example: "  assay test\n  assay test ./cart/... -race\n  assay test cart/cart_test.go:12\n  assay test --failed\n  assay test --write -- -update",
+		RunE: func(cmd *cobra.Command, targets []string) error {
+			request, err := f.request(targets, a.testArgs)
+			if err != nil {
+				return err
+			}
+			if f.Jobs < 0 || f.Retries < 0 {
+				return event.Errorf(event.UsageInvalid, "--jobs and --retries cannot be negative")
+			}
+			a.view.RerunFlags, a.view.Verbose = f.rerunFlags(), f.Verbose
+			return a.withSession(cmd, f.isolation, func(s *pipeline.Session) error {
+				a.test(cmd.Context(), s, request, f.junit)
+				return nil
+			})
+		},
+	}
+	flags := cmd.Flags()
+	f.bind(flags)
+	flags.BoolVar(&f.NoCache, "no-cache", false, "run everything; results are still stored")
+	flags.Func("seed", "run in the order that `N` gives, and pass it as ASSAY_SEED", func(text string) (err error) {
+		f.Seed = new(int64)
+		*f.Seed, err = strconv.ParseInt(text, 10, 64)
+		return err
+	})
+	flags.BoolVar(&f.Write, "write", false, "let tests write to the workspace; never cached")
+	flags.IntVarP(&f.Jobs, "jobs", "j", 0, "run `N` tests at once (default: one for each core)")
+	flags.IntVar(&f.Retries, "retries", 0, "run a failed test up to `N` more times; one that then passes is flaky")
+	flags.BoolFunc("fail-fast", "start no test after the first failure", func(value string) error {
+		f.Flags = append(f.Flags, golang.Flag{Name: "failfast", Value: value})
+		return nil
+	})
+	flags.StringVar(&f.junit, "junit", "", "write a JUnit report to `FILE`")
+	flags.BoolVarP(&f.Verbose, "verbose", "v", false, "print every test and its output")
+	f.bindGo(flags, false)
+	return cmd
+}
+
+func (a *app) test(ctx context.Context, s *pipeline.Session, request pipeline.Request, junit string) {
+	var text *report.Text
+	emit := func(event.Event) {}
+	if !a.json {
+		text = report.NewText(a.stdout, a.view)
+		text.Start()
+		emit = text.Event
+	}
+	summary := s.Test(ctx, request, emit)
+	if junit != "" {
+		if err := writeJUnit(s.Dir, junit, summary); err != nil {
+			summary.Diagnostics = append(summary.Diagnostics, event.Errorf(event.ReportUnwritable, "cannot write the JUnit report: %v", err))
+		}
+	}
+	if summary.Counts.Failed+summary.Counts.NotRun > 0 {
+		a.exit = exitFailed
+	}
+	if a.json {
+		summary.Tests = a.view.Localize(summary.Tests, summary.Seed)
+		conclude(a, summary, summary.Diagnostics, nil)
+		return
+	}
+	if a.exit = max(a.exit, exitCode(summary.Diagnostics)); summary.Counts.Total == 0 && a.exit != 0 {
+		text.Stop() // There is nothing to sum up.
+	} else {
+		text.Summary(summary, time.Since(a.start))
+	}
+	if workspace := os.Getenv("GITHUB_WORKSPACE"); os.Getenv("GITHUB_ACTIONS") == "true" {
+		prefix, _ := filepath.Rel(workspace, s.Root) // Without one, paths start at the root.
+		report.Annotate(a.stdout, summary, prefix)
+	}
+}
+
+func writeJUnit(dir, path string, summary event.Summary) error {
+	var text bytes.Buffer
+	if err := report.WriteJUnit(&text, summary); err != nil {
+		return err
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	return os.WriteFile(path, text.Bytes(), 0o666)
+}

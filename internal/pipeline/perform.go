@@ -1,0 +1,188 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/assay-build/assay/actions"
+	"github.com/assay-build/assay/executor/local"
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/toolchain/golang"
+	"github.com/assay-build/assay/sandbox"
+)
+
+// attempt is a task's execution, worded for the report.
+type attempt struct {
+	*execution
+	reports []report
+	outputs []string
+}
+
+func (a *attempt) failed() bool {
+	return slices.ContainsFunc(a.reports, func(r report) bool { return failing(r.verdict.Status) })
+}
+
+// perform runs a task that missed, and reports and records its tests.
+func (r *run) perform(w *work, t *task) {
+	defer r.ended(w)
+	if r.pending.Err() != nil {
+		return
+	}
+	r.started(t)
+	first, err := r.attempt(w, t)
+	for retry := 0; err == nil && retry < r.request.Retries && first.hasStatus(event.Failed); retry++ {
+		var again *attempt
+		if again, err = r.attempt(w, t); err == nil {
+			first.markFlaky(again)
+		}
+	}
+	if err != nil {
+		r.fail(err)
+		return
+	}
+	if first.hasStatus(event.Failed) && t.group.Options.FailFast {
+		r.halt()
+	}
+	if !r.suspect(w, first) {
+		r.deliver(first)
+	}
+}
+
+func (a *attempt) hasStatus(status event.Status) bool {
+	return slices.ContainsFunc(a.reports, func(r report) bool { return r.verdict.Status == status })
+}
+
+// markFlaky keeps the failure's details for a test that passed on a retry.
+func (a *attempt) markFlaky(again *attempt) {
+	for i := range a.reports {
+		if v := &a.reports[i].verdict; v.Status == event.Failed && again.reports[i].verdict.Status == event.Passed {
+			v.Status = event.Flaky
+		}
+	}
+}
+
+// attempt turns to the binary without probes where they could change the verdict.
+func (r *run) attempt(w *work, t *task) (*attempt, error) {
+	if w.binary.Probed && t.wantsProbes() {
+		x, err := r.execute(r.ctx, t, w.binary)
+		if err != nil {
+			return nil, err
+		}
+		if !x.NeedsPlainBuild {
+			return r.word(x), nil
+		}
+	}
+	binary, err := w.plain()
+	if err != nil {
+		return nil, err
+	}
+	if len(binary.Errors) > 0 {
+		return nil, binary.Errors[0] // The source was edited since the first build.
+	}
+	x, err := r.execute(r.ctx, t, binary)
+	if err != nil {
+		return nil, err
+	}
+	return r.word(x), nil
+}
+
+// execute runs one process. An error says that the sandbox broke, or that ctx ended.
+func (r *run) execute(ctx context.Context, t *task, binary golang.Binary) (*execution, error) {
+	level := r.highest()
+	if !t.rules.Sandbox {
+		level = sandbox.None
+	}
+	id := t.group.ID
+	if len(t.tests) == 1 {
+		id = t.tests[0].id
+	}
+	process := golang.Run{
+		Binary: binary, Tests: t.names(), Args: r.request.Args, Timeout: t.timeout, Seed: r.seed,
+		Env: t.env.with(map[string]string{"ASSAY_SEED": strconv.FormatInt(r.seed, 10), "ASSAY_TEST_ID": id}),
+	}
+	action := t.group.Action(process)
+	action.Network, action.WriteWorkspace = t.rules.Network || !t.rules.Sandbox, r.request.Write
+	action.Readable = append(action.Readable, t.env.programs...)
+
+	x := &execution{task: t, binary: binary}
+	box, err := r.opener(level)()
+	if err == nil {
+		x.outcome, err = local.Executor{Sandbox: box, Workspace: r.Root, Scratch: r.dir}.Run(ctx, action)
+	}
+	if ctx.Err() != nil && err != nil {
+		return nil, ctx.Err()
+	} else if err != nil {
+		return nil, event.Errorf(event.SandboxBroken, "cannot run %s: %v", id, err).WithHelp("see `assay doctor`, or use --sandbox off")
+	}
+	x.Reading = t.group.Read(process, x.outcome)
+	x.outcome.Output, x.outcome.Files = nil, nil
+	return x, nil
+}
+
+// word turns an execution into reports, with its secrets taken out.
+func (r *run) word(x *execution) *attempt {
+	t, a := x.task, &attempt{execution: x}
+	for _, result := range x.Results {
+		rep := report{verdict: t.env.redactVerdict(result.Verdict, result.Verdict.Name), kind: x.kind()}
+		if v := &rep.verdict; v.Status == event.NotRun && t.rules.MayNotStart && x.outcome.ExitCode == 0 {
+			*v = event.Verdict{Name: v.Name, Status: event.Skipped, SkipReason: "TestMain did not start it"}
+		}
+		if len(t.tests) == 1 {
+			rep.verdict.DurationMS = x.outcome.Duration.Milliseconds()
+		}
+		if rep.verdict.Status != event.Passed {
+			rep.hints, rep.variables = x.hints(r.Root, r.request.Write), x.Variables
+		}
+		a.reports, a.outputs = append(a.reports, rep), append(a.outputs, t.env.redact(result.Output))
+	}
+	return a
+}
+
+// deliver reports and records an attempt.
+func (r *run) deliver(a *attempt) {
+	t, reason := a.task, r.reason(a.task)
+	result := actions.Result{Failed: a.failed(), Report: encodeReports(a.reports...)}
+	for i, rep := range a.reports {
+		test := t.result(i, rep)
+		if test.Reason = reason; r.request.Verbose || test.Status != event.Passed {
+			test.Output = a.outputs[i]
+		}
+		if test.Status == event.NotRun && a.outcome.ExitCode == 0 {
+			r.notice(event.Errorf(event.NotStarted, "never started, though its process ended without an error").
+				WithHelp("if TestMain is meant to leave it out, "+ruleHelp(t, "may_not_start = true")), test.ID)
+		}
+		r.finish(test, true)
+		output := actions.File{Name: test.Name, Data: []byte(a.outputs[i])}
+		result.Files = append(result.Files, output)
+		// That some subtests pass says nothing of the whole test.
+		if last := (actions.Result{Failed: failing(test.Status), Report: encodeReports(rep), Files: []actions.File{output}}); last.Failed || !t.narrowed() {
+			r.recorder.write(func(b *actions.Batch) {
+				b.SetLast(r.Root, test.ID, actions.Last{Result: last, Reason: reason, Seed: r.seed}, t.action.Settings)
+			})
+		}
+	}
+	if t.group.Options.Cover {
+		r.cover(a.Profile)
+		result.Files = append(result.Files, actions.File{Name: profileFile, Data: a.Profile})
+	}
+	r.noticeConduct(a)
+	if t.rules.Cache && !r.request.Write {
+		r.recorder.add(a.execution, result)
+	}
+}
+
+// noticeConduct tells what the sandbox had to do about a process.
+func (r *run) noticeConduct(a *attempt) {
+	t, id := a.task, a.task.tests[0].id
+	if a.outcome.Omitted > 0 {
+		r.notice(event.Warnf(event.OutputTruncated, "printed so much that the middle of its output was left out"), id)
+	}
+	if a.outcome.Leaked > 0 {
+		r.notice(event.Warnf(event.LeakedProcesses, "left processes running, which were killed"), id)
+	}
+	// Arguments or variables with a write look like an attempt to update golden files.
+	if !r.request.Write && len(r.request.Args)+len(r.request.Env) > 0 && t.level == sandbox.Namespaces && a.written(r.Root) != nil {
+		r.notice(event.Warnf(event.WritesDiscarded, "wrote to the workspace, and the writes were discarded").WithHelp("use --write to keep them"), id)
+	}
+}

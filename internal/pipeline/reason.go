@@ -1,0 +1,102 @@
+package pipeline
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/assay-build/assay/actions"
+	"github.com/assay-build/assay/internal/toolchain/golang"
+)
+
+// reason says why a task cannot be answered from the cache.
+func (p *plan) reason(t *task) string {
+	if why := p.bypass(t); why != "" {
+		return why
+	}
+	if t.answer.Found {
+		return "it failed last time, and failures are never reused"
+	}
+	last, ran := p.lasts[t.tests[0].id]
+	if changed := p.cache.ChangedSettings(last, t.action.Settings); ran && changed != nil {
+		return some(changed) + " changed"
+	}
+	if trace, ok := p.cache.Trace(t.answer); ok {
+		if why := t.changes(trace); why != "" {
+			return why
+		}
+	}
+	if ran && last.Result.Report != nil {
+		return "its last result was not stored"
+	}
+	return "it has no result yet"
+}
+
+// changes words the most telling differences between a trace and the present.
+func (t *task) changes(trace actions.Trace) string {
+	var code []string
+	best := 0
+	for _, input := range trace.Code {
+		if trace.Snapshot == t.group.Snapshot() || t.group.Code(input.Name) == input.Digest {
+			continue
+		}
+		text, weight := t.group.Describe(input.Name)
+		if code == nil || weight < best {
+			code, best = nil, weight
+		}
+		if weight == best && !slices.Contains(code, text) {
+			code = append(code, text)
+		}
+	}
+	if code != nil {
+		return some(code) + " changed"
+	}
+	for _, input := range trace.Paths {
+		if now := t.state.Path(input.Name); now != input.Digest {
+			return describePath(input.Name, input.Digest, now)
+		}
+	}
+	return ""
+}
+
+// describeInputs lists what a stored result depends on.
+func (t *task) describeInputs(trace actions.Trace) []string {
+	var functions, others, inputs []string
+	for _, input := range trace.Code {
+		if text, _ := t.group.Describe(input.Name); golang.IsFunction(input.Name) && input.Digest != [32]byte{} {
+			functions = append(functions, text)
+		} else if strings.HasPrefix(text, "package ") {
+			inputs = append(inputs, "all of "+text)
+		} else if input.Digest != [32]byte{} {
+			others = append(others, text)
+		}
+	}
+	slices.Sort(functions)
+	for _, name := range slices.Compact(functions) {
+		inputs = append(inputs, "function "+name)
+	}
+	inputs = append(inputs, fmt.Sprintf("%d declarations and start-up steps that those use", len(others)))
+	for _, input := range trace.Paths {
+		inputs = append(inputs, describeUse(input))
+	}
+	return inputs
+}
+
+func describeUse(input actions.Input) string {
+	switch first, rest, _ := strings.Cut(input.Name, " "); {
+	case input.Name == checkoutName:
+		return "the checkout's path"
+	case input.Name == dataName:
+		return "every file of the workspace but Go source"
+	case input.Name == treeName:
+		return "every file of the workspace"
+	case strings.HasPrefix(input.Name, variablePrefix):
+		return "the variable " + rest
+	case strings.HasPrefix(input.Name, expiryPrefix):
+		return "its age (max_age)"
+	case input.Digest == [32]byte{}:
+		return "the absence of " + rest
+	default:
+		return "the " + first + " of " + rest
+	}
+}

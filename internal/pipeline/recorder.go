@@ -1,0 +1,107 @@
+package pipeline
+
+import (
+	"sync"
+	"time"
+
+	"github.com/assay-build/assay/actions"
+	"github.com/assay-build/assay/graph"
+)
+
+// flushInterval bounds what a killed run loses. Each flush syncs the disk.
+const flushInterval = time.Second
+
+// recorder stores a run's results in batches.
+type recorder struct {
+	session *Session
+	// refused is told of each result that no trace can vouch for.
+	refused func(t *task, why string)
+
+	mu       sync.Mutex
+	batch    *actions.Batch
+	finished []finished
+
+	stop  chan struct{}
+	ended chan error
+}
+
+type finished struct {
+	execution *execution
+	result    actions.Result
+}
+
+func newRecorder(s *Session, refused func(*task, string)) *recorder {
+	return &recorder{session: s, refused: refused, batch: &actions.Batch{}, stop: make(chan struct{}), ended: make(chan error, 1)}
+}
+
+// start flushes now, in the background, and then from time to time.
+func (r *recorder) start() {
+	go func() {
+		ticker := time.NewTicker(flushInterval)
+		defer ticker.Stop()
+		err := r.session.save()
+		for last := false; ; {
+			if failure := r.flush(); err == nil {
+				err = failure
+			}
+			if last {
+				r.ended <- err
+				return
+			}
+			select {
+			case <-ticker.C:
+			case <-r.stop:
+				last = true
+			}
+		}
+	}()
+}
+
+// close stores the rest, and returns the first error of any write.
+func (r *recorder) close() error {
+	close(r.stop)
+	if err := <-r.ended; err != nil {
+		return err
+	}
+	return r.session.save()
+}
+
+func (r *recorder) write(add func(*actions.Batch)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	add(r.batch)
+}
+
+// add stores a result under the trace of its execution.
+func (r *recorder) add(x *execution, result actions.Result) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.finished = append(r.finished, finished{x, result})
+}
+
+func (r *recorder) flush() error {
+	r.mu.Lock()
+	batch, done := r.batch, r.finished
+	r.batch, r.finished = &actions.Batch{}, nil
+	r.mu.Unlock()
+
+	s := r.session
+	after := newLook(s, graph.NewFiles(s.Root, s.memo))
+	for _, f := range done {
+		var trace *actions.Trace
+		why := f.execution.unstorable(s.Root)
+		if why == "" {
+			var err error
+			if trace, err = f.execution.trace(after); err != nil {
+				why = err.Error()
+			}
+		}
+		if why != "" && !f.result.Failed {
+			r.refused(f.execution.task, why)
+			continue
+		}
+		// Even without a trace, a failure removes the passes that it contradicts.
+		batch.Add(f.execution.task.answer, trace, f.result)
+	}
+	return s.cache.Commit(batch)
+}

@@ -1,0 +1,101 @@
+package pipeline
+
+import (
+	"encoding/json"
+
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/store"
+)
+
+// The names of a result's files. Each test's output is named after the test.
+const profileFile = "coverage profile"
+
+// report is what is stored of one test besides its output.
+type report struct {
+	verdict event.Verdict
+	kind    string
+	// hints hold for as long as the result. variables may give one more, if the
+	// user has set any of them by the time that the report is shown.
+	hints     []event.Hint
+	variables []string
+}
+
+// details is the part of a report that a pass does not have.
+type details struct {
+	Hints     []event.Hint `json:"hints,omitempty"`
+	Variables []string     `json:"variables,omitempty"`
+}
+
+func encodeReports(reports ...report) []byte {
+	var e store.Encoder
+	for _, r := range reports {
+		encodeVerdict(&e, r.verdict)
+		e.Text(r.kind)
+		var text []byte
+		if len(r.hints)+len(r.variables) > 0 {
+			text, _ = json.Marshal(details{r.hints, r.variables}) // Strings always encode.
+		}
+		e.Bytes(text)
+	}
+	return e
+}
+
+// decodeReports returns nil unless data holds that many reports.
+func decodeReports(data []byte, count int) []report {
+	d := store.NewDecoder(data)
+	reports := make([]report, count)
+	for i := range reports {
+		reports[i] = report{verdict: decodeVerdict(d), kind: d.Text()}
+		if text := d.Bytes(); len(text) > 0 {
+			var extra details
+			if json.Unmarshal(text, &extra) != nil {
+				return nil
+			}
+			reports[i].hints, reports[i].variables = extra.Hints, extra.Variables
+		}
+	}
+	if !d.OK() || d.More() {
+		return nil
+	}
+	return reports
+}
+
+func encodeVerdict(e *store.Encoder, v event.Verdict) {
+	e.Text(v.Name)
+	e.Text(string(v.Status))
+	e.Int(v.DurationMS)
+	e.Text(v.SkipReason)
+	var failure []byte
+	if v.Failure != nil {
+		failure, _ = json.Marshal(v.Failure) // Strings and numbers always encode.
+	}
+	e.Bytes(failure)
+	e.Int(int64(len(v.Subtests)))
+	for _, sub := range v.Subtests {
+		encodeVerdict(e, sub)
+	}
+}
+
+func decodeVerdict(d *store.Decoder) event.Verdict {
+	v := event.Verdict{Name: d.Text(), Status: event.Status(d.Text()), DurationMS: d.Int(), SkipReason: d.Text()}
+	if failure := d.Bytes(); len(failure) > 0 {
+		_ = json.Unmarshal(failure, &v.Failure) // The record's checksum held.
+	}
+	for n := d.Int(); n > 0 && d.OK(); n-- {
+		v.Subtests = append(v.Subtests, decodeVerdict(d))
+	}
+	return v
+}
+
+// failing reports whether a status keeps a result from being reused.
+func failing(status event.Status) bool { return status != event.Passed && status != event.Skipped }
+
+// result returns one of a task's tests with a report's verdict.
+func (t *task) result(i int, r report) event.Test {
+	test := t.describe(i)
+	test.Verdict, test.Hints = r.verdict, withVariableHint(r.hints, t.env.withheld(r.variables))
+	if test.Kind == "" {
+		test.Kind = r.kind
+	}
+	return test
+}

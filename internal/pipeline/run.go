@@ -1,0 +1,171 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"github.com/assay-build/assay/actions"
+	"github.com/assay-build/assay/executor"
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/toolchain/golang"
+	"github.com/assay-build/assay/sandbox"
+)
+
+// run carries a plan out.
+type run struct {
+	*plan
+	*tally
+	// ctx ends the tests that are running. pending, which halt ends too, ends the
+	// work that has not begun.
+	ctx, pending context.Context //nolint:containedctx // A run lasts for one call.
+	halt         context.CancelFunc
+
+	seed     int64
+	dir      string
+	builder  golang.Builder
+	queue    *executor.Queue
+	recorder *recorder
+}
+
+// Test runs the selected tests and reuses every result that still holds. emit
+// gets each event, one at a time. Whatever went wrong is among the summary's
+// diagnostics. If ctx ends, finished results are kept and the rest are not run.
+func (s *Session) Test(ctx context.Context, request Request, emit func(event.Event)) event.Summary {
+	start, t := time.Now(), newTally(emit)
+	p, err := s.plan(ctx, request)
+	if err == nil {
+		t.summary.Sandbox = string(p.level)
+		t.diagnose(p.notices...)
+		if err = p.errNoTests(); err != nil {
+			_ = s.save() // It would only spare the next run some time.
+		}
+	}
+	t.summary.StagesMS.Plan = time.Since(start).Milliseconds()
+	if err != nil {
+		t.diagnose(Diagnose(err))
+		return t.summary
+	}
+	r := &run{plan: p, tally: t, ctx: ctx, seed: *cmp.Or(request.Seed, p.options.Seed, new(rand.Int64N(100_000)))}
+	r.pending, r.halt = context.WithCancel(ctx)
+	defer r.halt()
+	r.queue = executor.NewQueue(cmp.Or(request.Jobs, p.options.Jobs, runtime.GOMAXPROCS(0)))
+	r.recorder = newRecorder(s, func(task *task, why string) {
+		r.notice(event.Warnf(event.NotCached, "not cached, because %s", why), task.tests[0].id)
+	})
+	r.carryOut()
+	return r.conclude()
+}
+
+func (r *run) carryOut() {
+	var works []*work
+	cached := 0
+	for _, g := range r.groups {
+		w := r.newWork(g)
+		works = append(works, w)
+		for _, t := range w.hits {
+			cached += len(t.tests)
+		}
+	}
+	r.summary.Seed = r.seed
+	r.emit(event.Planned{Total: r.count(), Cached: cached, Seed: r.seed, Sandbox: string(r.level)})
+
+	var unbuilt []*work
+	for _, w := range works {
+		if len(w.Errors) > 0 {
+			r.diagnose(w.Errors...)
+			continue
+		}
+		if w.check.Found {
+			r.reuse(w)
+		}
+		if !w.check.Found || len(w.misses) > 0 {
+			unbuilt = append(unbuilt, w)
+		}
+		for _, t := range w.misses {
+			r.markUnfinished(t)
+			if t.level == sandbox.None {
+				// What the workspace held before any test ran.
+				t.state.Path(dataName)
+				t.state.Path(treeName)
+			}
+		}
+	}
+	r.recorder.start()
+	if len(unbuilt) > 0 {
+		r.buildAndRun(unbuilt)
+	}
+}
+
+// markUnfinished lets --failed find tests that a run did not get to, even if it
+// is killed.
+func (r *run) markUnfinished(t *task) {
+	if t.narrowed() {
+		return
+	}
+	r.recorder.write(func(b *actions.Batch) {
+		for _, test := range t.tests {
+			if last := r.lasts[test.id]; !last.Unfinished {
+				last.Unfinished = true
+				b.SetLast(r.Root, test.id, last, nil)
+			}
+		}
+	})
+}
+
+// fail ends the run because assay, or something that it depends on, broke.
+func (r *run) fail(err error) {
+	if r.pending.Err() == nil {
+		r.diagnose(Diagnose(err))
+	}
+	r.halt()
+}
+
+func (r *run) conclude() event.Summary {
+	for _, g := range r.groups {
+		for _, t := range g.tasks {
+			for i, test := range t.tests {
+				if _, ok := r.verdicts[test.id]; !ok {
+					result := t.describe(i)
+					result.Status = event.NotRun
+					r.finish(result, false)
+					r.markUnfinished(t)
+				}
+				r.summary.Tests = append(r.summary.Tests, r.verdicts[test.id])
+			}
+		}
+	}
+	if err := r.recorder.close(); err != nil {
+		r.diagnose(storeWarning(err))
+	}
+	r.flushNotices()
+	if r.ctx.Err() != nil {
+		r.diagnose(Diagnose(context.Canceled))
+	}
+	r.writeCoverage()
+	if !r.endRun.IsZero() {
+		r.summary.StagesMS.Run = r.endRun.Sub(r.firstRun).Milliseconds()
+	}
+	return r.summary
+}
+
+func (r *run) writeCoverage() {
+	if len(r.groups) == 0 || !r.groups[0].Options.Cover || r.ctx.Err() != nil {
+		return
+	}
+	r.summary.Coverage = r.coverage.Packages()
+	path := r.groups[0].Options.CoverProfile
+	if path == "" {
+		return
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(r.Dir, path)
+	}
+	if err := os.WriteFile(path, r.coverage.Profile(), 0o666); err != nil {
+		r.diagnose(event.Errorf(event.ReportUnwritable, "cannot write the coverage profile: %v", err))
+	}
+}

@@ -1,0 +1,128 @@
+package pipeline
+
+import (
+	"io/fs"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/assay-build/assay/cas"
+	"github.com/assay-build/assay/graph"
+	"github.com/assay-build/assay/internal/toolchain/golang"
+)
+
+// Besides files, a trace's paths can have these names.
+const (
+	// sourceName is all that goes into a package's test binary.
+	sourceName = "source"
+	// checkoutName is the workspace's own path.
+	checkoutName = "checkout"
+	// dataName is every file of the workspace but Go source, and treeName every file.
+	dataName = "data"
+	treeName = "tree"
+	// variablePrefix comes before a variable's name.
+	variablePrefix = "variable "
+	// expiryPrefix comes before the Unix time, in nanoseconds, at which a result is too old.
+	expiryPrefix = "until "
+)
+
+// state answers a lookup for the actions of one package.
+type state struct {
+	*golang.Package
+	look *look
+	env  *environment
+}
+
+func (s state) Path(name string) cas.Digest { return s.path(name).Digest }
+
+func (s state) path(name string) graph.File {
+	switch name {
+	case sourceName:
+		return graph.File{Digest: s.Snapshot()}
+	case checkoutName:
+		return graph.File{Digest: cas.Join(s.look.root)}
+	case dataName:
+		return s.look.data()
+	case treeName:
+		return s.look.tree()
+	}
+	if variable, ok := strings.CutPrefix(name, variablePrefix); ok {
+		value, set := s.env.values[variable]
+		return graph.File{Digest: cas.Join(value, strconv.FormatBool(set))}
+	}
+	if text, ok := strings.CutPrefix(name, expiryPrefix); ok {
+		expiry, _ := strconv.ParseInt(text, 10, 64)
+		return graph.File{Digest: cas.Join(strconv.FormatBool(time.Now().UnixNano() < expiry))}
+	}
+	return s.look.File(name)
+}
+
+// look is one look at the file system.
+type look struct {
+	*graph.Files
+	root       string
+	data, tree func() graph.File
+}
+
+func newLook(s *Session, files *graph.Files) *look {
+	l := &look{Files: files, root: s.Root}
+	skipped := []string{s.store.Dir(), s.scratch.dir}
+	l.data = sync.OnceValue(func() graph.File { return l.walk(false, skipped) })
+	l.tree = sync.OnceValue(func() graph.File { return l.walk(true, skipped) })
+	return l
+}
+
+// walk covers the workspace for a test whose reads nothing observed.
+func (l *look) walk(withSource bool, skipped []string) graph.File {
+	var (
+		all   graph.File
+		parts []string
+	)
+	// A folder that cannot be read shows in its own digest.
+	_ = filepath.WalkDir(l.root, func(path string, entry fs.DirEntry, _ error) error {
+		if entry == nil {
+			return nil
+		}
+		aspect := graph.Content
+		if entry.IsDir() {
+			if entry.Name() == ".git" || path == skipped[0] || path == skipped[1] {
+				return fs.SkipDir
+			}
+			aspect = graph.Status
+		} else if !withSource && strings.HasSuffix(path, ".go") && !strings.Contains(path[len(l.root):], "/testdata/") {
+			return nil
+		}
+		name := l.Name(aspect, path)
+		file := l.File(name)
+		if parts = append(parts, name, string(file.Digest[:])); file.Since.After(all.Since) {
+			all.Since = file.Since
+		}
+		return nil
+	})
+	all.Digest = cas.Join(parts...)
+	return all
+}
+
+// describePath words a name among a trace's paths as a whole reason.
+func describePath(name string, before, now cas.Digest) string {
+	switch first, rest, _ := strings.Cut(name, " "); {
+	case name == checkoutName:
+		return "the checkout's path changed, and the test reads outside it"
+	case name == dataName, name == treeName:
+		return "a file of the workspace changed"
+	case strings.HasPrefix(name, variablePrefix):
+		return "the variable " + rest + " changed"
+	case strings.HasPrefix(name, expiryPrefix):
+		return "its result is older than max_age"
+	case before == cas.Digest{}:
+		return rest + " appeared"
+	case now == cas.Digest{}:
+		return rest + " was removed"
+	case graph.Aspect(first) == graph.ModTime:
+		return "the modification time of " + rest + " changed"
+	default:
+		return rest + " changed"
+	}
+}

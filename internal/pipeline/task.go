@@ -1,0 +1,165 @@
+package pipeline
+
+import (
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/assay-build/assay/actions"
+	"github.com/assay-build/assay/cas"
+	"github.com/assay-build/assay/internal/config"
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/toolchain/golang"
+	"github.com/assay-build/assay/sandbox"
+)
+
+// defaultTimeout is that of `go test`.
+const defaultTimeout = 10 * time.Minute
+
+// task is one action: a test, or the tests that share a process.
+type task struct {
+	*profile
+	group  *group
+	tests  []test
+	action actions.Action
+	state  state
+	answer actions.Answer
+	// stored holds the reports of the result whose trace holds, if any.
+	stored []report
+}
+
+// profile is what the tests of a module under the same rules have in common.
+type profile struct {
+	rules   config.Settings
+	env     *environment
+	level   sandbox.Level
+	timeout time.Duration
+	inputs  []actions.Input
+}
+
+type profileKey struct {
+	module *golang.Options
+	// rules has a byte for each rule, which is 1 if it applies.
+	rules string
+}
+
+// tasks forms the actions of a package's selected tests.
+func (p *plan) tasks(g *group, tests []test, profiles map[profileKey]*profile) []*task {
+	var tasks []*task
+	shared := map[*profile]*task{}
+	for _, t := range tests {
+		key := profileKey{g.Options, p.applying(g.Package, t.Test)}
+		if profiles[key] == nil {
+			profiles[key] = p.newProfile(g.Package, key.rules)
+		}
+		pr := profiles[key]
+		if together := shared[pr]; together != nil {
+			together.tests = append(together.tests, t)
+			continue
+		}
+		if pr.rules.SharedProcess && !p.request.Shard.holds(g.ID) || !pr.rules.SharedProcess && !p.request.Shard.holds(t.id) {
+			continue
+		}
+		tasks = append(tasks, &task{profile: pr, group: g, tests: []test{t}, state: state{g.Package, p.look, pr.env}})
+		if pr.rules.SharedProcess {
+			shared[pr] = tasks[len(tasks)-1]
+		}
+	}
+	settings := map[*profile]*actions.Settings{}
+	for _, t := range tasks {
+		names := t.names()
+		t.action = actions.Action{Name: "test " + g.ID + " " + strings.Join(names, " "), Settings: settings[t.profile]}
+		if narrowed := t.narrowed(); t.action.Settings == nil || narrowed {
+			t.action.Settings = actions.NewSettings(slices.Concat(t.inputs, g.Inputs(), g.RunInputs(names)))
+			if !narrowed {
+				settings[t.profile] = t.action.Settings
+			}
+		}
+	}
+	return tasks
+}
+
+func (p *plan) applying(pkg *golang.Package, t golang.Test) string {
+	applies := make([]byte, len(p.matches))
+	for i, match := range p.matches {
+		if name := p.config.Test.Rules[i].Name; match != nil && match.Selects(pkg, t) && (name == nil || name.MatchString(t.Name)) {
+			applies[i] = 1
+		}
+	}
+	return string(applies)
+}
+
+func (p *plan) newProfile(pkg *golang.Package, applies string) *profile {
+	rules := p.config.Settings(func(i int) bool { return applies[i] == 1 })
+	pr := &profile{rules: rules, env: newEnvironment(pkg.Variables(), rules, p.request.Env), level: p.level, timeout: defaultTimeout}
+	if !rules.Sandbox {
+		pr.level = sandbox.None
+	}
+	switch {
+	case p.options.Timeout != nil:
+		pr.timeout = max(*p.options.Timeout, 0)
+	case rules.Timeout > 0:
+		pr.timeout = rules.Timeout
+	case pkg.Options.Timeout != nil:
+		pr.timeout = max(*pkg.Options.Timeout, 0)
+	}
+	pr.inputs = slices.Clone(pr.env.inputs)
+	for name, value := range map[string]string{
+		"the sandbox level":         string(pr.level),
+		"the timeout":               pr.timeout.String(),
+		"running as root":           strconv.FormatBool(os.Geteuid() == 0),
+		"the tests' arguments":      cas.Join(p.request.Args...).String(),
+		"the rule for keys":         strconv.FormatBool(rules.PackageKeys),
+		"the rule for the network":  strconv.FormatBool(rules.Network),
+		"the rule for the sandbox":  strconv.FormatBool(rules.Sandbox),
+		"the rule for max_age":      rules.MaxAge.String(),
+		"the rule for not starting": strconv.FormatBool(rules.MayNotStart),
+	} {
+		pr.inputs = append(pr.inputs, actions.Input{Name: name, Digest: cas.Join(value)})
+	}
+	return pr
+}
+
+func (t *task) names() []string {
+	names := make([]string, len(t.tests))
+	for i, test := range t.tests {
+		names[i] = test.Name
+	}
+	return names
+}
+
+// narrowed reports whether the task runs only some of a test's subtests.
+func (t *task) narrowed() bool {
+	return slices.ContainsFunc(t.tests, func(test test) bool { return t.group.Options.Narrows(test.Name) })
+}
+
+// describe returns a test with no verdict.
+func (t *task) describe(i int) event.Test {
+	test := t.tests[i]
+	return event.Test{
+		ID: test.id, Verdict: event.Verdict{Name: test.Name}, Tool: "go", File: test.File, Line: test.Line,
+		Kind: t.rules.Kind, Where: "local",
+	}
+}
+
+// bypass says why a task's stored results are passed over, or is "".
+func (p *plan) bypass(t *task) string {
+	switch o := t.group.Options; {
+	case p.request.Write:
+		return "--write runs every test"
+	case p.request.NoCache || o.Count > 0:
+		return "the cache was turned off"
+	case p.request.Seed != nil || o.Seed != nil:
+		return "a seed was given"
+	case !t.rules.Cache:
+		return "a rule in " + config.Name + " turns its caching off"
+	}
+	return ""
+}
+
+// reusable reports whether a task is answered from the cache.
+func (p *plan) reusable(t *task) bool {
+	return t.stored != nil && !t.answer.Result.Failed && p.bypass(t) == ""
+}

@@ -1,0 +1,207 @@
+package pipeline
+
+import (
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/assay-build/assay/actions"
+	"github.com/assay-build/assay/executor"
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/toolchain/golang"
+	"github.com/assay-build/assay/sandbox"
+)
+
+// slowTest is the duration from which a test starts ahead of the others, so
+// that no core is left to finish it alone.
+const slowTest = 100 * time.Millisecond
+
+// work is what a run does for one package.
+type work struct {
+	*group
+	hits, misses []*task
+	binary       golang.Binary
+	// plain returns the binary without probes, building it if need be.
+	plain func() (golang.Binary, error)
+
+	mu sync.Mutex
+	// left counts the misses that have not ended.
+	left int
+	// spent sums their durations, and setUp is the least time that any spent
+	// outside its test.
+	spent, setUp time.Duration
+	// suspects may have failed only because they ran alone.
+	suspects []*attempt
+}
+
+func (r *run) newWork(g *group) *work {
+	w := &work{group: g}
+	for _, t := range g.tasks {
+		hit := r.reusable(t)
+		if hit && g.Options.Cover {
+			profile, err := r.cache.Read(t.answer.Result, profileFile)
+			r.cover(profile)
+			hit = err == nil
+		}
+		if hit {
+			w.hits = append(w.hits, t)
+		} else {
+			w.misses = append(w.misses, t)
+		}
+	}
+	w.left = len(w.misses)
+	w.plain = sync.OnceValues(func() (binary golang.Binary, err error) {
+		if !w.binary.Probed {
+			return w.binary, nil
+		}
+		err = r.builder.Build(r.ctx, []*golang.Package{g.Package}, false, func(_ *golang.Package, built golang.Binary) { binary = built })
+		return binary, err
+	})
+	return w
+}
+
+// reuse reports a package's cached verdicts. Its check must have passed.
+func (r *run) reuse(w *work) {
+	for _, t := range w.hits {
+		for i, stored := range t.stored {
+			test := t.result(i, stored)
+			if test.Cached = true; r.request.Verbose || test.Status != event.Passed {
+				output, _ := r.cache.Read(t.answer.Result, test.Name) // The verdict holds without it.
+				test.Output = string(output)
+			}
+			r.finish(test, false)
+			result := actions.Result{Report: encodeReports(stored)}
+			if last := r.lasts[test.ID]; !t.narrowed() && !last.Shows(result, t.action.Settings) {
+				if file := slices.IndexFunc(t.answer.Result.Files, func(f actions.File) bool { return f.Name == test.Name }); file >= 0 {
+					result.Files = t.answer.Result.Files[file : file+1]
+				}
+				r.recorder.write(func(b *actions.Batch) { b.SetLast(r.Root, test.ID, actions.Last{Result: result}, t.action.Settings) })
+			}
+		}
+	}
+	w.hits = nil
+}
+
+// wantsProbes reports whether a task's key can be narrower than its packages.
+func (t *task) wantsProbes() bool {
+	return t.level != sandbox.None && !t.rules.PackageKeys && t.group.CanProbe() && !slices.ContainsFunc(t.names(), t.group.NeedsPlainBuild)
+}
+
+// buildAndRun starts each package's tests as soon as its binary is there.
+// Packages with nothing to run are checked meanwhile.
+func (r *run) buildAndRun(works []*work) {
+	start := time.Now()
+	var err error
+	if r.dir, err = os.MkdirTemp(r.scratch.dir, "run"); err != nil {
+		r.fail(err)
+		return
+	}
+	defer func() { _ = removeTree(r.dir) }() // Closing the session tries again.
+	r.builder = golang.Builder{Scratch: r.dir, Planned: r.made}
+	r.scratch.sweep()
+
+	var (
+		probed, plain, checked []*golang.Package
+		groups                 []*group
+		held                   []executor.Job
+	)
+	byPackage := map[*golang.Package]*work{}
+	for _, w := range works {
+		switch byPackage[w.Package], groups = w, append(groups, w.group); {
+		case len(w.misses) == 0:
+			checked = append(checked, w.Package)
+		case slices.ContainsFunc(w.misses, (*task).wantsProbes):
+			probed = append(probed, w.Package)
+		default:
+			plain = append(plain, w.Package)
+		}
+	}
+	r.setBuilding(true, groups...)
+	done := func(p *golang.Package, binary golang.Binary) {
+		// A given seed gives the same order whichever package is built first.
+		if jobs := r.built(byPackage[p], binary); r.request.Seed != nil {
+			held = append(held, jobs...)
+		} else {
+			r.queue.Add(jobs...)
+		}
+	}
+	if err = r.builder.Build(r.pending, probed, true, done); err == nil {
+		err = r.builder.Build(r.pending, plain, false, done)
+	}
+	if r.queue.Add(held...); err == nil {
+		err = r.builder.Check(r.pending, checked, r.level != sandbox.None, done)
+	}
+	if err != nil {
+		r.fail(err)
+	}
+	r.setBuilding(false, groups...)
+	r.summary.StagesMS.Build = time.Since(start).Milliseconds()
+	r.queue.Wait()
+}
+
+// built takes the outcome of compiling a package, and returns its jobs.
+func (r *run) built(w *work, binary golang.Binary) []executor.Job {
+	r.setBuilding(false, w.group)
+	if w.binary = binary; len(binary.Errors) > 0 {
+		r.diagnose(binary.Errors...)
+		// The check can have passed only for want of something outside its key.
+		r.recorder.write(func(b *actions.Batch) {
+			if w.check.Found {
+				b.Add(w.check, nil, actions.Result{})
+			}
+		})
+		return nil
+	}
+	if binary.Settled && !w.check.Found {
+		trace := &actions.Trace{Paths: []actions.Input{{Name: sourceName, Digest: w.Snapshot()}}}
+		r.recorder.write(func(b *actions.Batch) { b.Add(w.check, trace, actions.Result{}) })
+	}
+	r.reuse(w)
+	jobs := make([]executor.Job, len(w.misses))
+	for i, t := range w.misses {
+		jobs[i] = executor.Job{Rank: r.rank(t), Run: func() { r.perform(w, t) }}
+	}
+	return jobs
+}
+
+// rank puts the last failures first, then the slow tests, longest first, then
+// the rest by the seed. A given seed alone sets the order.
+func (r *run) rank(t *task) uint64 {
+	const firstSlow, firstOther = 1 << 32, 1 << 48
+	bySeed := rank(r.seed, t.action.Name)
+	last := r.lasts[t.tests[0].id]
+	reports := decodeReports(last.Result.Report, 1)
+	switch {
+	case r.request.Seed != nil || reports == nil:
+	case last.Result.Failed:
+		return bySeed % firstSlow
+	case reports[0].verdict.DurationMS >= slowTest.Milliseconds():
+		return firstOther - uint64(reports[0].verdict.DurationMS)
+	}
+	return bySeed | firstOther
+}
+
+// ended notes that one of a package's misses is over, and winds up after the last.
+func (r *run) ended(w *work) {
+	w.mu.Lock()
+	w.left--
+	last := w.left == 0
+	w.mu.Unlock()
+	if !last {
+		return
+	}
+	r.tryTogether(w)
+	r.suggestSharing(w)
+	_ = os.Remove(w.binary.Path) // The run's folder goes too, but later.
+}
+
+// suggestSharing points out a TestMain that every test pays for.
+func (r *run) suggestSharing(w *work) {
+	const costly, many = 300 * time.Millisecond, 5
+	if w.HasMain && len(w.misses) >= many && w.setUp >= costly {
+		d := event.Warnf(event.CostlySetUp, "each of %d tests in %s spent at least %s outside the test itself, as in TestMain", len(w.misses), w.ID, w.setUp.Round(10*time.Millisecond))
+		d.Severity = event.Info
+		r.diagnose(d.WithHelp("to pay that once, " + ruleHelp(w.misses[0], `process = "package"`)))
+	}
+}
