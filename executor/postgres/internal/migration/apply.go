@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/assay-build/assay/executor/postgres/internal/admin"
 	"github.com/assay-build/assay/executor/postgres/internal/problem"
 	"github.com/assay-build/assay/executor/postgres/internal/script"
 )
@@ -30,7 +31,7 @@ func (t Target) Apply(ctx context.Context, files ...File) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = conn.Close(ctx) }()
+	defer admin.HangUp(ctx, conn)
 	for _, file := range files {
 		if err := (session{conn, file, t.Shared}).apply(ctx); err != nil {
 			return err
@@ -60,7 +61,7 @@ func (s session) apply(ctx context.Context) error {
 		begin, commit := script.Statement{Text: "BEGIN", Line: 1}, script.Statement{Text: "COMMIT", Line: last.Line}
 		failed, err := s.runAll(ctx, slices.Concat([]script.Statement{begin}, statements, []script.Statement{commit}))
 		// Only the server can tell that a procedure or a DO block commits.
-		if code := state(err); code != activeTransaction && code != invalidTermination {
+		if code := admin.State(err); code != activeTransaction && code != invalidTermination {
 			return s.explain(failed, err)
 		}
 		if err := s.exec(ctx, "ROLLBACK"); err != nil {
@@ -127,7 +128,7 @@ func (s session) createRole(ctx context.Context, sql string) error {
 			return err
 		}
 	}
-	if err := s.exec(ctx, sql); state(err) != duplicateObject {
+	if err := s.exec(ctx, sql); admin.State(err) != duplicateObject {
 		return err
 	}
 	if inTransaction {
@@ -166,14 +167,6 @@ const (
 	notSupported       = "0A000"
 	noPrivilege        = "42501"
 )
-
-func state(err error) string {
-	var refusal *pgconn.PgError
-	if errors.As(err, &refusal) {
-		return refusal.Code
-	}
-	return ""
-}
 
 func missingRole(refusal *pgconn.PgError) (string, bool) {
 	rest, starts := strings.CutPrefix(refusal.Message, `role "`)

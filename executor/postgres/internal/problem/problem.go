@@ -3,6 +3,7 @@ package problem
 
 import (
 	"errors"
+	"strconv"
 
 	"github.com/assay-build/assay/internal/event"
 )
@@ -21,6 +22,14 @@ const (
 // At reports a fault in a migration or seed file. Line is 0 for the whole file.
 func At(file string, line int, message, help string) event.Diagnostic {
 	return event.Diagnostic{Code: Migration, Severity: event.Error, File: file, Line: line, Message: message, Help: help}
+}
+
+// Place returns file:line, or the file alone.
+func Place(d event.Diagnostic) string {
+	if d.Line == 0 {
+		return d.File
+	}
+	return d.File + ":" + strconv.Itoa(d.Line)
 }
 
 // Is reports whether err carries the code.

@@ -79,7 +79,7 @@ func (b Bin) ask(ctx context.Context) (string, error) {
 	_, version, ok := strings.Cut(string(out), "(PostgreSQL) ")
 	if err != nil || !ok {
 		return "", event.Errorf(problem.Missing, "%s --version did not give a version: %s", b.Path("postgres"), strings.TrimSpace(string(out))).
-			WithHelp("Install PostgreSQL again, or set `bin` under [postgres] in assay.toml to another installation.")
+			WithHelp("Install PostgreSQL again, or set `programs` under [postgres] in assay.toml to another installation.")
 	}
 	version, _, _ = strings.Cut(version, "\n")
 	out, err = exec.CommandContext(ctx, b.Path("pg_config"), "--sharedir", "--pkglibdir").Output()

@@ -41,7 +41,7 @@ func Find(setting string) (Bin, error) {
 			return bin, nil
 		}
 		return "", event.Errorf(problem.Missing, "%s does not hold the programs postgres and initdb", setting).
-			WithHelp("Set `bin` under [postgres] in assay.toml to the folder that `pg_config --bindir` prints.")
+			WithHelp("Set `programs` under [postgres] in assay.toml to the folder that `pg_config --bindir` prints.")
 	}
 	folders := filepath.SplitList(os.Getenv("PATH"))
 	if prefix := os.Getenv("CONDA_PREFIX"); prefix != "" {
@@ -59,7 +59,7 @@ func Find(setting string) (Bin, error) {
 		return bin, nil
 	}
 	return "", event.Errorf(problem.Missing, "PostgreSQL's server programs (postgres, initdb) were not found").
-		WithHelp("Install them (`apt install postgresql`, `brew install postgresql`), set `bin` under [postgres] " +
+		WithHelp("Install them (`apt install postgresql`, `brew install postgresql`), set `programs` under [postgres] " +
 			"in assay.toml to their folder, or set ASSAY_TEST_DATABASE_URL to a running server.")
 }
 

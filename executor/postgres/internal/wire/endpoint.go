@@ -48,7 +48,8 @@ func (l *Login) Configure(config *pgconn.Config) *pgconn.Config {
 }
 
 // Dialer makes the real connection for a login. Its context ends when the
-// client leaves. A *pgconn.PgError reaches the client as it is.
+// client gives up, or else with the session. A *pgconn.PgError
+// reaches the client as it is.
 type Dialer func(context.Context, Login) (*pgconn.PgConn, error)
 
 // Endpoint serves the connections of one test.
@@ -186,14 +187,14 @@ func (e *Endpoint) relay(client, server net.Conn, early []byte) {
 			c.requests.feed(early)
 			_, _ = server.Write(early)
 		}
-		pass(server, client, &c.requests)
-		c.left.Store(true)
+		if pass(server, client, &c.requests) {
+			c.left.Store(true)
+		}
 		if half, ok := server.(interface{ CloseWrite() error }); !ok || half.CloseWrite() != nil {
 			_ = server.Close()
 		}
 	}()
-	pass(client, server, &c.replies)
-	if !c.left.Load() && e.ctx.Err() == nil {
+	if pass(client, server, &c.replies) && !c.left.Load() && e.ctx.Err() == nil {
 		e.journal.note(func(l *Log) { l.HungUp = true })
 	}
 	_, _ = client.Close(), server.Close()
@@ -201,19 +202,19 @@ func (e *Endpoint) relay(client, server net.Conn, early []byte) {
 }
 
 // pass notes bytes before it sends them, so that nothing can act on a message
-// that the journal has yet to see.
-func pass(to io.Writer, from io.Reader, messages *framer) {
+// that the journal has yet to see. It reports whether the source ended first.
+func pass(to io.Writer, from io.Reader, messages *framer) bool {
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := from.Read(buffer)
 		messages.feed(buffer[:n])
 		if n > 0 {
 			if _, err := to.Write(buffer[:n]); err != nil {
-				return
+				return false
 			}
 		}
 		if err != nil {
-			return
+			return true
 		}
 	}
 }

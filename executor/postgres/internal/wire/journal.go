@@ -25,7 +25,7 @@ const (
 type Log struct {
 	// Statements and Errors hold the last few, oldest first.
 	Statements, Errors []string
-	// HungUp says that the server ended a connection before the client did.
+	// HungUp says that the server refused a connection, or ended one unasked.
 	HungUp bool
 }
 
@@ -65,7 +65,10 @@ func (j *journal) addError(e *pgconn.PgError) {
 	if e.Hint != "" {
 		text += "\nHINT: " + e.Hint
 	}
-	j.note(func(l *Log) { l.Errors = push(l.Errors, strings.ToValidUTF8(text, "\uFFFD")) })
+	j.note(func(l *Log) {
+		l.Errors = push(l.Errors, strings.ToValidUTF8(text, "\uFFFD"))
+		l.HungUp = l.HungUp || e.Severity != "ERROR"
+	})
 }
 
 func (j *journal) addDatabase(name string) {

@@ -1,0 +1,124 @@
+package clone
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/assay-build/assay/executor/postgres/internal/admin"
+	"github.com/assay-build/assay/executor/postgres/internal/cluster"
+	"github.com/assay-build/assay/executor/postgres/internal/kept"
+	"github.com/assay-build/assay/executor/postgres/internal/programs"
+	"github.com/assay-build/assay/executor/postgres/internal/server"
+	"github.com/assay-build/assay/executor/postgres/internal/wire"
+)
+
+// Template is a database on a shared server that tests get copies of.
+type Template struct {
+	Cluster *cluster.Cluster
+	Name    string
+	// Settings are the template's own, which each session is given instead.
+	Settings map[string]string
+	// Alias is the name that tests are told their database has.
+	Alias string
+	// Disposable is the server if it is assay's own, with its programs in Bin.
+	Disposable *server.Server
+	Bin        programs.Bin
+}
+
+// Copy makes a clone.
+func (t *Template) Copy(ctx context.Context) (Clone, error) {
+	database, err := t.Cluster.Create(ctx, t.Name)
+	if err != nil {
+		return nil, err
+	}
+	return &shared{Template: t, database: database}, nil
+}
+
+// shared is one database among others. A login leads there, or to a database
+// that the test created, and never to any other.
+type shared struct {
+	*Template
+	database string
+
+	once  sync.Once
+	first wire.Login
+}
+
+func (s *shared) Connect(ctx context.Context, login wire.Login) (*pgconn.PgConn, error) {
+	s.once.Do(func() { s.first = login })
+	database := s.database
+	switch {
+	case login.Created:
+		database = login.Database
+	case !slices.Contains([]string{s.first.Database, s.Alias, s.database, "postgres", "template1"}, login.Database):
+		return nil, wire.Refusal(admin.NoSuchDatabase, fmt.Sprintf("database %q does not exist", login.Database))
+	}
+	// The run's own role stands in for those that the test takes for granted.
+	granted := login.User == s.first.User || login.User == server.Superuser
+	var password string
+	if !granted && s.Disposable == nil {
+		var err error
+		if password, err = login.Password(); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.Cluster.Budget.Spend(ctx, s.database); err != nil {
+		return nil, err
+	}
+	own := login.Configure(admin.To(s.Cluster.Config, database))
+	if database == s.database {
+		s.inherit(own.RuntimeParams)
+	}
+	if login.User != own.User && (!granted || s.Disposable != nil) {
+		theirs := own.Copy()
+		theirs.User, theirs.Password = login.User, password
+		if conn, err := pgconn.ConnectConfig(ctx, theirs); !granted || admin.State(err) != admin.NoSuchRole {
+			return conn, err
+		}
+	}
+	return s.Cluster.Connect(ctx, own)
+}
+
+// inherit puts the template's settings first among the options, where the
+// client's own override them.
+func (s *shared) inherit(parameters map[string]string) {
+	if len(s.Settings) == 0 {
+		return
+	}
+	var options strings.Builder
+	escape := strings.NewReplacer(`\`, `\\`, " ", `\ `, "\t", "\\\t", "\n", "\\\n", "\r", "\\\r")
+	for _, name := range slices.Sorted(maps.Keys(s.Settings)) {
+		options.WriteString("-c " + escape.Replace(name+"="+s.Settings[name]) + " ")
+	}
+	parameters["options"] = options.String() + parameters["options"]
+}
+
+func (s *shared) Check(ctx context.Context, hungUp bool) error {
+	if s.Disposable != nil {
+		return s.Disposable.Check(ctx, hungUp)
+	}
+	if !hungUp {
+		return nil
+	}
+	return s.Cluster.Check(ctx)
+}
+
+func (s *shared) Keep(ctx context.Context, file string) (kept.Place, error) {
+	if s.Disposable != nil {
+		return kept.Place{Database: s.database}, kept.DumpDatabase(ctx, s.Bin, admin.To(s.Cluster.Config, s.database), file)
+	}
+	name, err := s.Cluster.Keep(ctx, s.database)
+	return kept.Place{Server: cluster.Address(s.Cluster.Config), Database: name}, err
+}
+
+func (s *shared) Remove() {
+	s.Cluster.Budget.Leave(s.database)
+	// Closing the cluster tries again, and reports a failure.
+	_ = s.Cluster.Drop(context.Background(), s.database)
+}

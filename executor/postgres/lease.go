@@ -1,0 +1,198 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/assay-build/assay/executor/postgres/internal/clone"
+	"github.com/assay-build/assay/executor/postgres/internal/kept"
+	"github.com/assay-build/assay/executor/postgres/internal/problem"
+	"github.com/assay-build/assay/executor/postgres/internal/wire"
+	"github.com/assay-build/assay/internal/event"
+)
+
+// longWait is longer than a server that is ready takes to accept a login.
+const longWait = 500 * time.Millisecond
+
+// Lease is one action's claim to a database, which is made when it connects.
+type Lease struct {
+	provider *Provider
+	endpoint *wire.Endpoint
+	database *task[leased]
+
+	mu       sync.Mutex
+	listener net.Listener
+	ended    bool
+	// asked, served, left and leftLate record what became of logins.
+	asked, served, left, leftLate bool
+	broken                        error
+
+	end, released sync.Once
+	result        Result
+}
+
+type leased struct {
+	clone    clone.Clone
+	identity string
+	// pool takes the clone back. A template under construction has none.
+	pool *clone.Pool
+}
+
+// Result is what became of a lease. Store the action's result only if
+// Migration and Broken are nil and GaveUp is false.
+type Result struct {
+	// Connected says that the action tried to log in.
+	Connected bool
+	// Identity is what the action depends on if it got a database: see
+	// Provider.Identity.
+	Identity string
+	// Migration says that the project's migrations or seeds are at fault. The
+	// action has failed, whatever it made of the refused connection.
+	Migration error
+	// Broken says that the server, or assay, failed the action. It has no verdict.
+	Broken error
+	// GaveUp says that the action stopped waiting for its database, so that its
+	// verdict may rest on the delay. The template is ready for a second try.
+	GaveUp bool
+
+	// Errors are the server's last few to the action, and Statements the action's
+	// last few, oldest first.
+	Errors, Statements []string
+	// Kept is the id of the kept database, and NotKept why there is none although
+	// one was asked for.
+	Kept    string
+	NotKept error
+}
+
+// Lease starts nothing. Attach it to the action's command, and End it after
+// that has run.
+func (p *Provider) Lease() *Lease {
+	lease := newLease(p, func() (leased, error) {
+		s, err := p.supply.wait(p.ctx)
+		if err != nil {
+			return leased{}, err
+		}
+		database, err := s.pool.Take()
+		return leased{database, s.identity, s.pool}, err
+	})
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ctx.Err() == nil {
+		p.leases[lease] = struct{}{}
+	} else {
+		lease.database.finish()
+	}
+	return lease
+}
+
+func newLease(p *Provider, obtain func() (leased, error)) *Lease {
+	l := &Lease{provider: p, database: newTask(obtain)}
+	l.endpoint = wire.New(l.dial)
+	return l
+}
+
+func (l *Lease) dial(ctx context.Context, login wire.Login) (*pgconn.PgConn, error) {
+	start := time.Now()
+	var conn *pgconn.PgConn
+	database, err := l.database.wait(ctx)
+	if err == nil {
+		conn, err = database.clone.Connect(ctx, login)
+	} else {
+		// What the server said to assay is not its answer to this login.
+		err = problem.Coded(err)
+	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.asked = true
+	switch {
+	case ctx.Err() != nil:
+		l.left, l.leftLate = true, l.leftLate || time.Since(start) > longWait
+	case err == nil || errors.As(err, new(*pgconn.PgError)):
+		l.served = true
+	case l.broken == nil:
+		l.broken = err
+	}
+	return conn, located(err)
+}
+
+// located puts a migration's file and line where the action's own output shows them.
+func located(err error) error {
+	var d event.Diagnostic
+	if !errors.As(err, &d) || d.File == "" {
+		return err
+	}
+	return errors.New(problem.Place(d) + ": " + d.Message)
+}
+
+// End closes the action's connections, gives its database up, and says what
+// happened. If keep is not empty, the database is kept under that name, such as
+// a failed test's. Later calls return the same result.
+func (l *Lease) End(ctx context.Context, keep string) Result {
+	l.end.Do(func() {
+		l.result = l.conclude(ctx, keep)
+		// Else the database may be yet to come, and Close releases it.
+		if ctx.Err() == nil {
+			l.release()
+		}
+	})
+	return l.result
+}
+
+// release gives the database back, once. Close does not get past it meanwhile.
+func (l *Lease) release() {
+	l.released.Do(func() {
+		if database := l.database.finish(); database.clone != nil && database.pool != nil {
+			database.pool.Return(database.clone)
+		}
+		l.provider.mu.Lock()
+		defer l.provider.mu.Unlock()
+		delete(l.provider.leases, l)
+	})
+}
+
+func (l *Lease) conclude(ctx context.Context, keep string) Result {
+	p := l.provider
+	l.mu.Lock()
+	l.ended = true
+	if l.listener != nil {
+		_ = l.listener.Close()
+	}
+	l.mu.Unlock()
+	log := l.endpoint.Close()
+	// No login is under way from here on.
+	if !l.asked {
+		return Result{}
+	}
+	result := Result{Connected: true, Errors: log.Errors, Statements: log.Statements}
+	database, err := l.database.wait(ctx)
+	if problem.Is(err, problem.Migration) {
+		result.Migration = err
+		return result
+	} else if err != nil {
+		result.Broken = coded(ctx, err)
+		return result
+	}
+	result.Identity = database.identity
+	result.GaveUp = l.leftLate || l.left && !l.served
+	if err = database.clone.Check(ctx, log.HungUp || l.broken != nil); err == nil {
+		err = l.broken
+	}
+	if result.Broken = coded(ctx, err); result.Broken == nil && keep != "" {
+		result.Kept, result.NotKept = p.keep(ctx, database.clone, keep)
+	}
+	return result
+}
+
+func (p *Provider) keep(ctx context.Context, database clone.Clone, test string) (string, error) {
+	id, err := p.shelf().Add(test, func(file string) (kept.Place, error) { return database.Keep(ctx, file) })
+	if err != nil {
+		return "", event.Warnf(problem.NotKept, "the database of %s could not be kept: %v", test, err)
+	}
+	return id, nil
+}
