@@ -144,7 +144,7 @@ func TestErrors(t *testing.T) {
 		{"[tests]", 1, `unknown key "tests" at the top level; the nearest known key is "test"`},
 		{"[test]\npassenv = []", 2, `unknown key "passenv" in [test]; the nearest known key is "pass_env"`},
 		{"[[test.rules]]", 1, `unknown key "rules" in [test]; the nearest known key is "rule"`},
-		{rule + rule + "netwrok = true", 3, `unknown key "netwrok" in [[test.rule]]; the nearest known key is "network"`},
+		{rule + rule + "netwerk = true", 3, `unknown key "netwerk" in [[test.rule]]; the nearest known key is "network"`},
 		{rule + "Timeout = '1s'", 2, `unknown key "Timeout" in [[test.rule]]; the nearest known key is "timeout"`},
 		{"[service.a]\nprot = 1", 2, `unknown key "prot" in [service.a]; the nearest known key is "port"`},
 		{"test = 1", 1, "test takes a table, not a number"},

@@ -2,6 +2,7 @@ package output
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/assay-build/assay/internal/event"
 )
@@ -24,7 +25,12 @@ func (r *reader) atFault() []*test {
 			return []*test{t}
 		}
 	}
-	return busyBelow(root, unpaused)
+	running := busyBelow(root, unpaused)
+	// With GOTRACEBACK=none, only the message shows that testing saw the panic.
+	if len(running) == 0 && c != nil && c.recovered && len(c.goroutines) == 0 && root.lastFailed != nil && !r.transcript.summarised {
+		return []*test{panicked(root.lastFailed, !root.lastFailed.movedOn)}
+	}
+	return running
 }
 
 func unpaused(t *test) bool { return !t.paused }
@@ -50,12 +56,13 @@ func (r *reader) crashedIn(g goroutine) *test {
 	owner := r.owner(g)
 	// Before it lets a test's own panic go on, testing fails the test and each
 	// above it. It does not in a synctest bubble.
-	if (g.calls("testing.tRunner.func") || g.calls("testing.fRunner.func")) && !g.calls("testing.testingSynctestTest") {
+	deferred := g.calls("testing.tRunner.func") || g.calls("testing.fRunner.func")
+	if deferred && strings.HasPrefix(r.crash.message, "panic: ") && !g.calls("testing/synctest.") {
 		failed := owner
 		if owner == nil || owner.open || owner.status != event.Failed {
 			failed = r.transcript.root.lastFailed
 		}
-		if failed != nil && !failed.open {
+		if failed != nil && !failed.open && !r.transcript.summarised {
 			return panicked(failed, g.creator != mainGoroutine)
 		}
 	}

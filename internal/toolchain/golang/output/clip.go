@@ -29,6 +29,14 @@ func clip(s string, limit int) string {
 	return s[:limit] + ellipsis
 }
 
+// clipFront is clip for text whose end matters most.
+func clipFront(s string, limit int) string {
+	if len(s) <= limit {
+		return strings.Clone(s)
+	}
+	return ellipsis + strings.ToValidUTF8(s[len(s)-limit:], "")
+}
+
 // lastLines gives up to n lines from the end of s, within half of messageLimit.
 func lastLines(s string, n int) string {
 	s = strings.TrimSpace(s)
@@ -36,10 +44,7 @@ func lastLines(s string, n int) string {
 	for ; n > 0 && start > 0; n-- {
 		start = max(strings.LastIndexByte(s[:start], '\n'), 0)
 	}
-	if earliest := len(s) - messageLimit/2; start < earliest {
-		return ellipsis + strings.ToValidUTF8(s[earliest:], "")
-	}
-	return strings.Clone(strings.TrimSpace(s[start:]))
+	return clipFront(strings.TrimSpace(s[start:]), messageLimit/2)
 }
 
 func value(s string) *string {

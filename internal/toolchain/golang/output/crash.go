@@ -29,7 +29,9 @@ type crash struct {
 	timedOut bool
 	running  map[string]bool
 	// hang says that no one goroutine is at fault.
-	hang       bool
+	hang bool
+	// recovered says that the panic was caught and raised again.
+	recovered  bool
 	goroutines []goroutine
 }
 
@@ -53,7 +55,7 @@ func findCrash(text string) *crash {
 		heading, _, _ = strings.Cut(strings.TrimPrefix(heading, "panic: "), "\n")
 	}
 	c.hang = c.timedOut || strings.HasPrefix(heading, "SIGQUIT") || strings.HasPrefix(heading, "fatal error: all goroutines are asleep")
-	c.message = crashMessage(heading)
+	c.recovered, c.message = strings.Contains(heading, " [recovered"), crashMessage(heading)
 	return c
 }
 

@@ -22,14 +22,16 @@ type ending struct {
 	// culprit is a failed top-level test that explains the exit. With a failure
 	// and no culprit, no result of the process can be trusted.
 	culprit *test
-	// report is the output that goes with the ending and is in no test's listing.
-	report string
+	// outside and report are in no test's listing: what was printed outside the
+	// tests that shared the process, and the runtime's report of a crash.
+	outside, report string
 }
 
 // ending judges the exit, and gives the tests at fault their failure.
 func (r *reader) ending() ending {
 	p, tr := r.process, r.transcript
-	end := ending{report: r.report()}
+	var end ending
+	end.outside, end.report = r.unlisted()
 	if p.Signal == "" && !p.TimedOut && !slices.ContainsFunc(tr.root.subtests, func(t *test) bool { return t.open }) {
 		if p.ExitCode == 0 || p.ExitCode == failStatus && tr.root.lastFailed != nil {
 			end.culprit = tr.root.lastFailed
@@ -62,17 +64,16 @@ func (r *reader) ending() ending {
 	return end
 }
 
-func (r *reader) report() string {
-	tr, report := r.transcript, ""
+func (r *reader) unlisted() (outside, report string) {
 	if r.crash != nil {
 		report = r.crash.text
 	}
-	sharers := len(tr.root.subtests)
-	if sharers <= 1 {
-		return report
+	root := &r.transcript.root
+	if len(root.subtests) <= 1 {
+		return "", report
 	}
-	share := max(reportBudget/sharers/2, 2<<10)
-	return clip(tr.root.shown.finish(), share) + clip(report, share)
+	share := max(reportBudget/len(root.subtests)/2, 2<<10)
+	return clipFront(root.shown.finish(), share), clip(report, share)
 }
 
 // endFailure describes an abnormal end, which came during some test or outside all.

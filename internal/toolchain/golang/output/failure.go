@@ -23,10 +23,11 @@ const (
 // failure explains a test that failed without ending the process. inherited is
 // the failure of its first failed subtest, or nil.
 func (r *reader) failure(t *test, inherited *event.Failure) *event.Failure {
-	text := r.transcript.of(cmp.Or(t.decisive, t.printed))
-	if t.status != event.Failed {
-		text = r.transcript.of(t.printed)
+	printed := t.printed
+	if t.status == event.Failed {
+		printed = t.decisive
 	}
+	text := r.transcript.of(printed)
 	if isExample(t) {
 		if f := exampleFailure(text); f != nil {
 			return f

@@ -37,7 +37,7 @@ type Result struct {
 	Verdict event.Verdict
 	// Output is the test's output as `go test -v` shows it. What was printed
 	// outside any test is there if the test had the process to itself, or
-	// failed along with it.
+	// neither passed nor skipped.
 	Output string
 }
 
@@ -81,32 +81,36 @@ type reader struct {
 
 func (r *reader) result(t *test, end ending) Result {
 	v := r.verdict(t)
-	shown := t.shown.finish()
+	unexplained := end.failure != nil && end.culprit == nil
 	switch {
-	case t.blamed:
-		shown += end.report
-		if f := v.Failure; f.Frames == nil && t.hungAt != nil && f.Code == end.failure.Code {
+	case v.Status == event.Failed:
+		if f := v.Failure; t.hungAt != nil && f.Frames == nil && f.Code == end.failure.Code {
 			r.places.setFrames(f, t.hungAt)
 		}
-	case v.Status == event.Failed:
-		if end.culprit == nil {
-			shown += end.report
-		}
-	case end.failure != nil && end.culprit == nil:
+	case unexplained:
 		v.Status, v.SkipReason, v.Failure = event.Failed, "", copyOf(end.failure)
-		shown += end.report
-	case v.Status != event.NotRun:
-	case end.culprit != nil:
-		verb := "did not start"
-		if t.started {
-			verb = "did not finish"
-		}
-		v.Failure = &event.Failure{Code: event.Fault, Message: verb + ": its process ended when " + end.culprit.name + " failed"}
-	default:
-		v.Failure = &event.Failure{Code: event.NotStarted, Message: "the process exited with status 0 without starting the test"}
+	case v.Status == event.NotRun:
+		v.Failure = whyNotRun(t, end.culprit)
+	}
+	shown := t.shown.finish()
+	if v.Failure != nil {
+		shown += end.outside
+	}
+	if t.blamed || unexplained {
 		shown += end.report
 	}
 	return Result{Verdict: v, Output: shown}
+}
+
+func whyNotRun(t, culprit *test) *event.Failure {
+	if culprit == nil {
+		return &event.Failure{Code: event.NotStarted, Message: "the process exited with status 0 without starting the test"}
+	}
+	verb := "did not start"
+	if t.started {
+		verb = "did not finish"
+	}
+	return &event.Failure{Code: event.Fault, Message: verb + ": its process ended when " + culprit.name + " failed"}
 }
 
 // verdict judges t by its own events, and by the ending if it was blamed.
