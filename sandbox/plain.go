@@ -34,6 +34,14 @@ func (p plain) run(ctx context.Context, c Command) (Outcome, error) {
 	}
 	defer func() { _ = null.Close() }()
 
+	session := ownSession()
+	if c.Server && os.Geteuid() == 0 {
+		session.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
+		if err := private.giveTo(nobody); err != nil {
+			return Outcome{}, err
+		}
+	}
+
 	// A parent-death signal is sent when the starting thread ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -42,7 +50,7 @@ func (p plain) run(ctx context.Context, c Command) (Outcome, error) {
 	err = retryBusy(func() (err error) {
 		process, err = os.StartProcess(c.Args[0], c.Args, &os.ProcAttr{
 			Dir: c.Dir, Env: withPrivateFolders(c.Env, private.home, private.tmp),
-			Files: []*os.File{null, output.writer, output.writer}, Sys: ownSession(),
+			Files: []*os.File{null, output.writer, output.writer}, Sys: session,
 		})
 		return err
 	})

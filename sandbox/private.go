@@ -28,6 +28,13 @@ func makePrivateFolders(scratch string) (privateFolders, error) {
 	return p, nil
 }
 
+func (p privateFolders) giveTo(id int) error {
+	if err := errors.Join(os.Chown(p.root, id, id), os.Chown(p.home, id, id), os.Chown(p.tmp, id, id)); err != nil {
+		return fmt.Errorf("cannot hand the server its private folders: %w", err)
+	}
+	return nil
+}
+
 func (p privateFolders) remove() { removeTree(p.root) }
 
 // removeTree also removes folders without write permission, such as those of

@@ -8,6 +8,10 @@ import (
 	"sync"
 )
 
+// nobody is the uid and gid of a Server that root starts. Nearly every user
+// database has it, and servers look their user up.
+const nobody = 65534
+
 // runner runs commands at one level.
 type runner interface {
 	run(ctx context.Context, c Command) (Outcome, error)
@@ -46,7 +50,7 @@ func Open(limit Level, scratch string) (*Sandbox, error) {
 	if limit == None {
 		return &Sandbox{level: None, reason: "the sandbox is turned off", runner: plain{scratch}}, nil
 	}
-	return openBest(limit, scratch), nil
+	return openBest(limit, scratch)
 }
 
 // Level is the level at which every command runs.

@@ -1,0 +1,6 @@
+package sandbox
+
+var (
+	allLevels       = []Level{Namespaces, Observed, None}
+	observingLevels = []Level{Namespaces, Observed}
+)

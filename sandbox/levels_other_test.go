@@ -1,0 +1,5 @@
+//go:build !linux
+
+package sandbox
+
+var allLevels = []Level{None}

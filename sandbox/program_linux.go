@@ -1,0 +1,109 @@
+package sandbox
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// interpreterLimit covers the kernel's deepest chain of scripts, and a loader.
+	interpreterLimit = 7
+	// headerSize is how much of a file the kernel reads to learn its format.
+	headerSize = 256
+)
+
+// exec records a program and the interpreters and loader that the kernel opens
+// for it without any system call.
+func (c *call) exec(n name) {
+	c.execs++
+	for range interpreterLimit {
+		t := c.resolve(n)
+		if !t.is(unix.S_IFREG) {
+			c.use(t, Stat)
+			return
+		}
+		c.use(t, Exec)
+		next, err := c.interpreterOf(t)
+		if err != nil {
+			c.giveUp(fmt.Sprintf("it ran %s, whose interpreter is unknown: %v", t.path, err))
+		}
+		if next == "" {
+			return
+		}
+		n = name{base: unix.AT_FDCWD, text: next}
+	}
+}
+
+func (c *call) interpreterOf(t target) (string, error) {
+	folder, name := c.locate(cmp.Or(t.unlinked, t.path))
+	fd, err := unix.Openat(folder, name, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NOCTTY, 0)
+	if err != nil {
+		if unix.Faccessat(folder, name, unix.X_OK, 0) != nil {
+			return "", nil //nolint:nilerr // The kernel will refuse it too.
+		}
+		return "", err
+	}
+	file := os.NewFile(uintptr(fd), t.path)
+	defer func() { _ = file.Close() }()
+	return interpreter(file)
+}
+
+// interpreter returns the path on a script's #! line, or an ELF file's loader,
+// or nothing.
+func interpreter(file io.ReaderAt) (string, error) {
+	header := make([]byte, headerSize)
+	if _, err := file.ReadAt(header, 0); err != nil && !errors.Is(err, io.EOF) {
+		return "", err
+	}
+	if line, ok := bytes.CutPrefix(header, []byte("#!")); ok {
+		line = bytes.TrimLeft(line, " \t")
+		if end := bytes.IndexAny(line, " \t\n\x00"); end >= 0 {
+			return string(line[:end]), nil
+		}
+		return "", nil
+	}
+	if bytes.HasPrefix(header, []byte("\x7fELF")) {
+		return loader(file, header)
+	}
+	return "", nil
+}
+
+// loader reads the few fields that it needs itself: debug/elf refuses files
+// with damaged sections, which the kernel runs.
+func loader(file io.ReaderAt, header []byte) (string, error) {
+	const (
+		class64, entrySize, interpreterEntry = 2, 56, 3
+
+		// In the file's header.
+		atClass, atMachine, atEntries, atEntryCount = 4, 18, 32, 56
+		// In each entry.
+		atOffset, atSize = 8, 32
+	)
+	order := binary.LittleEndian
+	if header[atClass] != class64 || order.Uint16(header[atMachine:]) != nativeMachine {
+		return "", errors.New("it is for another architecture")
+	}
+	// The kernel refuses a file that is cut short, so short reads are harmless.
+	entries := make([]byte, entrySize*int(order.Uint16(header[atEntryCount:])))
+	if _, err := file.ReadAt(entries, int64(order.Uint64(header[atEntries:]))); err != nil && !errors.Is(err, io.EOF) {
+		return "", err
+	}
+	for ; len(entries) > 0; entries = entries[entrySize:] {
+		if order.Uint32(entries) != interpreterEntry {
+			continue
+		}
+		path := make([]byte, min(order.Uint64(entries[atSize:]), unix.PathMax))
+		if _, err := file.ReadAt(path, int64(order.Uint64(entries[atOffset:]))); err != nil && !errors.Is(err, io.EOF) {
+			return "", err
+		}
+		return unix.ByteSliceToString(path), nil
+	}
+	return "", nil
+}
