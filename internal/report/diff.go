@@ -52,6 +52,10 @@ func (p *page) comparison(f *event.Failure, b *budget) {
 		case strings.HasPrefix(line, "+"):
 			s = red
 		}
+		if text := strings.TrimRight(line, " \t"); s != dim && len(text) > 1 {
+			// Trailing blanks may be the whole difference.
+			line = text + strings.NewReplacer(" ", "·", "\t", "→").Replace(line[len(text):])
+		}
 		p.line(indent, p.paint(s, line))
 	}
 }
@@ -115,11 +119,7 @@ func diffLines(expected, actual []string) []string {
 		near := edits[max(0, i-diffContext):min(len(edits), i+diffContext+1)]
 		switch {
 		case slices.ContainsFunc(near, func(e string) bool { return e[0] != ' ' }):
-			text := spell(edit[1:], "\t")
-			if edit[0] != ' ' && strings.TrimRight(text, " \t") != text {
-				text = strconv.Quote(edit[1:])
-			}
-			lines = append(lines, edit[:1]+" "+text)
+			lines = append(lines, edit[:1]+" "+spell(edit[1:], "\t"))
 		case len(lines) == 0 || lines[len(lines)-1] != "…":
 			lines = append(lines, "…")
 		}

@@ -84,14 +84,22 @@ func signatureOf(test *event.Test) signature {
 	if f.Expected != nil && f.Actual != nil {
 		s.expected, s.actual = *f.Expected, *f.Actual
 	}
-	// Times, ports and addresses differ between processes; hex digits cover them.
-	s.output = strings.Map(func(r rune) rune {
+	s.output = withoutNumbers(strings.Join(unsaid(test.Output, own), "\n"))
+	if f.Code != event.AssertionFailed {
+		s.message = withoutNumbers(s.message)
+	}
+	return s
+}
+
+// withoutNumbers drops hex digits, and with them the times, ports and addresses
+// that differ between two processes which died of the same thing.
+func withoutNumbers(s string) string {
+	return strings.Map(func(r rune) rune {
 		if '0' <= r && r <= '9' || 'a' <= r && r <= 'f' {
 			return -1
 		}
 		return r
-	}, strings.Join(unsaid(test.Output, own), "\n"))
-	return s
+	}, s)
 }
 
 // failure prints the first of tests, which all failed alike, and names the rest.

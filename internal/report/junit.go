@@ -131,7 +131,7 @@ func caseOf(test *event.Test, v *event.Verdict) junitCase {
 	case event.Passed:
 	case event.Failed:
 		c.Failure = problemOf(test, failureOf(*v))
-	case flaky:
+	case event.Flaky:
 		c.Flaky = problemOf(test, failureOf(*v))
 	case event.Skipped:
 		c.Skipped = &junitProblem{Message: clean(v.SkipReason)}

@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/assay-build/assay/internal/event"
 )
@@ -31,7 +32,7 @@ func unsaid(output string, failed []event.Verdict) []string {
 		i := -1
 		if ok && len(said[at]) > 0 {
 			entry := append([]string{text}, lines[1:n]...)
-			i = slices.IndexFunc(said[at], func(f *event.Failure) bool { return shows(f, entry) })
+			i = slices.IndexFunc(said[at], func(f *event.Failure) bool { return tellsEntry(f, entry) })
 		}
 		if i < 0 {
 			kept = append(kept, lines[:n]...)
@@ -42,7 +43,7 @@ func unsaid(output string, failed []event.Verdict) []string {
 		lines = lines[n:]
 	}
 	// An Example or a fatal error prints its failure with no place before it.
-	if len(all) == 1 && shows(all[0], kept) {
+	if len(all) == 1 && tellsLines(all[0], kept) {
 		return nil
 	}
 	return dedent(trimBlank(kept))
@@ -75,8 +76,8 @@ func continues(first, line string) bool { return margin(line) >= margin(first)+4
 
 func margin(line string) int { return len(line) - len(strings.TrimLeft(line, " ")) }
 
-// shows reports whether the report of f has all the information in lines.
-func shows(f *event.Failure, lines []string) bool {
+// told returns the lines that the report of f prints.
+func told(f *event.Failure) []string {
 	parts := []string{f.Message, f.Diff}
 	if f.Expected != nil {
 		parts = append(parts, *f.Expected)
@@ -84,23 +85,36 @@ func shows(f *event.Failure, lines []string) bool {
 	if f.Actual != nil {
 		parts = append(parts, *f.Actual)
 	}
-	known := map[string]bool{"": true}
-	for _, line := range cleanLines(strings.Join(parts, "\n")) {
+	return cleanLines(strings.Join(parts, "\n"))
+}
+
+// tellsEntry reports whether f has every word of a log entry from its own line.
+// Words are compared, not lines, since f is that entry taken apart.
+func tellsEntry(f *event.Failure, entry []string) bool {
+	const labels = "Error Messages Diff Expected Actual expected actual want wanted got have"
+	known := map[string]bool{}
+	for _, line := range append(told(f), labels) {
+		for _, word := range words(line) {
+			known[word] = true
+		}
+	}
+	return !slices.ContainsFunc(entry, func(line string) bool {
+		return !hasAnyPrefix(strings.TrimSpace(line), "Error Trace:", "Test: ", "@@ ") &&
+			slices.ContainsFunc(words(line), func(word string) bool { return !known[word] })
+	})
+}
+
+func words(line string) []string {
+	return strings.FieldsFunc(line, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+}
+
+// tellsLines reports whether f has every one of lines.
+func tellsLines(f *event.Failure, lines []string) bool {
+	known := map[string]bool{"": true, "got:": true, "want:": true, "want (unordered):": true}
+	for _, line := range told(f) {
 		known[squeeze(line)] = true
 	}
-	for _, line := range lines {
-		line = squeeze(line)
-		if known[line] || hasAnyPrefix(line, "Error Trace: ", "Test: ", "--- Expected", "+++ Actual", "@@ ") {
-			continue
-		}
-		// testify and Examples put labels before the values.
-		label, value, _ := strings.Cut(line, ":")
-		labels := []string{"Error", "Messages", "Diff", "expected", "actual ", "got", "want"}
-		if !slices.Contains(labels, label) || !known[strings.TrimSpace(value)] {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(lines, func(line string) bool { return !known[squeeze(line)] })
 }
 
 func squeeze(line string) string { return strings.Join(strings.Fields(line), " ") }

@@ -30,7 +30,7 @@ func (t *tally) add(test *event.Test) {
 		t.failed++
 	case event.Skipped:
 		t.skipped++
-	case flaky:
+	case event.Flaky:
 		t.flaky++
 	default:
 		t.notRun++
@@ -44,7 +44,7 @@ func (t *tally) status() event.Status {
 	case t.notRun > 0:
 		return event.NotRun
 	case t.flaky > 0:
-		return flaky
+		return event.Flaky
 	case t.passed == 0:
 		return event.Skipped
 	}

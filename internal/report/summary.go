@@ -21,11 +21,10 @@ func (p *page) summary(s event.Summary, elapsed time.Duration) {
 	p.skips(s.Tests)
 	p.diagnostics(s.Diagnostics, false)
 	p.notRun(withStatus(s.Tests, event.NotRun))
-	flakes := withStatus(s.Tests, flaky)
-	p.flakes(flakes, s.Seed)
+	p.flakes(withStatus(s.Tests, event.Flaky), s.Seed)
 	p.diagnostics(s.Diagnostics, true)
 	p.failures(withStatus(s.Tests, event.Failed), s.Seed)
-	p.footer(s, len(flakes), elapsed)
+	p.footer(s, elapsed)
 }
 
 // skips groups skipped tests and subtests by their reason.
@@ -111,7 +110,7 @@ func (p *page) flakes(tests []*event.Test, seed int64) {
 		p.gap()
 	}
 	for _, test := range tests {
-		p.line(p.badge(flaky), " ", p.paint(bold, cleanLine(test.ID)), "  ", p.paint(dim, "passed on a retry"))
+		p.line(p.badge(event.Flaky), " ", p.paint(bold, cleanLine(test.ID)), "  ", p.paint(dim, "passed on a retry"))
 		if f := test.Failure; f != nil {
 			p.line(indent, p.at(test, f), clip(firstLine(f.Message), maxLineCells))
 		}
@@ -168,7 +167,7 @@ func expandIndent(line string) string {
 	return strings.Repeat("    ", len(line)-len(text)) + text
 }
 
-func (p *page) footer(s event.Summary, flakes int, elapsed time.Duration) {
+func (p *page) footer(s event.Summary, elapsed time.Duration) {
 	c := s.Counts
 	count := func(n int, what string, s style) string {
 		if n == 0 {
@@ -177,8 +176,8 @@ func (p *page) footer(s event.Summary, flakes int, elapsed time.Duration) {
 		return p.paint(s, fmt.Sprintf("%d %s", n, what))
 	}
 	counts := []string{count(c.Passed, "passed", green), count(c.Failed, "failed", red)}
-	if flakes > 0 {
-		counts = append(counts, count(flakes, "flaky", yellow))
+	if c.Flaky > 0 {
+		counts = append(counts, count(c.Flaky, "flaky", yellow))
 	}
 	counts = append(counts, count(c.Skipped, "skipped", yellow))
 	if c.NotRun > 0 {

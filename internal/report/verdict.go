@@ -7,9 +7,6 @@ import (
 	"github.com/assay-build/assay/internal/event"
 )
 
-// flaky is the status of a test that passed on a retry.
-const flaky event.Status = "flaky"
-
 // badge is the five-column word that opens a line about a test or a package.
 func (p *page) badge(status event.Status) string {
 	switch status {
@@ -19,7 +16,7 @@ func (p *page) badge(status event.Status) string {
 		return p.paint(boldRed, "FAIL") + " "
 	case event.Skipped:
 		return p.paint(yellow, "skip") + " "
-	case flaky:
+	case event.Flaky:
 		return p.paint(yellow, "flaky")
 	}
 	return p.paint(dim, "--") + "   "
