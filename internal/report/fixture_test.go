@@ -130,7 +130,8 @@ func mixedRun() event.Summary {
 	retried.Failure = assertion("store/a_test.go", 70, "lock still held")
 	unbuilt.Failure = &event.Failure{Code: event.BuildFailed, Message: "its package did not build"}
 
-	tests := append(cachedRun(1, 3).Tests, saveTest(), tableTest(), panicked, example, skipped, slow, offline, retried, unbuilt)
+	tests := cachedRun(1, 3).Tests
+	tests = append(tests, saveTest(), tableTest(), panicked, example, skipped, slow, offline, retried, unbuilt)
 	for i := range 7 {
 		tests = append(tests, failing(fmt.Sprintf("./queue:Test%d", i),
 			&event.Failure{Code: event.Fault, Message: "TestMain exited with status 1"}, fmt.Sprintf("12:00:0%d no broker\n", i)))
