@@ -21,19 +21,19 @@ const (
 	password = "postgres"
 )
 
-// Attach makes the database reachable from a command whose Args, Env and
-// Network are already set. A command with a network of its own gets endpoints
-// there, on port 5432 and at the usual Unix sockets. Any other gets a free port
-// of the host, which is served until End.
+// Attach makes the database reachable from a command that will run at level,
+// and whose Args, Env and Network are already set. A command with a network of
+// its own gets endpoints there, on port 5432 and at the usual Unix sockets. Any
+// other gets a free port of the host, which is served until End.
 //
 // It sets DATABASE_URL, TEST_DATABASE_URL, PGHOST, PGPORT, PGUSER, PGPASSWORD,
 // PGDATABASE and PGSSLMODE where Env does not, and replaces {database_url},
 // {database_host} and {database_port} in Env and Args. The port varies, so form
 // a cache key from the command as it was before. No slice is changed in place.
-func (l *Lease) Attach(command *sandbox.Command) error {
+func (l *Lease) Attach(command *sandbox.Command, level sandbox.Level) error {
 	options := l.provider.options
 	port := standardPort
-	if options.Level == sandbox.Namespaces && !command.Network {
+	if level == sandbox.Namespaces && !command.Network {
 		command.Endpoints = append(slices.Clip(command.Endpoints), l.inside(options.Ports))
 	} else {
 		address, err := l.listen()

@@ -19,14 +19,13 @@ import (
 
 	"github.com/assay-build/assay/executor/postgres"
 	"github.com/assay-build/assay/executor/postgres/internal/admin"
-	"github.com/assay-build/assay/sandbox"
 )
 
 const victimVariable = "POSTGRES_TEST_VICTIM"
 
 type victimOptions struct {
 	Dir, URL, Migrations, Scratch string
-	Level                         sandbox.Level
+	Private                       bool
 }
 
 // whereabouts gives a session's database, and its socket's folder if it may.
@@ -44,7 +43,11 @@ func victim(encoded string) {
 	var v victimOptions
 	must(json.Unmarshal([]byte(encoded), &v))
 	root = v.Scratch
-	url, err := attach(postgres.Open(postgres.Options{Dir: v.Dir, URL: v.URL, Migrations: v.Migrations, Level: v.Level, Sandbox: openBox, Jobs: 1}).Lease())
+	options := postgres.Options{Dir: v.Dir, URL: v.URL, Migrations: v.Migrations, Jobs: 1}
+	if v.Private {
+		options.Sandbox = openBox
+	}
+	url, err := attach(postgres.Open(options).Lease())
 	must(err)
 	conn, err := pgconn.Connect(ctx, url)
 	must(err)
@@ -72,7 +75,7 @@ func listens(home string) bool {
 func TestKilledRun(t *testing.T) {
 	inModes(t, func(t *testing.T, m mode) {
 		options := m.withSchema(t)
-		encoded, err := json.Marshal(victimOptions{options.Dir, options.URL, options.Migrations, t.TempDir(), options.Level})
+		encoded, err := json.Marshal(victimOptions{options.Dir, options.URL, options.Migrations, t.TempDir(), m == private})
 		check(t, err)
 		self, err := os.Executable()
 		check(t, err)

@@ -13,7 +13,6 @@ import (
 	"github.com/assay-build/assay/executor/postgres/internal/migration"
 	"github.com/assay-build/assay/executor/postgres/internal/problem"
 	"github.com/assay-build/assay/executor/postgres/internal/server"
-	"github.com/assay-build/assay/sandbox"
 )
 
 // format changes whenever the same files would give another template.
@@ -32,7 +31,7 @@ func (p *Provider) mode() mode {
 	switch {
 	case p.options.URL != "":
 		return named
-	case p.options.Level == sandbox.Namespaces && p.options.Sandbox != nil:
+	case p.options.Sandbox != nil:
 		return private
 	}
 	return disposable

@@ -41,10 +41,10 @@ func TestNothingStartsWithoutALogin(t *testing.T) {
 }
 
 func TestAttach(t *testing.T) {
-	provider := open(t, postgres.Options{Level: sandbox.Namespaces, Database: "my app", Ports: []int{15432, 5432}})
+	provider := open(t, postgres.Options{Database: "my app", Ports: []int{15432, 5432}})
 	env := []string{"DSN={database_host}:{database_port}", "PGUSER=me"}
 	command := sandbox.Command{Args: []string{"migrate", "-url={database_url}"}, Env: env}
-	check(t, provider.Lease().Attach(&command))
+	check(t, provider.Lease().Attach(&command, sandbox.Namespaces))
 	const url = "postgres://postgres:postgres@127.0.0.1:5432/my%20app?sslmode=disable"
 	want := []string{
 		"migrate", "-url=" + url, "DSN=127.0.0.1:5432", "PGUSER=me", "DATABASE_URL=" + url, "TEST_DATABASE_URL=" + url,
@@ -216,7 +216,7 @@ func TestInsideTheSandbox(t *testing.T) {
 			psql -h /var/run/postgresql -c 'SELECT id FROM items'`, bin.Path("psql")},
 		Dir: workspace, Workspace: workspace, Readable: []string{filepath.Dir(string(bin))}, Output: &output,
 	}
-	check(t, lease.Attach(&command))
+	check(t, lease.Attach(&command, sandbox.Namespaces))
 	outcome, err := box.Run(t.Context(), command)
 	check(t, err)
 	if result := lease.End(t.Context(), ""); output.String() != "7\n7\n7\n7\n" || outcome.ExitCode != 0 || !result.Connected || result.Broken != nil {

@@ -89,7 +89,7 @@ const (
 func (m mode) options(t testing.TB) postgres.Options {
 	t.Helper()
 	needPrograms(t)
-	options := postgres.Options{Dir: filepath.Join(root, "store"), Level: sandbox.None, Jobs: 1}
+	options := postgres.Options{Dir: filepath.Join(root, "store"), Jobs: 1}
 	switch m {
 	case named:
 		options.URL = namedServer(t).url(owner)
@@ -99,7 +99,7 @@ func (m mode) options(t testing.TB) postgres.Options {
 		if box.Level() != sandbox.Namespaces {
 			t.Skip("private servers need namespaces: " + box.Reason())
 		}
-		options.Level, options.Sandbox = box.Level(), openBox
+		options.Sandbox = openBox
 	}
 	return options
 }
@@ -145,8 +145,8 @@ type action struct {
 }
 
 func attach(lease *postgres.Lease) (url string, err error) {
-	command := sandbox.Command{Network: true, Args: []string{"{database_url}"}}
-	err = lease.Attach(&command)
+	command := sandbox.Command{Args: []string{"{database_url}"}}
+	err = lease.Attach(&command, sandbox.None)
 	return command.Args[0], err
 }
 

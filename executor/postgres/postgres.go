@@ -26,10 +26,9 @@ type Options struct {
 	// Dir holds templates and kept databases between runs. It is made when it is
 	// first needed, and runs may share it.
 	Dir string
-	// Level is the level at which the actions' commands run.
-	Level sandbox.Level
-	// Sandbox returns the sandbox, which stays open until after Close. It is
-	// called at most once, at level Namespaces, for the first private server.
+	// Sandbox is nil where there are no namespaces. Else it returns a sandbox of
+	// that level, which runs the private servers and stays open until after
+	// Close. It is called at most once.
 	Sandbox func() (*sandbox.Sandbox, error)
 	// Jobs is how many actions run at once. The default is the number of cores.
 	Jobs int

@@ -77,7 +77,7 @@ func TestIdentity(t *testing.T) {
 		"a seed":           {func(o *postgres.Options) { o.Seed = []string{seed} }, false},
 		"the name":         {func(o *postgres.Options) { o.Database = "other" }, false},
 		"a setting":        {func(o *postgres.Options) { o.Settings = map[string]string{"jit": "on"} }, false},
-		"the mode":         {func(o *postgres.Options) { o.Level, o.Sandbox = "namespaces", openBox }, false},
+		"the mode":         {func(o *postgres.Options) { o.Sandbox = openBox }, false},
 		"a named server":   {func(o *postgres.Options) { o.URL = namedServer(t).url(owner) }, false},
 	} {
 		options := base

@@ -34,7 +34,7 @@ func (w Words) Starts(keywords ...string) bool {
 // RefusesTransaction reports whether a statement cannot, or should not, run in
 // a transaction that it did not ask for.
 func RefusesTransaction(text string) bool {
-	w := Head(text, 10)
+	w := Head(text, 16)
 	if len(w) == 0 {
 		return false
 	}

@@ -1,0 +1,122 @@
+package script
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+// Each statement is given as its line, a colon and its text.
+var splits = []struct {
+	sql  string
+	want []string
+}{
+	{"", nil},
+	{" ;; -- a;\n/* b; /* c; */ d; */", nil},
+	{"a;b;\n\n c", []string{"1:a;", "1:b;", "3:c"}},
+	{"a\r\n-- ';\r\nb;\r\nc;", []string{"1:a\r\n-- ';\r\nb;", "4:c;"}},
+	{`a 'x'';' "y"";";b`, []string{`1:a 'x'';' "y"";";`, "1:b"}},
+	{`a '\';b E'\';';c`, []string{`1:a '\';`, `1:b E'\';';`, "1:c"}},
+	{`a date'\';b`, []string{`1:a date'\';`, "1:b"}},
+	{"a E'x'\n'\\';';b", []string{"1:a E'x'\n'\\';';", "2:b"}},
+	{`SET standard_conforming_strings = off;a '\';';b`, []string{"1:SET standard_conforming_strings = off;", `1:a '\';';`, "1:b"}},
+	{"a $$;$$;b $é1$;$$;$é1$;c", []string{"1:a $$;$$;", "1:b $é1$;$$;$é1$;", "1:c"}},
+	{"a $1, x$y$;b $2$;c", []string{"1:a $1, x$y$;", "1:b $2$;", "1:c"}},
+	{"CREATE RULE r AS ON INSERT TO t DO (a; b);c", []string{"1:CREATE RULE r AS ON INSERT TO t DO (a; b);", "1:c"}},
+	{"BEGIN;a;END;", []string{"1:BEGIN;", "1:a;", "1:END;"}},
+	{"f() Begin Atomic SELECT CASE WHEN a THEN t.end END AS end; b; END;c", []string{"1:f() Begin Atomic SELECT CASE WHEN a THEN t.end END AS end; b; END;", "1:c"}},
+	{"\\restrict x'y\r\na;", []string{`1:\restrict x'y`, "2:a;"}},
+	{"COPY t FROM stdin;\n';\n\\.\nb;", []string{"1:COPY t FROM stdin;2:';\n", "4:b;"}},
+	{"COPY (SELECT * FROM stdin) TO '/x';\nSELECT * FROM stdin;\nb", []string{"1:COPY (SELECT * FROM stdin) TO '/x';", "2:SELECT * FROM stdin;", "3:b"}},
+	{"a;\n'never; ends", []string{"1:a;", "2:'never; ends"}},
+	{"a;/* never ends\nb;", []string{"1:a;", "1:/* never ends\nb;"}},
+}
+
+func TestSplit(t *testing.T) {
+	for _, c := range splits {
+		var got []string
+		for _, s := range Split(c.sql) {
+			text := fmt.Sprintf("%d:%s", s.Line, s.Text)
+			if s.Copy {
+				text += fmt.Sprintf("%d:%s", s.RowsLine, s.Rows)
+			}
+			got = append(got, text)
+		}
+		if diff := cmp.Diff(c.want, got); diff != "" {
+			t.Errorf("%q:\n%s", c.sql, diff)
+		}
+	}
+}
+
+// Statements are the script's own text, in order and on the lines that they
+// name, and only comments and semicolons are left out.
+func FuzzSplit(f *testing.F) {
+	for _, c := range splits {
+		f.Add(c.sql)
+	}
+	f.Fuzz(func(t *testing.T, sql string) {
+		at := 0
+		for _, s := range Split(sql) {
+			gap := splitter{rest: sql[at:]}
+			gap.skipBlanks()
+			at = len(sql) - len(gap.rest)
+			if s.Text == "" || !strings.HasPrefix(sql[at:], s.Text) || s.Line != 1+strings.Count(sql[:at], "\n") {
+				t.Fatalf("%+v is not at byte %d", s, at)
+			}
+			RefusesTransaction(s.Text)
+			CreatedDatabase(s.Text)
+			if !strings.Contains(lower(s.Text), "password") && WithoutPasswords(s.Text) != s.Text {
+				t.Fatalf("%q was changed", s.Text)
+			}
+			if at += len(s.Text); s.Copy {
+				at += lineLength(sql[at:])
+				if !strings.HasPrefix(sql[at:], s.Rows) {
+					t.Fatalf("the rows of %+v are not at byte %d", s, at)
+				}
+				at += len(s.Rows)
+				at += lineLength(sql[at:])
+			}
+		}
+		if rest := Split(sql[at:]); len(rest) > 0 {
+			t.Fatalf("%+v was lost", rest)
+		}
+	})
+}
+
+func TestRefusesTransaction(t *testing.T) {
+	for sql, want := range map[string]bool{
+		"create unique index /* */ CONCURRENTLY i on t (a)":    true,
+		"ALTER TABLE a.b DETACH PARTITION a.c CONCURRENTLY":    true,
+		"ALTER TYPE s.mood ADD VALUE 'x'":                      true,
+		"BEGIN":                                                true,
+		"CREATE INDEX \"concurrently\" ON t (a)":               false,
+		"CREATE TABLE vacuum (value int)":                      false,
+		"INSERT INTO t VALUES ('CREATE INDEX CONCURRENTLY i')": false,
+	} {
+		if RefusesTransaction(sql) != want {
+			t.Errorf("%s: want %v", sql, want)
+		}
+	}
+}
+
+func TestCreatedDatabase(t *testing.T) {
+	for sql, want := range map[string]string{
+		"create DATABASE App_1 TEMPLATE x;": "app_1",
+		`/**/CREATE DATABASE "A""b";`:       `A"b`,
+		"CREATE TABLE database (a int)":     "",
+		"CREATE DATABASE":                   "",
+	} {
+		if got, _ := CreatedDatabase(sql); got != want {
+			t.Errorf("%s: got %q", sql, got)
+		}
+	}
+}
+
+func TestWithoutPasswords(t *testing.T) {
+	got := WithoutPasswords("ALTER ROLE a PASSWORD /**/ E'x\\'y'; SELECT 'z'; CREATE USER b password $$cut sho")
+	if want := "ALTER ROLE a PASSWORD /**/ '***'; SELECT 'z'; CREATE USER b password '***'"; got != want {
+		t.Errorf("got %s", got)
+	}
+}
