@@ -102,11 +102,9 @@ func (c *call) address(pointer, size uint64) (a address) {
 
 func (c *call) bind() {
 	switch a := c.address(c.args[1], c.args[2]); {
-	case a.internet.IsValid():
+	case a.path == "":
 		c.claimSocket()
-	case a.abstract != "":
-		c.network.names[a.abstract] = true
-	case a.path != "":
+	default:
 		t := c.resolve(name{base: unix.AT_FDCWD, text: a.path, keepLink: true})
 		if t.exists() {
 			c.use(t, Stat)
@@ -141,7 +139,7 @@ func (c *call) dial(pointer, size uint64) {
 	case a.internet.IsValid():
 		c.dialInternet(a.internet)
 	case a.abstract != "" && !c.network.given[a.abstract]:
-		c.judge(a.abstract, c.network.names[a.abstract], c.network.isolated)
+		c.judge(a.abstract, c.ownsAbstract(a.abstract), c.network.isolated)
 	case a.path != "":
 		c.dialPath(a.path)
 	}

@@ -10,10 +10,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// stageName is the folder in the scratch folder on which each run mounts the
-// memory file system that holds its private files. They vanish with the mount
+// stagePath is where each run mounts the memory file system that holds its
+// private files, until the private /tmp covers it. They vanish with the mount
 // namespace, however the run ends.
-const stageName = "stage"
+const stagePath = "/tmp"
 
 // mounter builds a layout in the calling thread's new mount namespace. It takes
 // hold of every source before it mounts anything, so a source may lie in a
@@ -93,12 +93,15 @@ func (m *mounter) take(z zone, folder int, name string) error {
 	return nil
 }
 
-func (m *mounter) makeStage() (err error) {
-	path := filepath.Join(m.job.Scratch, stageName)
-	if err := unix.Mount("tmpfs", path, "tmpfs", unix.MS_NOSUID, "mode=0700,nr_inodes=0"); err != nil {
+func (m *mounter) makeStage() error {
+	scratch, err := m.opened.keep(openFolder(m.job.Scratch))
+	if err != nil {
 		return err
 	}
-	if m.stage, err = m.opened.keep(openFolder(path)); err != nil {
+	if err := unix.Mount("tmpfs", stagePath, "tmpfs", unix.MS_NOSUID, "mode=0700,nr_inodes=0"); err != nil {
+		return err
+	}
+	if m.stage, err = m.opened.keep(openFolder(stagePath)); err != nil {
 		return err
 	}
 	for i, z := range m.layout.zones {
@@ -116,7 +119,7 @@ func (m *mounter) makeStage() (err error) {
 			return err
 		}
 	}
-	return m.placeLayers()
+	return m.placeLayers(scratch)
 }
 
 func (m *mounter) attach(z zone) error {

@@ -22,8 +22,8 @@ type overlay struct {
 	// pieces is the workspace itself, unless it has mounts inside.
 	pieces []piece
 	// layers is the folder that takes the copies.
-	layers int
-	onDisk bool
+	layers        int
+	large, onDisk bool
 }
 
 type piece struct {
@@ -41,6 +41,7 @@ func layersOnDisk(j *job) string { return filepath.Join(j.Scratch, "layers"+strc
 // inside its lower folder, so the folders that lead to a mount stay read-only
 // and each of their other subfolders gets an overlay of its own.
 func (m *mounter) takeWorkspace(z zone) error {
+	m.overlay.large = m.job.Server && m.host.isLarge(z.path)
 	var inside []string
 	for _, point := range m.host.mountPoints() {
 		if point != z.path && within(point, z.path) {
@@ -86,20 +87,20 @@ func (h *host) mountPoints() (points []string) {
 // placeLayers chooses between memory and the scratch folder. In a user
 // namespace an overlay needs user attributes to replace a folder, and tmpfs has
 // them only since Linux 6.6.
-func (m *mounter) placeLayers() error {
+func (m *mounter) placeLayers(scratch int) error {
 	m.overlay.layers = m.stage
 	if len(m.overlay.pieces) == 0 || within(m.job.Scratch, m.job.Workspace) {
 		return nil
 	}
 	fit := !m.job.InUserNamespace || hasUserAttributes(m.stage)
-	if fit && (!m.job.Server || !m.host.isLarge(m.job.Workspace)) {
+	if fit && !m.overlay.large {
 		return nil
 	}
 	disk := byDescriptor(m.stage) + "/disk"
 	folder := filepath.Join(disk, filepath.Base(layersOnDisk(m.job)))
 	err := errors.Join(
 		os.Mkdir(disk, 0o700),
-		unix.Mount(m.job.Scratch, disk, "", unix.MS_BIND, ""),
+		unix.Mount(byDescriptor(scratch), disk, "", unix.MS_BIND, ""),
 		unix.MountSetattr(unix.AT_FDCWD, disk, 0, &unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY}),
 		os.Mkdir(folder, 0o700),
 	)
@@ -111,15 +112,15 @@ func (m *mounter) placeLayers() error {
 		return err
 	}
 	var system unix.Statfs_t
-	if unix.Fstatfs(layers, &system) == nil && holdsLayers(int64(system.Type)) && hasUserAttributes(layers) { //nolint:unconvert // The field's type varies.
+	if unix.Fstatfs(layers, &system) == nil && holdsLayers(&system) && hasUserAttributes(layers) {
 		m.overlay.layers, m.overlay.onDisk = layers, true
 	}
 	return nil
 }
 
-func holdsLayers(system int64) bool {
-	return system == unix.EXT4_SUPER_MAGIC || system == unix.XFS_SUPER_MAGIC ||
-		system == unix.BTRFS_SUPER_MAGIC || system == unix.F2FS_SUPER_MAGIC
+func holdsLayers(system *unix.Statfs_t) bool {
+	local := []uint32{unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC}
+	return slices.Contains(local, uint32(system.Type))
 }
 
 func hasUserAttributes(folder int) bool {

@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,18 +37,14 @@ func openPool(level Level, u users, scratch string) (*pool, error) {
 // probe takes every step of a run, up to a program that is not there. That
 // the observer saw the attempt shows that it can read the tree's memory.
 func (p *pool) probe() error {
-	workspace := filepath.Join(p.scratch, stageName)
-	if err := os.MkdirAll(workspace, 0o755); err != nil {
-		return err
-	}
-	outcome, err := p.run(context.Background(), Command{Args: []string{"absent"}, Dir: workspace, Workspace: workspace})
+	outcome, err := p.run(context.Background(), Command{Args: []string{"absent"}, Dir: p.scratch, Workspace: p.scratch})
 	if f, ok := errors.AsType[*failure](err); !ok || !f.AtExec || !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
 	if outcome.Unobserved != "" {
 		return errors.New(outcome.Unobserved)
 	}
-	if !slices.ContainsFunc(outcome.Accesses, func(a Access) bool { return a.Path == workspace+"/absent" }) {
+	if !slices.ContainsFunc(outcome.Accesses, func(a Access) bool { return a.Path == p.scratch+"/absent" }) {
 		return errors.New("the observer missed a lookup")
 	}
 	return nil
@@ -121,11 +116,6 @@ func (p *pool) takeIdle(u users) *helper {
 }
 
 func (p *pool) close() error {
-	p.stopHelpers()
-	return os.RemoveAll(filepath.Join(p.scratch, stageName))
-}
-
-func (p *pool) stopHelpers() {
 	var stopping sync.WaitGroup
 	for _, helpers := range p.idle {
 		for _, h := range helpers {
@@ -134,6 +124,7 @@ func (p *pool) stopHelpers() {
 		}
 	}
 	stopping.Wait()
+	return nil
 }
 
 func (p *pool) describe(ctx context.Context, c Command) (*job, error) {

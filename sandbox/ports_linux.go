@@ -87,6 +87,20 @@ func (c *call) learnPort() {
 	}
 }
 
+func (c *call) ownsAbstract(name string) bool {
+	if c.network.names[name] {
+		return true
+	}
+	// The table prints each zero byte as "@", and ends a line with inode and name.
+	printed := " " + strings.ReplaceAll(name, "\x00", "@") + "\n"
+	for line := range strings.Lines(c.host.readProc(c.inProc("net/unix"))) {
+		if before, ok := strings.CutSuffix(line, printed); ok && c.network.ports.sockets[before[strings.LastIndexByte(before, ' ')+1:]] {
+			c.network.names[name] = true
+		}
+	}
+	return c.network.names[name]
+}
+
 func (c *call) ownsPort(to netip.AddrPort) bool {
 	p := c.network.ports
 	if p.has(to) {

@@ -45,7 +45,8 @@ func serveJobs() error {
 	}
 	stream := os.NewFile(streamDescriptor, "stream")
 	jobs, reports := gob.NewDecoder(stream), gob.NewEncoder(stream)
-	for serveJob(h, jobs, reports) {
+	for present := true; present; {
+		present = serveJob(h, jobs, reports)
 	}
 	return nil
 }
