@@ -67,7 +67,7 @@ type State interface {
 
 // Result is what a run of an action gave.
 type Result struct {
-	// Failed results are remembered and never reused.
+	// Failed results are remembered and must not be reused.
 	Failed bool
 	// Report is the caller's own account of the run. It is read on every
 	// lookup, so it should be small.

@@ -21,6 +21,8 @@ type Cache struct {
 	mu sync.Mutex
 	// compared holds comparisons that the next Commit stores.
 	compared map[comparison]rows
+	// needed is the largest number of tables that one lookup has named.
+	needed int
 }
 
 // Open makes the folder if need be.
@@ -57,6 +59,31 @@ func (c *Cache) table(digest cas.Digest) ([]Input, bool) {
 		c.tables.Store(digest, inputs)
 	}
 	return inputs, ok
+}
+
+// forget keeps a long session's memory flat. Once the tables in memory far
+// outnumber those that a lookup needs, it drops all that these answers do not name.
+func (c *Cache) forget(answers []Answer) {
+	named := map[cas.Digest]bool{}
+	for _, a := range answers {
+		for _, n := range a.entries {
+			named[n.code.table], named[n.paths.table] = true, true
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.needed = max(c.needed, len(named))
+	var spare []cas.Digest
+	for key := range c.tables.Range {
+		if digest := key.(cas.Digest); !named[digest] {
+			spare = append(spare, digest)
+		}
+	}
+	if len(spare) > c.needed {
+		for _, digest := range spare {
+			c.tables.Delete(digest)
+		}
+	}
 }
 
 // inputs returns the rows of an excerpt.

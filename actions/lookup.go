@@ -79,7 +79,9 @@ func (c *Cache) Lookup(queries []Query) ([]Answer, error) {
 			return nil
 		})
 	}
-	return answers, group.Wait()
+	err = group.Wait()
+	c.forget(answers)
+	return answers, err
 }
 
 func (c *Cache) decide(a *Answer, snapshot cas.Digest, changed map[comparison]func() (rows, bool)) {

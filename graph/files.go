@@ -3,6 +3,7 @@ package graph
 import (
 	"errors"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -63,12 +64,28 @@ func (f *Files) File(name string) File {
 	if known, ok := f.nodes.Load(name); ok {
 		return known.(File)
 	}
+	known, _ := f.nodes.LoadOrStore(name, f.read(f.split(name)))
+	return known.(File)
+}
+
+// Paths yields the absolute path of each node that has been read.
+func (f *Files) Paths() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for name := range f.nodes.Range {
+			_, path := f.split(name.(string))
+			if !yield(path) {
+				return
+			}
+		}
+	}
+}
+
+func (f *Files) split(name string) (Aspect, string) {
 	aspect, path, _ := strings.Cut(name, " ")
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(f.root, path)
 	}
-	known, _ := f.nodes.LoadOrStore(name, f.read(Aspect(aspect), path))
-	return known.(File)
+	return Aspect(aspect), path
 }
 
 func (f *Files) read(aspect Aspect, path string) File {

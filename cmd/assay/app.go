@@ -149,7 +149,7 @@ func exitCode(diagnostics []event.Diagnostic) int {
 		switch d.Code {
 		case event.Interrupted:
 			exit = exitInterrupted
-		case event.ToolchainBroken, event.SandboxBroken, event.ReportUnwritable, event.Internal:
+		case event.ToolchainBroken, event.SandboxBroken, event.ReportUnwritable, event.WatchBroken, event.Internal:
 			exit = max(exit, exitBroken)
 		case event.UsageInvalid, event.ConfigInvalid, event.NoModule:
 			exit = max(exit, exitUsage)

@@ -26,6 +26,8 @@ func (s *selection) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&s.Name, "name", "", "only tests whose name contains `TEXT`")
 	flags.StringVar(&s.Kind, "kind", "", "only tests of kind `K`: unit, process, http, db or a rule's own")
 	flags.BoolVar(&s.Failed, "failed", false, "only tests that failed or never finished last time")
+	flags.StringVar(&s.Affected, "affected", "", "only tests that the changes since the git revision `REV` reach")
+	flags.Lookup("affected").NoOptDefVal = pipeline.MergeBase
 	flags.Func("shard", "only part `I/N` of the tests", s.setShard)
 	flags.Func("env", "pass the variable `NAME[=VALUE]` to the tests", s.addVariable)
 	flags.Func("sandbox", "`LEVEL` is auto (the default), strict (refuse to run without namespaces) or off", s.setIsolation)

@@ -20,6 +20,7 @@ import (
 type testFlags struct {
 	selection
 	junit string
+	watch bool
 }
 
 func (a *app) testCommand() *cobra.Command {
@@ -40,8 +41,14 @@ func (a *app) testCommand() *cobra.Command {
 			if f.Jobs < 0 || f.Retries < 0 {
 				return event.Errorf(event.UsageInvalid, "--jobs and --retries cannot be negative")
 			}
+			if f.watch && f.Write {
+				return event.Errorf(event.UsageInvalid, "--watch cannot be used with --write: each write would start another run")
+			}
 			a.view.RerunFlags, a.view.Verbose = f.rerunFlags(), f.Verbose
 			return a.withSession(cmd, f.isolation, func(s *pipeline.Session) error {
+				if f.watch {
+					return a.watch(cmd.Context(), s, request, f.junit)
+				}
 				a.test(cmd.Context(), s, request, f.junit)
 				return nil
 			})
@@ -49,6 +56,7 @@ func (a *app) testCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	f.bind(flags)
+	flags.BoolVar(&f.watch, "watch", false, "after each save, rerun the tests that it reaches")
 	flags.BoolVar(&f.NoCache, "no-cache", false, "run everything; results are still stored")
 	flags.Func("seed", "run in the order that `N` gives, and pass it as ASSAY_SEED", func(text string) (err error) {
 		f.Seed = new(int64)
@@ -76,23 +84,14 @@ func (a *app) test(ctx context.Context, s *pipeline.Session, request pipeline.Re
 		text.Start()
 		emit = text.Event
 	}
-	summary := s.Test(ctx, request, emit)
-	if junit != "" {
-		if err := writeJUnit(s.Dir, junit, summary); err != nil {
-			summary.Diagnostics = append(summary.Diagnostics, event.Errorf(event.ReportUnwritable, "cannot write the JUnit report: %v", err))
-		}
-	}
-	if summary.Counts.Failed+summary.Counts.NotRun > 0 {
-		a.exit = exitFailed
-	}
-	if a.json {
-		summary.Tests = a.view.Localize(summary.Tests, summary.Seed)
-		conclude(a, summary, summary.Diagnostics, nil)
+	summary := a.judge(s, s.Test(ctx, request, emit), junit)
+	switch {
+	case a.json:
+		a.printJSON(summary)
 		return
-	}
-	if a.exit = max(a.exit, exitCode(summary.Diagnostics)); summary.Counts.Total == 0 && a.exit != 0 {
+	case summary.Counts.Total == 0 && a.exit != 0:
 		text.Stop() // There is nothing to sum up.
-	} else {
+	default:
 		text.Summary(summary, time.Since(a.start))
 	}
 	if workspace := os.Getenv("GITHUB_WORKSPACE"); os.Getenv("GITHUB_ACTIONS") == "true" {
@@ -101,13 +100,31 @@ func (a *app) test(ctx context.Context, s *pipeline.Session, request pipeline.Re
 	}
 }
 
-func writeJUnit(dir, path string, summary event.Summary) error {
+// judge writes a run's report files and sets the exit code.
+func (a *app) judge(s *pipeline.Session, summary event.Summary, junit string) event.Summary {
+	if junit != "" {
+		if err := writeJUnit(absolute(s.Dir, junit), summary); err != nil {
+			summary.Diagnostics = append(summary.Diagnostics, event.Errorf(event.ReportUnwritable, "cannot write the JUnit report: %v", err))
+		}
+	}
+	if a.exit = exitCode(summary.Diagnostics); summary.Counts.Failed+summary.Counts.NotRun > 0 {
+		a.exit = max(a.exit, exitFailed)
+	}
+	return summary
+}
+
+func (a *app) printJSON(summary event.Summary) {
+	summary.Tests = a.view.Localize(summary.Tests, summary.Seed)
+	if summary.Watch != nil {
+		summary.Watch = &event.Watch{Event: summary.Watch.Event, Changed: a.view.LocalizePaths(summary.Watch.Changed)}
+	}
+	conclude(a, summary, summary.Diagnostics, nil)
+}
+
+func writeJUnit(path string, summary event.Summary) error {
 	var text bytes.Buffer
 	if err := report.WriteJUnit(&text, summary); err != nil {
 		return err
-	}
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err

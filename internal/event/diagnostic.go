@@ -31,6 +31,8 @@ const (
 	LeakedProcesses  Code = "test.leaked_processes"
 	CostlySetUp      Code = "test.costly_setup"
 	RuleUnused       Code = "config.rule_unused"
+	NoMergeBase      Code = "affected.no_merge_base"
+	WatchBroken      Code = "watch.broken"
 	WritesDiscarded  Code = "test.writes_discarded"
 	ReportUnwritable Code = "report.unwritable"
 	Interrupted      Code = "run.interrupted"

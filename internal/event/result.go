@@ -109,9 +109,29 @@ type Summary struct {
 	Tests    []Test         `json:"tests"`
 	// Coverage is set by -cover.
 	Coverage []Coverage `json:"coverage,omitempty"`
+	// Watch is set by --watch.
+	Watch *Watch `json:"watch,omitempty"`
 	// Diagnostics repeats every Diagnosed event, for the envelope.
 	Diagnostics []Diagnostic `json:"-"`
 }
+
+// Watch says what a save led to.
+type Watch struct {
+	Event WatchEvent `json:"event"`
+	// Changed lists the files that were saved. It is empty for the first run.
+	Changed []string `json:"changed"`
+}
+
+// WatchEvent is the kind of a save's answer.
+type WatchEvent string
+
+// The answers to a save.
+const (
+	Ran            WatchEvent = "run"
+	NothingToRerun WatchEvent = "nothing_to_rerun"
+	Broke          WatchEvent = "build_failed"
+	ErrorsFixed    WatchEvent = "errors_fixed"
+)
 
 // Coverage counts one package's statements and those that a test reached.
 type Coverage struct {

@@ -125,7 +125,7 @@ func (r *run) word(x *execution) *attempt {
 	t, a := x.task, &attempt{execution: x}
 	for _, result := range x.Results {
 		rep := report{verdict: t.env.redactVerdict(result.Verdict, result.Verdict.Name), kind: x.kind()}
-		if v := &rep.verdict; v.Status == event.NotRun && t.rules.MayNotStart && x.outcome.ExitCode == 0 {
+		if v := &rep.verdict; t.rules.MayNotStart && neverStarted(*v) {
 			*v = event.Verdict{Name: v.Name, Status: event.Skipped, SkipReason: "TestMain did not start it"}
 		}
 		if len(t.tests) == 1 {
@@ -148,7 +148,7 @@ func (r *run) deliver(a *attempt) {
 		if test.Reason = reason; r.request.Verbose || test.Status != event.Passed {
 			test.Output = a.outputs[i]
 		}
-		if test.Status == event.NotRun && a.outcome.ExitCode == 0 {
+		if neverStarted(test.Verdict) {
 			r.notice(event.Errorf(event.NotStarted, "never started, though its process ended without an error").
 				WithHelp("if TestMain is meant to leave it out, "+ruleHelp(t, "may_not_start = true")), test.ID)
 		}
@@ -167,7 +167,7 @@ func (r *run) deliver(a *attempt) {
 		result.Files = append(result.Files, actions.File{Name: profileFile, Data: a.Profile})
 	}
 	r.noticeConduct(a)
-	if t.rules.Cache && !r.request.Write {
+	if !r.request.Write {
 		r.recorder.add(a.execution, result)
 	}
 }
@@ -185,4 +185,9 @@ func (r *run) noticeConduct(a *attempt) {
 	if !r.request.Write && len(r.request.Args)+len(r.request.Env) > 0 && t.level == sandbox.Namespaces && a.written(r.Root) != nil {
 		r.notice(event.Warnf(event.WritesDiscarded, "wrote to the workspace, and the writes were discarded").WithHelp("use --write to keep them"), id)
 	}
+}
+
+// neverStarted reports whether a test's process ended well without starting it.
+func neverStarted(v event.Verdict) bool {
+	return v.Failure != nil && v.Failure.Code == event.NotStarted
 }

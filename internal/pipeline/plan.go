@@ -40,6 +40,8 @@ type group struct {
 	tasks []*task
 	// check is the action that compiles and vets it.
 	check actions.Answer
+	// broken says that it was found not to build.
+	broken bool
 }
 
 // test is one selected top-level test.
@@ -90,6 +92,11 @@ func (s *Session) plan(ctx context.Context, request Request) (*plan, error) {
 	}
 	p.lookUp()
 	p.made = time.Now()
+	if request.Affected != "" {
+		if err := p.narrowToAffected(ctx); err != nil {
+			return nil, err
+		}
+	}
 	return p, nil
 }
 
@@ -127,13 +134,13 @@ func storeWarning(err error) event.Diagnostic {
 func (p *plan) selected(pkg *golang.Package, targets []golang.Target) []test {
 	var tests []test
 	for _, t := range pkg.Tests {
-		if !pkg.Options.Selects(t.Name) || !strings.Contains(t.Name, p.request.Name) ||
+		if p.request.vetOnly || !pkg.Options.Selects(t.Name) || !strings.Contains(t.Name, p.request.Name) ||
 			!slices.ContainsFunc(targets, func(target golang.Target) bool { return target.Selects(pkg, t) }) {
 			continue
 		}
 		p.selectable++
 		id := pkg.ID + ":" + t.Name
-		if last := p.lasts[id]; !p.request.Failed || last.Unfinished || last.Result.Failed {
+		if last := p.lasts[id]; !p.request.Failed || last.Unfinished || last.Result.Failed || p.request.Series.selected(id) {
 			tests = append(tests, test{t, id})
 		}
 	}

@@ -14,8 +14,10 @@ func (p *plan) reason(t *task) string {
 	if why := p.bypass(t); why != "" {
 		return why
 	}
-	if t.answer.Found {
+	if slices.ContainsFunc(t.stored, func(r report) bool { return failing(r.verdict.Status) }) {
 		return "it failed last time, and failures are never reused"
+	} else if t.answer.Found {
+		return "its last result could not be cached"
 	}
 	last, ran := p.lasts[t.tests[0].id]
 	if changed := p.cache.ChangedSettings(last, t.action.Settings); ran && changed != nil {
@@ -34,22 +36,8 @@ func (p *plan) reason(t *task) string {
 
 // changes words the most telling differences between a trace and the present.
 func (t *task) changes(trace actions.Trace) string {
-	var code []string
-	best := 0
-	for _, input := range trace.Code {
-		if trace.Snapshot == t.group.Snapshot() || t.group.Code(input.Name) == input.Digest {
-			continue
-		}
-		text, weight := t.group.Describe(input.Name)
-		if code == nil || weight < best {
-			code, best = nil, weight
-		}
-		if weight == best && !slices.Contains(code, text) {
-			code = append(code, text)
-		}
-	}
-	if code != nil {
-		return some(code) + " changed"
+	if why := changedCode(t.group.Package, trace); why != "" {
+		return why
 	}
 	for _, input := range trace.Paths {
 		if now := t.state.Path(input.Name); now != input.Digest {
@@ -57,6 +45,25 @@ func (t *task) changes(trace actions.Trace) string {
 		}
 	}
 	return ""
+}
+
+// changedCode names the most telling code in a trace that a package differs in.
+func changedCode(pkg *golang.Package, trace actions.Trace) string {
+	var code []string
+	best := 0
+	for _, input := range trace.Code {
+		if trace.Snapshot == pkg.Snapshot() || pkg.Code(input.Name) == input.Digest {
+			continue
+		}
+		text, weight := pkg.Describe(input.Name)
+		if code == nil || weight < best {
+			code, best = nil, weight
+		}
+		if weight == best && !slices.Contains(code, text) {
+			code = append(code, text)
+		}
+	}
+	return changed(some(code))
 }
 
 // describeInputs lists what a stored result depends on.

@@ -14,6 +14,7 @@ const flushInterval = time.Second
 // recorder stores a run's results in batches.
 type recorder struct {
 	session *Session
+	series  *Series
 	// refused is told of each result that no trace can vouch for.
 	refused func(t *task, why string)
 
@@ -30,8 +31,8 @@ type finished struct {
 	result    actions.Result
 }
 
-func newRecorder(s *Session, refused func(*task, string)) *recorder {
-	return &recorder{session: s, refused: refused, batch: &actions.Batch{}, stop: make(chan struct{}), ended: make(chan error, 1)}
+func newRecorder(s *Session, series *Series, refused func(*task, string)) *recorder {
+	return &recorder{session: s, series: series, refused: refused, batch: &actions.Batch{}, stop: make(chan struct{}), ended: make(chan error, 1)}
 }
 
 // start flushes now, in the background, and then from time to time.
@@ -88,20 +89,21 @@ func (r *recorder) flush() error {
 	s := r.session
 	after := newLook(s, graph.NewFiles(s.Root, s.memo))
 	for _, f := range done {
-		var trace *actions.Trace
-		why := f.execution.unstorable(s.Root)
-		if why == "" {
-			var err error
-			if trace, err = f.execution.trace(after); err != nil {
-				why = err.Error()
-			}
+		t := f.execution.task
+		trace, err := f.execution.trace(after)
+		why := f.execution.unreliable(s.Root)
+		if err != nil {
+			why = err.Error()
 		}
-		if why != "" && !f.result.Failed {
-			r.refused(f.execution.task, why)
-			continue
+		if why != "" && !f.result.Failed && t.rules.Cache {
+			r.refused(t, why)
 		}
-		// Even without a trace, a failure removes the passes that it contradicts.
-		batch.Add(f.execution.task.answer, trace, f.result)
+		// A result that may not be reused is remembered as a failure is. Even without
+		// a trace it removes the passes that it may contradict.
+		f.result.Failed = f.result.Failed || why != "" || !t.rules.Cache
+		batch.Add(t.answer, trace, f.result)
+		r.series.noteRun(t, f.result)
 	}
+	r.series.noteLook(after)
 	return s.cache.Commit(batch)
 }

@@ -14,6 +14,8 @@ type Request struct {
 	Name, Kind string
 	Failed     bool
 	Shard      Shard
+	// Affected is a git revision, MergeBase or "".
+	Affected string
 
 	// Flags are those of `go test`, and Args go to the tests.
 	Flags []golang.Flag
@@ -26,6 +28,14 @@ type Request struct {
 	NoCache, Write bool
 	// Verbose asks for the output of tests that pass too.
 	Verbose bool
+
+	// Series is nil for a run by itself.
+	Series *Series
+	// Early gives verdicts before vet's, and type-checks in place of compiling
+	// where no test runs. Session.Vet must follow.
+	Early bool
+
+	vetOnly bool
 }
 
 // Shard is part Index, from 1, of Count. The zero Shard is the whole.
@@ -48,4 +58,4 @@ func rank(seed int64, name string) uint64 {
 }
 
 // mayBeEmpty reports whether selecting nothing is a pass.
-func (r Request) mayBeEmpty() bool { return r.Failed }
+func (r Request) mayBeEmpty() bool { return r.Failed || r.vetOnly }

@@ -51,10 +51,11 @@ func (s *Session) Test(ctx context.Context, request Request, emit func(event.Eve
 		return t.summary
 	}
 	r := &run{plan: p, tally: t, ctx: ctx, seed: *cmp.Or(request.Seed, p.options.Seed, new(rand.Int64N(100_000)))}
+	request.Series.begin(p)
 	r.pending, r.halt = context.WithCancel(ctx)
 	defer r.halt()
 	r.queue = executor.NewQueue(cmp.Or(request.Jobs, p.options.Jobs, runtime.GOMAXPROCS(0)))
-	r.recorder = newRecorder(s, func(task *task, why string) {
+	r.recorder = newRecorder(s, request.Series, func(task *task, why string) {
 		r.notice(event.Warnf(event.NotCached, "not cached, because %s", why), task.tests[0].id)
 	})
 	r.carryOut()
@@ -76,14 +77,15 @@ func (r *run) carryOut() {
 
 	var unbuilt []*work
 	for _, w := range works {
-		if len(w.Errors) > 0 {
+		if w.broken = len(w.Errors) > 0; w.broken {
 			r.diagnose(w.Errors...)
 			continue
 		}
-		if w.check.Found {
+		sound := w.check.Found || r.request.Early && len(w.misses) == 0 && w.TypeChecks()
+		if sound {
 			r.reuse(w)
 		}
-		if !w.check.Found || len(w.misses) > 0 {
+		if !sound || len(w.misses) > 0 {
 			unbuilt = append(unbuilt, w)
 		}
 		for _, t := range w.misses {
@@ -96,8 +98,24 @@ func (r *run) carryOut() {
 		}
 	}
 	r.recorder.start()
-	if len(unbuilt) > 0 {
-		r.buildAndRun(unbuilt)
+	if len(unbuilt) == 0 && !r.request.vetOnly {
+		return
+	}
+	var err error
+	if r.dir, err = os.MkdirTemp(r.scratch.dir, "run"); err != nil {
+		r.fail(err)
+		return
+	}
+	defer func() { _ = removeTree(r.dir) }() // Closing the session tries again.
+	r.builder = golang.Builder{Scratch: r.dir, Planned: r.made, SkipVet: r.request.Early}
+	r.scratch.sweep()
+	r.buildAndRun(unbuilt)
+	if r.request.vetOnly && len(r.summary.Diagnostics) == len(r.plan.notices) {
+		var packages []*golang.Package
+		for _, g := range r.groups {
+			packages = append(packages, g.Package)
+		}
+		r.builder.Warm(r.pending, packages, r.level != sandbox.None)
 	}
 }
 
@@ -131,7 +149,9 @@ func (r *run) conclude() event.Summary {
 			for i, test := range t.tests {
 				if _, ok := r.verdicts[test.id]; !ok {
 					result := t.describe(i)
-					result.Status = event.NotRun
+					if result.Status = event.NotRun; g.broken {
+						result.Failure = &event.Failure{Code: event.BuildFailed, Message: "its package has errors"}
+					}
 					r.finish(result, false)
 					r.markUnfinished(t)
 				}

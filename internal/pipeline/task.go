@@ -28,6 +28,8 @@ type task struct {
 	answer actions.Answer
 	// stored holds the reports of the result whose trace holds, if any.
 	stored []report
+	// affected says how the changes since a revision reach it.
+	affected string
 }
 
 // profile is what the tests of a module under the same rules have in common.
@@ -111,6 +113,7 @@ func (p *plan) newProfile(pkg *golang.Package, applies string) *profile {
 		"the timeout":               pr.timeout.String(),
 		"running as root":           strconv.FormatBool(os.Geteuid() == 0),
 		"the tests' arguments":      cas.Join(p.request.Args...).String(),
+		"the rule for caching":      strconv.FormatBool(rules.Cache),
 		"the rule for keys":         strconv.FormatBool(rules.PackageKeys),
 		"the rule for the network":  strconv.FormatBool(rules.Network),
 		"the rule for the sandbox":  strconv.FormatBool(rules.Sandbox),
@@ -161,5 +164,8 @@ func (p *plan) bypass(t *task) string {
 
 // reusable reports whether a task is answered from the cache.
 func (p *plan) reusable(t *task) bool {
-	return t.stored != nil && !t.answer.Result.Failed && p.bypass(t) == ""
+	if t.stored == nil {
+		return false
+	}
+	return !t.answer.Result.Failed && p.bypass(t) == "" || p.request.Series.owns(t)
 }

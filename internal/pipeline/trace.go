@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -28,11 +29,9 @@ type execution struct {
 	golang.Reading
 }
 
-// unstorable says why no trace can vouch for an execution, or is "".
-func (x *execution) unstorable(root string) string {
+// unreliable says why an execution can depend on more than its trace, or is "".
+func (x *execution) unreliable(root string) string {
 	switch {
-	case !x.binary.Settled || x.Unreadable:
-		return "source changed while it was built"
 	case x.outcome.Unobserved != "":
 		return "its reads could not all be seen: " + x.outcome.Unobserved
 	case x.task.level == sandbox.Observed && len(x.written(root)) > 0:
@@ -60,6 +59,9 @@ func (x *execution) written(root string) []string {
 // trace digests what an execution used, by a look that began after it ended. It
 // fails if any of that may have differed while the process ran.
 func (x *execution) trace(after *look) (*actions.Trace, error) {
+	if !x.binary.Settled || x.Unreadable {
+		return nil, errors.New("source changed while it was built")
+	}
 	t := x.task
 	trace := &actions.Trace{Code: x.Code, Snapshot: t.group.Snapshot()}
 	now := state{t.group.Package, after, t.env}

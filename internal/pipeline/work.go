@@ -71,7 +71,7 @@ func (r *run) reuse(w *work) {
 				test.Output = string(output)
 			}
 			r.finish(test, false)
-			result := actions.Result{Report: encodeReports(stored)}
+			result := actions.Result{Failed: failing(test.Status), Report: encodeReports(stored)}
 			if last := r.lasts[test.ID]; !t.narrowed() && !last.Shows(result, t.action.Settings) {
 				if file := slices.IndexFunc(t.answer.Result.Files, func(f actions.File) bool { return f.Name == test.Name }); file >= 0 {
 					result.Files = t.answer.Result.Files[file : file+1]
@@ -92,15 +92,6 @@ func (t *task) wantsProbes() bool {
 // Packages with nothing to run are checked meanwhile.
 func (r *run) buildAndRun(works []*work) {
 	start := time.Now()
-	var err error
-	if r.dir, err = os.MkdirTemp(r.scratch.dir, "run"); err != nil {
-		r.fail(err)
-		return
-	}
-	defer func() { _ = removeTree(r.dir) }() // Closing the session tries again.
-	r.builder = golang.Builder{Scratch: r.dir, Planned: r.made}
-	r.scratch.sweep()
-
 	var (
 		probed, plain, checked []*golang.Package
 		groups                 []*group
@@ -126,7 +117,8 @@ func (r *run) buildAndRun(works []*work) {
 			r.queue.Add(jobs...)
 		}
 	}
-	if err = r.builder.Build(r.pending, probed, true, done); err == nil {
+	err := r.builder.Build(r.pending, probed, true, done)
+	if err == nil {
 		err = r.builder.Build(r.pending, plain, false, done)
 	}
 	if r.queue.Add(held...); err == nil {
@@ -143,7 +135,7 @@ func (r *run) buildAndRun(works []*work) {
 // built takes the outcome of compiling a package, and returns its jobs.
 func (r *run) built(w *work, binary golang.Binary) []executor.Job {
 	r.setBuilding(false, w.group)
-	if w.binary = binary; len(binary.Errors) > 0 {
+	if w.binary, w.broken = binary, len(binary.Errors) > 0; w.broken {
 		r.diagnose(binary.Errors...)
 		// The check can have passed only for want of something outside its key.
 		r.recorder.write(func(b *actions.Batch) {
@@ -153,7 +145,7 @@ func (r *run) built(w *work, binary golang.Binary) []executor.Job {
 		})
 		return nil
 	}
-	if binary.Settled && !w.check.Found {
+	if binary.Settled && !w.check.Found && !r.request.Early {
 		trace := &actions.Trace{Paths: []actions.Input{{Name: sourceName, Digest: w.Snapshot()}}}
 		r.recorder.write(func(b *actions.Batch) { b.Add(w.check, trace, actions.Result{}) })
 	}

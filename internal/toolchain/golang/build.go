@@ -36,6 +36,8 @@ type Builder struct {
 	Scratch string
 	// Planned is when the plan was finished.
 	Planned time.Time
+	// SkipVet lets Build hand over binaries that have not been vetted.
+	SkipVet bool
 }
 
 // Build makes each package's test binary, with probes if asked and able, and
@@ -106,7 +108,9 @@ func (b Builder) link(ctx context.Context, batch []*Package, probed bool, done f
 	}
 	out := filepath.Join(dir, "bin")
 	args := slices.Concat([]string{"test", "-c", "-o", out + "/"}, flags, m.coverArgs())
-	if vet, ok := m.options.values["vet"]; ok {
+	if vet, ok := m.options.values["vet"]; b.SkipVet {
+		args = append(args, "-vet=off")
+	} else if ok {
 		args = append(args, "-vet="+vet)
 	}
 	start := b.settle(batch)

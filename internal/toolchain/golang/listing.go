@@ -67,7 +67,9 @@ type watchList struct {
 
 // unit is one package as it is compiled for some test binary.
 type unit struct {
-	Path, Name, Dir   string
+	Path, Name, Dir string
+	// ForTest is the package whose tests it is compiled for, if any.
+	ForTest           string
 	Origin            origin
 	Module, GoVersion string
 	// Version is the place in listing.Versions of a versioned unit's module.
@@ -178,7 +180,7 @@ func (r *listReader) isTestMain(e *entry) bool {
 }
 
 func (r *listReader) newUnit(e *entry) unit {
-	u := unit{Path: e.path, Name: e.Name, Dir: e.Dir, GoFiles: slices.Concat(e.GoFiles, e.CgoFiles), CgoFiles: e.CgoFiles}
+	u := unit{Path: e.path, Name: e.Name, Dir: e.Dir, ForTest: e.ForTest, GoFiles: slices.Concat(e.GoFiles, e.CgoFiles), CgoFiles: e.CgoFiles}
 	m := e.Module
 	if m == nil {
 		m = &listedModule{}

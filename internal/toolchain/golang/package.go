@@ -1,7 +1,6 @@
 package golang
 
 import (
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -192,25 +191,6 @@ func (p *Package) RunInputs(tests []string) []actions.Input {
 		inputs = append(inputs, actions.Input{Name: "the choice of subtests", Digest: cas.Join(p.Options.selection(tests)...)})
 	}
 	return inputs
-}
-
-// Sources returns the absolute path of every local or vendored file that goes
-// into the test binary, and of the files that configure its module.
-func (p *Package) Sources() []string {
-	paths := p.module.configFiles()
-	for _, i := range p.root.Linked {
-		paths = slices.AppendSeq(paths, maps.Keys(p.module.contents[i]().files))
-	}
-	return paths
-}
-
-// Folders returns the folders of the local and vendored packages in the binary.
-func (p *Package) Folders() []string {
-	var dirs []string
-	for _, i := range p.root.Linked {
-		dirs = append(dirs, p.module.listing.Units[i].Dir)
-	}
-	return dirs
 }
 
 // locate finds the file that a test's log line names by its base name alone.

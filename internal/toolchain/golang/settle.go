@@ -12,7 +12,7 @@ import (
 // saved before the plan can be told from one saved during the build.
 func (b Builder) settle(batch []*Package) time.Time {
 	if wait := time.Until(b.Planned.Add(stamp.Tick + time.Millisecond)); wait > 0 {
-		if slices.ContainsFunc(batch, func(p *Package) bool { return !unchangedSince(time.Now(), p.Sources()) }) {
+		if slices.ContainsFunc(batch, func(p *Package) bool { return !unchangedSince(time.Now(), p.sources()) }) {
 			time.Sleep(wait)
 		}
 	}

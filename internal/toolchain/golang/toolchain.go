@@ -28,6 +28,7 @@ type Toolchain struct {
 	notes   notes
 	records sync.Map // note name to *record
 	parsed  sync.Map // path to *parsedFile
+	exports sync.Map // module folder to *exports
 }
 
 // New reads nothing yet. root is absolute, with its links resolved.

@@ -270,7 +270,7 @@ func (n *node) declaration(name string) {
 	}
 	if d.embeds != nil {
 		for _, file := range slices.Sorted(maps.Keys(s.pkg.Embeds)) {
-			if slices.ContainsFunc(d.embeds, func(pattern string) bool { return mayEmbed(pattern, file) }) {
+			if slices.ContainsFunc(d.embeds, func(pattern string) bool { return MayEmbed(pattern, file) }) {
 				n.parts = append(n.parts, file)
 				n.use(embedKind, file)
 			}
@@ -293,7 +293,8 @@ func (n *node) methodsNamed(name string) {
 	}
 }
 
-func mayEmbed(pattern, file string) bool {
+// MayEmbed reports whether a go:embed pattern can take in a file.
+func MayEmbed(pattern, file string) bool {
 	if strings.ContainsAny(pattern, "\"`") {
 		return true
 	}

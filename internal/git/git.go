@@ -1,0 +1,109 @@
+// Package git asks the git command what changed since a revision. It never
+// touches the repository's index or files.
+package git
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/assay-build/assay/internal/event"
+)
+
+// Repository is a work tree.
+type Repository struct {
+	// Top is its folder, with links resolved.
+	Top string
+}
+
+// Open finds the work tree that holds dir.
+func Open(ctx context.Context, dir string) (Repository, error) {
+	top, err := Repository{dir}.run(ctx, nil, "rev-parse", "--show-toplevel")
+	if err != nil {
+		return Repository{}, event.Errorf(event.UsageInvalid, "--affected needs a git repository: %v", err)
+	}
+	top, err = filepath.EvalSymlinks(strings.TrimSuffix(top, "\n"))
+	return Repository{top}, err
+}
+
+func (r Repository) run(ctx context.Context, env []string, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, "git", args...)
+	var stderr bytes.Buffer
+	cmd.Dir, cmd.Stderr = r.Top, &stderr
+	cmd.Env = append(append(cmd.Environ(), "GIT_OPTIONAL_LOCKS=0"), env...)
+	out, err := cmd.Output()
+	if text := strings.TrimSpace(stderr.String()); err != nil && text != "" {
+		err = errors.New(strings.TrimPrefix(text, "fatal: "))
+	}
+	return string(out), err
+}
+
+func (r Repository) word(ctx context.Context, args ...string) string {
+	out, _ := r.run(ctx, nil, args...) // No answer is "".
+	return strings.TrimSpace(out)
+}
+
+// Shallow reports whether the clone lacks part of its history.
+func (r Repository) Shallow(ctx context.Context) bool {
+	return r.word(ctx, "rev-parse", "--is-shallow-repository") == "true"
+}
+
+// Commit returns the commit that a revision names, or "".
+func (r Repository) Commit(ctx context.Context, revision string) string {
+	return r.word(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", revision+"^{commit}")
+}
+
+// MergeBase returns where HEAD left the default branch, or "" if that is not known.
+func (r Repository) MergeBase(ctx context.Context) string {
+	for _, branch := range []string{"remotes/origin/HEAD", "remotes/origin/main", "remotes/origin/master", "heads/main", "heads/master"} {
+		if commit := r.Commit(ctx, "refs/"+branch); commit != "" {
+			return r.word(ctx, "merge-base", "HEAD", commit)
+		}
+	}
+	return ""
+}
+
+// Change is a path that differs from a commit. It may be a submodule's folder.
+type Change struct {
+	// Path is absolute.
+	Path string
+	// Moved says that it was added or removed, or is now of another type.
+	Moved bool
+}
+
+// Changes compares the work tree with a commit. Untracked files count, unless
+// they are ignored.
+func (r Repository) Changes(ctx context.Context, commit string) ([]Change, error) {
+	diff, err := r.run(ctx, nil, "diff", "--name-status", "-z", "--no-renames", "--no-relative", "--ignore-submodules=none", commit, "--")
+	if err != nil {
+		return nil, err
+	}
+	untracked, err := r.run(ctx, nil, "ls-files", "-z", "--others", "--exclude-standard")
+	if err != nil {
+		return nil, err
+	}
+	var changes []Change
+	for fields := strings.Split(diff, "\x00"); len(fields) > 1; fields = fields[2:] {
+		changes = append(changes, Change{filepath.Join(r.Top, fields[1]), fields[0] != "M"})
+	}
+	for name := range strings.SplitSeq(untracked, "\x00") {
+		if name != "" {
+			changes = append(changes, Change{filepath.Join(r.Top, name), true})
+		}
+	}
+	return changes, nil
+}
+
+// Export writes a commit's files under the empty folder dir, and returns the
+// folder that stands for Top.
+func (r Repository) Export(ctx context.Context, commit, dir string) (string, error) {
+	env, top := []string{"GIT_INDEX_FILE=" + filepath.Join(dir, "index")}, filepath.Join(dir, "tree")
+	_, err := r.run(ctx, env, "-c", "core.splitIndex=false", "read-tree", "--no-sparse-checkout", commit)
+	if err == nil {
+		_, err = r.run(ctx, env, "checkout-index", "--all", "--prefix="+top+"/")
+	}
+	return top, err
+}

@@ -1,0 +1,125 @@
+package watch
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/fsnotify/fsnotify"
+
+	"github.com/assay-build/assay/internal/event"
+)
+
+// files reports the changes under a workspace, and in other folders on request.
+type files struct {
+	*fsnotify.Watcher
+	root string
+	// ignored holds the folders and files that assay itself writes.
+	ignored []string
+	// watched holds the folders that have a watch.
+	watched map[string]bool
+}
+
+func newFiles(root string, ignored []string) (*files, error) {
+	watcher, err := fsnotify.NewBufferedWatcher(4096)
+	if err != nil {
+		return nil, explain(root, err)
+	}
+	f := &files{Watcher: watcher, root: root, ignored: ignored, watched: map[string]bool{}}
+	if err := f.addTree(root); err != nil {
+		return nil, errors.Join(err, watcher.Close())
+	}
+	return f, nil
+}
+
+// explain names the limit that was reached.
+func explain(dir string, err error) error {
+	d := event.Errorf(event.WatchBroken, "cannot watch %s: %v", dir, err)
+	switch {
+	case errors.Is(err, syscall.ENOSPC):
+		d.Message = "cannot watch " + dir + ": this user has run out of inotify watches"
+		d.Help = "raise the limit, as with `sudo sysctl fs.inotify.max_user_watches=524288`"
+	case errors.Is(err, syscall.EMFILE):
+		d.Help = "raise the limit, as with `sudo sysctl fs.inotify.max_user_instances=512` on Linux, or `ulimit -n` elsewhere"
+	}
+	return d
+}
+
+// addTree leaves out folders that are large and seldom read. One that a test
+// does read is added by itself.
+func (f *files) addTree(top string) error {
+	return filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() {
+			return nil //nolint:nilerr // What cannot be read, or is gone, holds nothing to watch.
+		}
+		if path != f.root && (f.ignores(path) || slices.Contains([]string{".git", ".hg", ".jj", "node_modules", ".venv"}, entry.Name())) {
+			return fs.SkipDir
+		}
+		_, err = f.add(path)
+		return err
+	})
+}
+
+// add reports whether the folder is newly watched.
+func (f *files) add(dir string) (bool, error) {
+	if f.watched[dir] {
+		return false, nil
+	}
+	err := f.Add(dir)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) {
+		return false, nil
+	} else if err != nil {
+		return false, explain(dir, err)
+	}
+	f.watched[dir] = true
+	return true, nil
+}
+
+func (f *files) ignores(path string) bool {
+	return slices.ContainsFunc(f.ignored, func(dir string) bool { return under(dir, path) })
+}
+
+// follow keeps the watches in step with folders that come and go.
+func (f *files) follow(e fsnotify.Event) error {
+	if f.watched[e.Name] && e.Has(fsnotify.Remove|fsnotify.Rename) {
+		for dir := range f.watched {
+			if under(e.Name, dir) {
+				delete(f.watched, dir)
+				_ = f.Remove(dir) // The kernel may have dropped it already.
+			}
+		}
+	}
+	if e.Has(fsnotify.Create) && under(f.root, e.Name) {
+		return f.addTree(e.Name)
+	}
+	return nil
+}
+
+// gitIsBusy reports whether git is rewriting the work tree, as in a switch of branch.
+func (f *files) gitIsBusy() bool {
+	dir := filepath.Join(f.root, ".git")
+	if text, err := os.ReadFile(dir); err == nil { // a linked work tree
+		if dir = strings.TrimSpace(strings.TrimPrefix(string(text), "gitdir:")); !filepath.IsAbs(dir) {
+			dir = filepath.Join(f.root, dir)
+		}
+	}
+	_, err := os.Lstat(filepath.Join(dir, "index.lock"))
+	return err == nil
+}
+
+// isEditorsOwn reports whether a file is one that editors and tools make on the
+// way to a save.
+func isEditorsOwn(path string) bool {
+	name := filepath.Base(path)
+	return name == "4913" || name == ".git" || name == ".DS_Store" || strings.HasPrefix(name, ".#") || strings.HasPrefix(name, "#") ||
+		strings.HasSuffix(name, "~") || strings.Contains(name, "___jb_") || name[0] == '.' && strings.HasPrefix(filepath.Ext(name), ".sw")
+}
+
+func under(dir, path string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && (rest == "" || rest[0] == '/')
+}

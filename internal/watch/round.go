@@ -1,0 +1,91 @@
+package watch
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/pipeline"
+)
+
+// repeatedWithin is how soon a second change to the same files counts as part
+// of a stream of writes.
+const repeatedWithin = 250 * time.Millisecond
+
+// rounds turns runs into answers. One round is played at a time.
+type rounds struct {
+	session *pipeline.Session
+	request pipeline.Request
+	face    Face
+
+	// verdicts is nil until the first answer.
+	verdicts map[string]event.Status
+	broken   bool
+	// executed says that a test has run since the last answer.
+	executed bool
+	// idle holds the changes of the last answer, if that was that nothing reran.
+	idle     []string
+	lastIdle time.Time
+}
+
+// play runs the selection and answers, then vets it if it has not yet.
+func (r *rounds) play(ctx context.Context, changed []string, since time.Time, answered func()) {
+	request := r.request
+	// While there are errors, only the whole check can say that they are fixed.
+	request.Early = r.verdicts != nil && !r.broken
+	summary := r.session.Test(ctx, request, r.face.Event)
+	if r.executed = r.executed || summary.Counts.Executed > 0; ctx.Err() != nil {
+		r.face.Cancelled()
+		return
+	}
+	summary.Watch = &event.Watch{Event: r.classify(summary), Changed: changed}
+	// A log that is written inside the workspace, even this report's own, would
+	// otherwise be answered without end.
+	idle := summary.Watch.Event == event.NothingToRerun && !slices.ContainsFunc(changed, pipeline.IsSource)
+	if idle && slices.Equal(changed, r.idle) && time.Since(r.lastIdle) < repeatedWithin {
+		r.face.Cancelled()
+	} else {
+		r.face.Answer(summary, time.Since(since))
+	}
+	if r.idle = nil; idle {
+		r.idle, r.lastIdle = changed, time.Now()
+	}
+	answered()
+	if r.broken {
+		return
+	}
+	if problems := r.session.Vet(ctx, request); len(problems) > 0 && ctx.Err() == nil {
+		summary.Watch, summary.Diagnostics, r.broken = &event.Watch{Event: event.Broke, Changed: changed}, problems, true
+		r.face.Answer(summary, time.Since(since))
+	}
+}
+
+// classify compares a run with the last that was answered.
+func (r *rounds) classify(summary event.Summary) event.WatchEvent {
+	first, wasBroken := r.verdicts == nil, r.broken
+	r.broken = slices.ContainsFunc(summary.Diagnostics, func(d event.Diagnostic) bool {
+		return d.Severity == event.Error && d.Code != event.NotStarted
+	})
+	verdicts := map[string]event.Status{}
+	if r.broken {
+		maps.Copy(verdicts, r.verdicts)
+	}
+	for _, test := range summary.Tests {
+		if test.Status != event.NotRun || !r.broken {
+			verdicts[test.ID] = test.Status
+		}
+	}
+	reached := first || r.executed || !maps.Equal(verdicts, r.verdicts)
+	r.verdicts, r.executed = verdicts, false
+	switch {
+	case r.broken:
+		return event.Broke
+	case reached:
+		return event.Ran
+	case wasBroken:
+		return event.ErrorsFixed
+	}
+	return event.NothingToRerun
+}
