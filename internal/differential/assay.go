@@ -1,0 +1,83 @@
+package differential
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// status is a test's verdict, in assay's words. It is empty when there is none.
+type status string
+
+const (
+	passed  status = "passed"
+	failed  status = "failed"
+	skipped status = "skipped"
+	notRun  status = "not_run"
+)
+
+func (s status) green() bool { return s == passed || s == skipped }
+
+// testID is a package's folder, a colon and a test's name: ./cart:TestTotal.
+type testID string
+
+func (id testID) split() (dir, name string) {
+	i := strings.LastIndexByte(string(id), ':')
+	return string(id[:max(i, 0)]), string(id[i+1:])
+}
+
+// claim is what assay says of one test.
+type claim struct {
+	ID     testID `json:"id"`
+	Status status `json:"status"`
+	Cached bool   `json:"cached"`
+	Reason string `json:"reason"`
+}
+
+// answer is what assay says of a run. It is declared here, from the documented
+// envelope, so that the harness reads what a user's script would.
+type answer struct {
+	Data struct {
+		Sandbox string  `json:"sandbox"`
+		Tests   []claim `json:"tests"`
+	} `json:"data"`
+	Diagnostics []struct {
+		Code     string `json:"code"`
+		Severity string `json:"severity"`
+	} `json:"diagnostics"`
+
+	exitCode int
+	// fault is set when assay gave no verdict at all.
+	fault string
+	raw   []byte
+}
+
+// broken reports whether assay found that something does not compile, link or
+// pass vet.
+func (a answer) broken() bool {
+	for _, d := range a.Diagnostics {
+		if d.Severity == "error" && strings.HasPrefix(d.Code, "build.") {
+			return true
+		}
+	}
+	return false
+}
+
+// ask runs `assay test`.
+func (w *workspace) ask(ctx context.Context, assay string, args ...string) (answer, error) {
+	var stdout bytes.Buffer
+	end, err := w.run(ctx, &stdout, slices.Concat([]string{assay, "test", "--json"}, w.flags, args)...)
+	if err != nil {
+		return answer{}, err
+	}
+	a := answer{exitCode: end.code, raw: stdout.Bytes()}
+	if err := json.Unmarshal(a.raw, &a); err != nil {
+		a.fault = fmt.Sprintf("assay exited with %d and no envelope (%v): %s", end.code, err, end.stderr)
+	} else if end.code != 0 && end.code != 1 {
+		a.fault = fmt.Sprintf("assay exited with %d: %v %s", end.code, a.Diagnostics, end.stderr)
+	}
+	return a, nil
+}

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"io/fs"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/assay-build/assay/internal/differential"
+	"github.com/assay-build/assay/internal/differential/edit"
+)
+
+// request is the command line of run.
+type request struct {
+	differential.Options
+	edits            int
+	journal, between string
+}
+
+func parse(args []string, stderr io.Writer) (request, error) {
+	var r request
+	flags := flag.NewFlagSet("run", flag.ContinueOnError)
+	flags.SetOutput(stderr)
+	flags.StringVar(&r.Assay, "assay", "assay", "the `binary` to check")
+	flags.IntVar(&r.edits, "edits", 100, "stop when the journal has `n` edits that compiled, for this module and seed")
+	flags.Uint64Var(&r.Seed, "seed", 1, "the seed of the edits")
+	flags.StringVar(&r.journal, "journal", "differential.jsonl", "the `file` to append to and resume from")
+	flags.StringVar(&r.Evidence, "evidence", "differential-evidence", "the `folder` for the patches behind each finding")
+	flags.DurationVar(&r.Timeout, "timeout", 30*time.Second, "the limit for a test under assay, and for a package under go test")
+	flags.IntVar(&r.MemoryMiB, "memory", 2048, "the limit for each process, in `MiB`")
+	flags.StringVar(&r.between, "between", "", "a shell `command` to run after each comparison; if it fails, the campaign stops")
+	flags.Func("kinds", fmt.Sprintf("a comma-separated `list` out of %v", edit.Kinds()), func(list string) error {
+		for name := range strings.SplitSeq(list, ",") {
+			if !slices.Contains(edit.Kinds(), edit.Kind(name)) {
+				return fmt.Errorf("%q is not a kind of edit", name)
+			}
+			r.Kinds = append(r.Kinds, edit.Kind(name))
+		}
+		return nil
+	})
+	if flags.Parse(args) != nil || flags.NArg() == 0 {
+		return r, errUsage
+	}
+	r.Source, r.Flags = flags.Arg(0), flags.Args()[1:]
+	found, err := exec.LookPath(r.Assay)
+	if err != nil {
+		return r, fmt.Errorf("name the binary to check with -assay: %w", err)
+	}
+	r.Assay, err = filepath.Abs(found)
+	return r, err
+}
+
+// run returns the whole journal, even when the campaign ended early.
+func run(ctx context.Context, args []string, stderr io.Writer) ([]differential.Record, error) {
+	r, err := parse(args, stderr)
+	if err != nil {
+		return nil, err
+	}
+	if r.Earlier, err = differential.ReadJournal(r.journal); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	campaign, err := differential.Open(r.Options)
+	if err != nil {
+		return nil, err
+	}
+	records := r.Earlier
+	err = campaign.Run(ctx, r.edits, func(record differential.Record) error {
+		records = append(records, record)
+		describe(stderr, record)
+		if err := differential.Append(r.journal, record); err != nil || r.between == "" {
+			return err
+		}
+		between := exec.CommandContext(ctx, "sh", "-c", r.between)
+		between.Stdout, between.Stderr = stderr, stderr
+		if err := between.Run(); err != nil {
+			return fmt.Errorf("stopped by the -between command: %w", err)
+		}
+		return nil
+	})
+	return records, errors.Join(err, campaign.Close())
+}
+
+func describe(w io.Writer, r differential.Record) {
+	effect := ""
+	if !r.Built {
+		effect = "unbuilt"
+	} else if r.Broke {
+		effect = "broke"
+	}
+	fmt.Fprintf(w, "%4d %-14s %-7s reran %d/%d  %s\n", r.Step, r.Kind, effect, r.Rerun, r.Tests, r.Edit)
+	for _, f := range r.Findings {
+		fmt.Fprintf(w, "     %s %s: %s\n", strings.ToUpper(string(f.Class)), f.Test, f.Detail)
+	}
+	if r.Evidence != "" {
+		fmt.Fprintf(w, "     see %s\n", r.Evidence)
+	}
+}

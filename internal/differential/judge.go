@@ -1,0 +1,213 @@
+package differential
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// Class sorts the ways in which assay and a fresh run can disagree.
+type Class string
+
+// The classes of finding.
+const (
+	// Stale is a cached pass or skip of a test that fails alone every time, or
+	// a run that says nothing of code that does not build or of a failing test.
+	Stale Class = "stale"
+	// Mismatch is any other disagreement that holds when it is tried again.
+	Mismatch Class = "mismatch"
+	// Unsteady is a disagreement that went away when the test was run alone or
+	// again: the test is flaky, or depends on the others in its process.
+	Unsteady Class = "unsteady"
+)
+
+// Finding is one disagreement.
+type Finding struct {
+	Class Class `json:"class"`
+	// Test is empty for a finding about the whole run.
+	Test   string `json:"test,omitempty"`
+	Detail string `json:"detail"`
+}
+
+// confirmations is how many times running alone a test must contradict assay.
+const confirmations = 3
+
+// judge compares one answer with one fresh run.
+type judge struct {
+	// fresh runs tests of one folder under `go test`.
+	fresh func(context.Context, ...testID) (*truth, error)
+	// again asks assay about one test once more.
+	again func(context.Context, testID) (status, error)
+	// ignored has the tests on which the two disagreed before any edit.
+	ignored map[testID]bool
+	// exhaustive goes on after the first stale pass. Confirming is slow, and
+	// one such test settles what an edit counts as.
+	exhaustive bool
+}
+
+func (j judge) compare(ctx context.Context, a answer, t *truth) ([]Finding, error) {
+	if a.fault != "" {
+		return []Finding{{Class: Mismatch, Detail: a.fault}}, nil
+	}
+	findings := j.compareRuns(a, t)
+	claims := slices.DeleteFunc(slices.Clone(a.Data.Tests), func(c claim) bool {
+		dir, _ := c.ID.split()
+		return j.ignored[c.ID] || t.unbuilt[dir] || c.Status == notRun
+	})
+	doubted, err := j.doubt(ctx, claims, t)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range doubted {
+		if !j.exhaustive && (has(findings, Stale) || has(findings, Mismatch) && !c.Cached) {
+			continue
+		}
+		finding, err := j.confirm(ctx, c)
+		if err != nil {
+			return nil, err
+		}
+		// A test that passes alone did not disagree by sharing a process that crashed.
+		if finding.Class != Unsteady || t.verdict(c.ID) != "" {
+			findings = append(findings, finding)
+		}
+	}
+	if len(findings)+len(j.ignored) == 0 && a.exitCode == 0 && slices.Contains(slices.Collect(maps.Values(t.packages)), failed) {
+		findings = append(findings, Finding{Class: Unsteady, Detail: "a package fails under go test, and each of its tests passes without the rest"})
+	}
+	return findings, nil
+}
+
+func has(findings []Finding, class Class) bool {
+	return slices.ContainsFunc(findings, func(f Finding) bool { return f.Class == class })
+}
+
+// compareRuns finds the disagreements that no rerun is needed to be sure of.
+// assay checks that a package builds beside its tests, so it may list passes in
+// one that does not, provided that it reports the error and fails the run.
+func (j judge) compareRuns(a answer, t *truth) []Finding {
+	switch {
+	case len(t.unbuilt) > 0 && (a.exitCode == 0 || !a.broken()):
+		return []Finding{{Class: Stale, Detail: fmt.Sprintf("assay exited with %d, but go test cannot build %v", a.exitCode, slices.Sorted(maps.Keys(t.unbuilt)))}}
+	case len(t.unbuilt) == 0 && a.broken():
+		return []Finding{{Class: Mismatch, Detail: "assay reports a build error, and go test builds"}}
+	case a.exitCode == 0 && slices.ContainsFunc(a.Data.Tests, func(c claim) bool { return !c.Status.green() }):
+		return []Finding{{Class: Stale, Detail: "assay exited with 0 although a test did not pass"}}
+	}
+	said := map[testID]status{}
+	for _, c := range a.Data.Tests {
+		said[c.ID] = c.Status
+	}
+	var findings []Finding
+	for _, id := range slices.Sorted(maps.Keys(t.tests)) {
+		// A runaway's run stops at its first failure.
+		if j.ignored[id] || said[id] != "" && (said[id] != notRun || t.runaway) {
+			continue
+		}
+		class := Mismatch
+		if a.exitCode == 0 && t.tests[id] == failed {
+			class = Stale
+		}
+		findings = append(findings, Finding{class, string(id), fmt.Sprintf("assay did not run it, and under go test it %s", t.tests[id])})
+	}
+	return findings
+}
+
+// doubt returns the claims that the fresh run does not bear out.
+func (j judge) doubt(ctx context.Context, claims []claim, t *truth) ([]claim, error) {
+	var doubted []claim
+	hidden := map[string][]claim{}
+	for _, c := range claims {
+		dir, _ := c.ID.split()
+		switch found := t.verdict(c.ID); {
+		case found == c.Status:
+		case found != "" || t.packages[dir] != failed:
+			doubted = append(doubted, c)
+		case c.Status.green():
+			hidden[dir] = append(hidden[dir], c)
+		}
+	}
+	for _, dir := range slices.Sorted(maps.Keys(hidden)) {
+		more, err := j.uncover(ctx, hidden[dir])
+		if err != nil {
+			return nil, err
+		}
+		doubted = append(doubted, more...)
+	}
+	return doubted, nil
+}
+
+// uncover runs the tests of one folder whose passes a crash left unchecked,
+// without the tests that assay knows to fail. If they crash as well, those that
+// still have no verdict are all in doubt.
+func (j judge) uncover(ctx context.Context, claims []claim) ([]claim, error) {
+	ids := make([]testID, len(claims))
+	for i, c := range claims {
+		ids[i] = c.ID
+	}
+	t, err := j.fresh(ctx, ids...)
+	if err != nil {
+		return nil, err
+	}
+	dir, _ := ids[0].split()
+	if t.packages[dir] == failed && !t.blames(dir) {
+		return claims, nil
+	}
+	return slices.DeleteFunc(claims, func(c claim) bool { return t.tests[c.ID] == c.Status }), nil
+}
+
+// verdict is empty for a test that did not end, and for one that did in a
+// process which then failed with no test to blame.
+func (t *truth) verdict(id testID) status {
+	if dir, _ := id.split(); t.packages[dir] == failed && !t.blames(dir) {
+		return ""
+	}
+	return t.tests[id]
+}
+
+func (t *truth) blames(dir string) bool {
+	for id, s := range t.tests {
+		if own, _ := id.split(); own == dir && s == failed {
+			return true
+		}
+	}
+	return false
+}
+
+// confirm runs a doubted test alone, as assay does.
+func (j judge) confirm(ctx context.Context, c claim) (Finding, error) {
+	said := string(c.Status)
+	if c.Cached {
+		said += " (cached)"
+	}
+	finding := func(class Class, rest string) Finding {
+		return Finding{class, string(c.ID), "assay says " + said + "; " + rest}
+	}
+	dir, _ := c.ID.split()
+	var alone status
+	for try := range confirmations {
+		t, err := j.fresh(ctx, c.ID)
+		if err != nil {
+			return Finding{}, err
+		}
+		if alone = t.tests[c.ID]; t.packages[dir] == failed {
+			alone = failed
+		}
+		if alone == c.Status {
+			return finding(Unsteady, fmt.Sprintf("go test agrees only with the test alone, on try %d", try+1)), nil
+		}
+	}
+	if alone == "" {
+		return finding(Mismatch, "go test has no such test"), nil
+	}
+	if c.Status == failed {
+		if second, err := j.again(ctx, c.ID); err != nil || second == alone {
+			return finding(Unsteady, "asked again, it agrees with go test"), err
+		}
+	}
+	class := Mismatch
+	if c.Cached && alone == failed {
+		class = Stale
+	}
+	return finding(class, "alone under go test it "+string(alone)), nil
+}

@@ -1,0 +1,142 @@
+// Package tree holds a repository's files in memory, so that a state can be
+// edited, returned to and written out, whatever a test did to the disk between.
+package tree
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// Tree is one state of a repository. It never changes: With and Without return
+// another. Names are relative to the root and use slashes.
+type Tree struct {
+	entries map[string]entry
+}
+
+// entry is a file, a folder, or a link whose target is its text.
+type entry struct {
+	mode fs.FileMode
+	text string
+}
+
+// Read loads everything under dir but Git's own files, sockets and devices.
+func Read(dir string) (Tree, error) {
+	root, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return Tree{}, err
+	}
+	t := Tree{entries: map[string]entry{}}
+	err = filepath.WalkDir(root, func(path string, d fs.DirEntry, err error) error {
+		switch {
+		case err != nil || path == root:
+			return err
+		case d.Name() == ".git" && d.IsDir():
+			return fs.SkipDir
+		case d.Name() == ".git" || d.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0:
+			return nil
+		}
+		t.entries[filepath.ToSlash(path[len(root)+1:])], err = readEntry(path, d)
+		return err
+	})
+	return t, err
+}
+
+// readEntry keeps only the modes that Git does, so that a read-only source
+// gives a copy that can be edited.
+func readEntry(path string, d fs.DirEntry) (entry, error) {
+	if d.IsDir() {
+		return entry{mode: fs.ModeDir}, nil
+	}
+	if d.Type() == fs.ModeSymlink {
+		target, err := os.Readlink(path)
+		return entry{fs.ModeSymlink, target}, err
+	}
+	info, err := d.Info()
+	if err != nil {
+		return entry{}, err
+	}
+	data, err := os.ReadFile(path)
+	if info.Mode()&0o100 != 0 {
+		return entry{0o755, string(data)}, err
+	}
+	return entry{0o644, string(data)}, err
+}
+
+// Files lists the regular files in order.
+func (t Tree) Files() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(t.entries)), func(name string) bool {
+		return !t.entries[name].mode.IsRegular()
+	})
+}
+
+// Has reports whether anything has that name.
+func (t Tree) Has(name string) bool {
+	_, ok := t.entries[name]
+	return ok
+}
+
+// Text returns a file's content, which is empty if there is no such file.
+func (t Tree) Text(name string) string { return t.entries[name].text }
+
+// With returns a tree in which the file, and the folders above it, exist.
+func (t Tree) With(name, text string) Tree {
+	entries := make(map[string]entry, len(t.entries)+1)
+	maps.Copy(entries, t.entries)
+	entries[name] = entry{max(entries[name].mode.Perm(), 0o644), text}
+	for i, c := range name {
+		if c == '/' {
+			entries[name[:i]] = entry{mode: fs.ModeDir}
+		}
+	}
+	return Tree{entries}
+}
+
+// Without returns a tree that lacks the file.
+func (t Tree) Without(name string) Tree {
+	entries := maps.Clone(t.entries)
+	delete(entries, name)
+	return Tree{entries}
+}
+
+// Write makes dir hold the tree, and removes whatever else Read finds there.
+// It leaves alone each file that is already right, and rewrites the others in
+// place, which is the harder case for a cache that trusts a file's stat.
+func (t Tree) Write(dir string) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	found, err := Read(dir)
+	if err != nil {
+		return err
+	}
+	// In order, a folder or a link is dealt with before anything under it.
+	for _, name := range slices.Sorted(maps.Keys(found.entries)) {
+		have := found.entries[name]
+		want, wanted := t.entries[name]
+		if !wanted || want.mode != have.mode || (want.mode == fs.ModeSymlink && want != have) {
+			if err := os.RemoveAll(filepath.Join(dir, name)); err != nil {
+				return err
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.entries)) {
+		if have, ok := found.entries[name]; !ok || have != t.entries[name] {
+			err = errors.Join(err, t.entries[name].write(filepath.Join(dir, name)))
+		}
+	}
+	return err
+}
+
+func (e entry) write(path string) error {
+	switch e.mode {
+	case fs.ModeDir:
+		return os.Mkdir(path, 0o755)
+	case fs.ModeSymlink:
+		return os.Symlink(e.text, path)
+	}
+	return os.WriteFile(path, []byte(e.text), e.mode)
+}
