@@ -28,6 +28,9 @@ const (
 	expiryPrefix = "until "
 )
 
+// unexpired is the digest of an expiry until it comes.
+var unexpired = cas.Digest{1}
+
 // state answers a lookup for the actions of one package.
 type state struct {
 	*golang.Package
@@ -53,8 +56,10 @@ func (s state) path(name string) graph.File {
 		return graph.File{Digest: cas.Join(value, strconv.FormatBool(set))}
 	}
 	if text, ok := strings.CutPrefix(name, expiryPrefix); ok {
-		expiry, _ := strconv.ParseInt(text, 10, 64)
-		return graph.File{Digest: cas.Join(strconv.FormatBool(time.Now().UnixNano() < expiry))}
+		if expiry, _ := strconv.ParseInt(text, 10, 64); time.Now().UnixNano() >= expiry {
+			return graph.File{}
+		}
+		return graph.File{Digest: unexpired}
 	}
 	return s.look.File(name)
 }

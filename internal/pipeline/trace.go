@@ -77,6 +77,10 @@ func (x *execution) trace(after *look) (*actions.Trace, error) {
 		}
 		trace.Paths = append(trace.Paths, actions.Input{Name: use.name, Digest: file.Digest})
 	}
+	if t.rules.MaxAge > 0 {
+		expiry := x.outcome.Started.Add(t.rules.MaxAge).UnixNano()
+		trace.Paths = append(trace.Paths, actions.Input{Name: expiryPrefix + strconv.FormatInt(expiry, 10), Digest: unexpired})
+	}
 	return trace, nil
 }
 
@@ -134,9 +138,6 @@ func (x *execution) uses(l *look) []use {
 		for _, name := range x.Variables {
 			uses = append(uses, use{name: variablePrefix + name})
 		}
-	}
-	if t.rules.MaxAge > 0 {
-		uses = append(uses, use{name: expiryPrefix + strconv.FormatInt(x.outcome.Started.Add(t.rules.MaxAge).UnixNano(), 10)})
 	}
 	return uses
 }

@@ -21,8 +21,10 @@ const (
 	hitsName = "hits"
 	hitsSize = 1 << 18
 
-	probeFile  = "zz_assay_probe.go"
-	mapperFile = "zz_assay_probe_test.go"
+	// These sort before the user's files. Every initialiser that calls a function
+	// waits for the array, so it must be declared first or their order would change.
+	probeFile  = "0-assay_probe.go"
+	mapperFile = "0-assay_probe_test.go"
 )
 
 // Generated code keeps to the syntax of Go 1.0, since it takes its module's
@@ -211,7 +213,7 @@ func (m *goModule) overlayUnit(o *overlay, i int, probed bool) error {
 		for _, path := range c.needs {
 			parts = append(parts, c.files[path].String())
 		}
-		err := o.add(filepath.Join(u.Dir, "zz_assay_probe_needs.go"), func() []byte {
+		err := o.add(filepath.Join(u.Dir, "0-assay_probe_needs.go"), func() []byte {
 			return fmt.Appendf(nil, "package %s\n\n// %s\n", u.Name, cas.Join(parts...))
 		})
 		if err != nil {
