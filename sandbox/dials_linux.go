@@ -101,16 +101,18 @@ func (c *call) address(pointer, size uint64) (a address) {
 }
 
 func (c *call) bind() {
-	switch a := c.address(c.args[1], c.args[2]); {
-	case a.path == "":
+	a := c.address(c.args[1], c.args[2])
+	if a.path == "" {
 		c.claimSocket()
-	default:
-		t := c.resolve(name{base: unix.AT_FDCWD, text: a.path, keepLink: true})
-		if t.exists() {
-			c.use(t, Stat)
-			return
-		}
-		c.make(t, Write)
+		return
+	}
+	t := c.resolve(name{base: unix.AT_FDCWD, text: a.path, keepLink: true})
+	if t.exists() {
+		c.use(t, Stat)
+		return
+	}
+	c.write(t)
+	if t.reached() {
 		c.network.names[t.path] = true
 	}
 }
@@ -118,7 +120,9 @@ func (c *call) bind() {
 func (c *call) listen() {
 	c.network.listened = true
 	c.claimSocket()
-	c.learnPort()
+	if !c.learnPort() {
+		c.network.ports.unlearned = true
+	}
 }
 
 // send looks at the addresses in an array of the kernel's struct mmsghdr, which

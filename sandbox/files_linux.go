@@ -18,10 +18,10 @@ func (c *call) use(t target, ops Op) {
 	c.note(t, ops)
 }
 
-// make records ops on t for a call that creates t if it is missing.
-func (c *call) make(t target, ops Op) {
+// write records a call that creates t if it is missing.
+func (c *call) write(t target) {
 	if t.reached() {
-		c.note(t, ops)
+		c.note(t, Write)
 	} else {
 		c.use(t, 0)
 	}
@@ -71,7 +71,7 @@ func (c *call) open(n name, flags int) {
 	case flags&(unix.O_PATH|unix.O_DIRECTORY) != 0, t.kind == unix.S_IFDIR, t.kind == unix.S_IFLNK:
 		c.use(t, Stat)
 	case exclusive, t.kind == 0 && flags&unix.O_CREAT != 0:
-		c.make(t, Write)
+		c.write(t)
 	case flags&unix.O_TRUNC != 0, mode == unix.O_WRONLY:
 		c.use(t, Write)
 	case mode == unix.O_RDONLY:
@@ -109,7 +109,7 @@ func (c *call) create(n name) {
 	if t := c.resolve(n.itself()); t.exists() {
 		c.use(t, Stat)
 	} else {
-		c.make(t, Write)
+		c.write(t)
 	}
 }
 
@@ -119,6 +119,7 @@ func (c *call) remove(n name, folder bool) {
 		c.use(t, Stat)
 	case folder:
 		// Whether it works shows whether the folder is empty.
+		c.folders.distrust(t.path)
 		c.use(t, List|Write)
 	default:
 		c.use(t, Write)
@@ -146,9 +147,10 @@ func (c *call) rename(from, to name, flags int) {
 	case flags&unix.RENAME_EXCHANGE != 0:
 		c.move(destination)
 	case destination.is(unix.S_IFDIR):
+		c.folders.distrust(destination.path)
 		c.use(destination, List|Write)
 	default:
-		c.make(destination, Write)
+		c.write(destination)
 	}
 }
 
@@ -158,6 +160,7 @@ func (c *call) move(t target) {
 		c.use(t, Read|Write)
 		return
 	}
+	c.folders.distrust(t.path)
 	c.use(t, List|Write)
 	for _, z := range c.layout.zones {
 		if within(z.path, t.path) && z.kind != zoneSystem {

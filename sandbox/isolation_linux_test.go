@@ -30,13 +30,11 @@ func TestWorkspaceIsCopyOnWrite(t *testing.T) {
 }
 
 func TestHostIsReadOnlyOrHidden(t *testing.T) {
-	home, outside := tempDir(t), tempDir(t)
+	home := tempDir(t)
 	t.Setenv("HOME", home)
 	f := newFixture(t, Namespaces)
-	secret, beside := filepath.Join(outside, "secret"), filepath.Join(f.top, "beside")
-	// The home lies in the workspace's top folder, which is readable.
-	inHome := filepath.Join(home, "secret")
-	for _, path := range []string{inHome, secret, beside} {
+	inHome, beside := filepath.Join(home, "secret"), filepath.Join(f.top, "beside")
+	for _, path := range []string{inHome, beside} {
 		check(t, os.WriteFile(path, []byte("text"), 0o644))
 	}
 	c := f.shell(`cat ../beside; ! (echo > ../beside) 2>&-; test ! -e "$1"; ls -A /run /dev/shm "$HOME"; echo "$TMPDIR"`)

@@ -89,6 +89,11 @@ var accessCases = []accessCase{
 	{name: "link loop", files: "l -> l", script: "! test -e l", want: "l:r"},
 	{name: "create through link", files: "l -> x", script: ": > l", want: "l:r x:w?"},
 	{name: "temporary link", files: "d/a=", script: `ln -s "$W/d" "$TMPDIR/l"; cat "$TMPDIR/l/a"`, want: "d/a:r"},
+	{name: "folder becomes link", files: "d/a=", want: "d/a:r",
+		script: `cd "$TMPDIR"; mkdir l; test ! -e l/a; rmdir l; ln -s "$W/d" l; cat l/a`},
+	{name: "folder is renamed over", files: "d/a=", want: "d/a:r",
+		script: `cd "$TMPDIR"; mkdir -p x/l y; test ! -e x/l/a; ln -s "$W/d" y/l; mv x z; mv y x; cat x/l/a`},
+	{name: "script without a first line", files: "s=cat a\n,a=", script: "./s", want: "a:r s:rx"},
 	{name: "link in new folder", files: "a=", script: "mkdir n; ln -s ../a n/l; cat n/l", want: "a:r n:w?"},
 	{name: "proc", files: "a=,b=,c=,d=", want: "a:r b:r c:r d:r",
 		script: `cat /proc/self/cwd/a "/proc/self/root$W/b" /proc/$$/cwd/c /proc/thread-self/cwd/d`},
@@ -221,6 +226,10 @@ var blindingCases = map[string]func(){
 	"unknown call": func() { _, _, _ = unix.Syscall(100_000, 0, 0, 0) },
 	"foreign program": func() {
 		_ = os.WriteFile("p", []byte("\x7fELF\x01"), 0o755)
+		_ = exec.Command("./p").Run()
+	},
+	"unknown format": func() {
+		_ = os.WriteFile("p", []byte("\x00unknown"), 0o755)
 		_ = exec.Command("./p").Run()
 	},
 	"path beyond the kernel's limit": func() {

@@ -19,6 +19,7 @@ type observer struct {
 	listener int
 
 	record  *record
+	folders folders
 	network *network
 	execs   int
 	// unobserved is the first reason why the record may be incomplete.
@@ -56,7 +57,10 @@ func newObserver(h *host, j *job, l *layout, listener int) *observer {
 	// Since Linux 6.6 the two sides can take turns on one processor, which is
 	// several times faster than waking another.
 	_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
-	return &observer{host: h, job: j, layout: l, listener: listener, record: newRecord(j, l), network: newNetwork(j)}
+	return &observer{
+		host: h, job: j, layout: l, listener: listener,
+		record: newRecord(j, l), folders: newFolders(l), network: newNetwork(j),
+	}
 }
 
 func (o *observer) control(request uintptr, argument unsafe.Pointer) unix.Errno {

@@ -19,9 +19,11 @@ type ports struct {
 	sockets map[string]bool
 	// bound holds the addresses that those were seen to have, by port.
 	bound map[uint16][]netip.Addr
+	// unlearned says that the tree listened at an address that bound lacks.
+	unlearned bool
 }
 
-func newPorts() ports { return ports{map[string]bool{}, map[uint16][]netip.Addr{}} }
+func newPorts() ports { return ports{sockets: map[string]bool{}, bound: map[uint16][]netip.Addr{}} }
 
 func (p ports) add(a netip.AddrPort) {
 	if host := a.Addr().Unmap(); a.Port() != 0 && !slices.Contains(p.bound[a.Port()], host) {
@@ -57,34 +59,38 @@ func (c *call) claimSocket() {
 // learnPort asks the socket in the first argument for its address. That is
 // quicker than the kernel's tables and outlasts the socket, but containers
 // often forbid it.
-func (c *call) learnPort() {
+func (c *call) learnPort() (learned bool) {
 	_, status, _ := strings.Cut(c.host.readProc(c.inProc("status")), "\nTgid:\t")
 	leader, _, _ := strings.Cut(status, "\n")
 	pid, err := strconv.Atoi(leader)
 	if err != nil {
-		return
+		return false
 	}
 	var opened descriptors
 	defer opened.close()
 	process, err := opened.keep(unix.PidfdOpen(pid, 0))
 	if err != nil {
-		return
+		return false
 	}
 	socket, err := opened.keep(unix.PidfdGetfd(process, c.int(0), 0))
 	if err != nil {
-		return
+		return false
 	}
 	bound, _ := unix.Getsockname(socket)
 	switch a := bound.(type) {
 	case *unix.SockaddrInet4:
 		c.network.ports.add(netip.AddrPortFrom(netip.AddrFrom4(a.Addr), uint16(a.Port)))
+		return a.Port != 0
 	case *unix.SockaddrInet6:
 		c.network.ports.add(netip.AddrPortFrom(netip.AddrFrom16(a.Addr), uint16(a.Port)))
+		return a.Port != 0
 	case *unix.SockaddrUnix:
 		if len(a.Name) > 1 && a.Name[0] == '@' {
 			c.network.names[a.Name] = true
 		}
+		return true
 	}
+	return false
 }
 
 func (c *call) ownsAbstract(name string) bool {
@@ -109,8 +115,12 @@ func (c *call) ownsPort(to netip.AddrPort) bool {
 	if !isLocal(to.Addr()) {
 		return false
 	}
-	// The TCP tables come last, because reading one takes milliseconds.
-	for _, table := range []string{"udp", "udp6", "tcp", "tcp6"} {
+	tables := []string{"udp", "udp6"}
+	if p.unlearned {
+		// Reading one of these takes milliseconds.
+		tables = append(tables, "tcp", "tcp6")
+	}
+	for _, table := range tables {
 		for line := range strings.Lines(c.host.readProc(c.inProc("net/" + table))) {
 			const local, state, inode, listening = 1, 3, 9, "0A"
 			fields := strings.Fields(line)

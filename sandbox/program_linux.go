@@ -43,11 +43,13 @@ func (c *call) exec(n name) {
 
 func (c *call) interpreterOf(t target) (string, error) {
 	folder, name := c.locate(cmp.Or(t.unlinked, t.path))
+	var stat unix.Stat_t
+	if unix.Fstatat(folder, name, &stat, 0) == nil && stat.Mode&0o111 == 0 {
+		// The kernel will refuse it.
+		return "", nil
+	}
 	fd, err := unix.Openat(folder, name, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NOCTTY, 0)
 	if err != nil {
-		if unix.Faccessat(folder, name, unix.X_OK, 0) != nil {
-			return "", nil //nolint:nilerr // The kernel will refuse it too.
-		}
 		return "", err
 	}
 	file := os.NewFile(uintptr(fd), t.path)
@@ -59,7 +61,8 @@ func (c *call) interpreterOf(t target) (string, error) {
 // or nothing.
 func interpreter(file io.ReaderAt) (string, error) {
 	header := make([]byte, headerSize)
-	if _, err := file.ReadAt(header, 0); err != nil && !errors.Is(err, io.EOF) {
+	size, err := file.ReadAt(header, 0)
+	if err != nil && !errors.Is(err, io.EOF) {
 		return "", err
 	}
 	if line, ok := bytes.CutPrefix(header, []byte("#!")); ok {
@@ -71,6 +74,10 @@ func interpreter(file io.ReaderAt) (string, error) {
 	}
 	if bytes.HasPrefix(header, []byte("\x7fELF")) {
 		return loader(file, header)
+	}
+	// The kernel refuses plain text. Other formats can have a binfmt_misc handler.
+	if bytes.IndexByte(header[:size], 0) >= 0 {
+		return "", errors.New("it is neither a script nor an ELF file")
 	}
 	return "", nil
 }

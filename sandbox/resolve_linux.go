@@ -219,6 +219,9 @@ func (c *call) locate(path string) (folder int, name string) {
 }
 
 func (c *call) kindOf(path string) (uint32, error) {
+	if c.folders.has(path) {
+		return unix.S_IFDIR, nil
+	}
 	var stat unix.Stat_t
 	folder, name := c.locate(path)
 	if err := unix.Fstatat(folder, name, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
@@ -228,6 +231,8 @@ func (c *call) kindOf(path string) (uint32, error) {
 	if kind == unix.S_IFDIR && stat.Mode&unix.S_IXUSR == 0 {
 		// The observer may pass a folder that stops the command.
 		c.record.add(target{path: path, kind: kind}, Stat)
+	} else if kind == unix.S_IFDIR {
+		c.folders.add(path)
 	}
 	return kind, nil
 }

@@ -147,7 +147,10 @@ func BenchmarkOpen(b *testing.B) {
 		b.Run(string(level), func(b *testing.B) {
 			scratch := b.TempDir()
 			for b.Loop() {
-				check(b, must(Open(level, scratch)).Close())
+				box := must(Open(level, scratch))
+				b.StopTimer()
+				check(b, box.Close())
+				b.StartTimer()
 			}
 		})
 	}

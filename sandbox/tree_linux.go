@@ -87,19 +87,20 @@ func (t *tree) end(h *host) {
 			}
 		}
 		for _, pid := range killed {
-			for waitFor(pid, 0) == unix.EINTR {
-			}
+			_ = waitFor(pid, 0)
 		}
-		if len(killed) == 0 || waitFor(-1, unix.WNOHANG) == unix.ECHILD {
+		if len(killed) == 0 || errors.Is(waitFor(-1, unix.WNOHANG), unix.ECHILD) {
 			return
 		}
 	}
 }
 
-func waitFor(pid, options int) unix.Errno {
-	_, err := unix.Wait4(pid, nil, options|unix.WALL, nil)
-	errno, _ := errors.AsType[unix.Errno](err)
-	return errno
+func waitFor(pid, options int) error {
+	for {
+		if _, err := unix.Wait4(pid, nil, options|unix.WALL, nil); !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
 }
 
 type process struct {
