@@ -19,6 +19,8 @@ import (
 // longWait is longer than a server that is ready takes to accept a login.
 const longWait = 500 * time.Millisecond
 
+const readsFiles = " has the PostgreSQL server read a file or run a program"
+
 // Lease is one action's claim to a database, which is made when it connects.
 type Lease struct {
 	provider *Provider
@@ -37,14 +39,14 @@ type Lease struct {
 }
 
 type leased struct {
-	clone    clone.Clone
-	identity string
+	clone                clone.Clone
+	identity, unobserved string
 	// pool takes the clone back. A template under construction has none.
 	pool *clone.Pool
 }
 
-// Result is what became of a lease. Store the action's result only if
-// Migration and Broken are nil and GaveUp is false.
+// Result is what became of a lease. Store the action's result only if none of
+// Migration, Broken, GaveUp and Unobserved is set.
 type Result struct {
 	// Connected says that the action tried to log in.
 	Connected bool
@@ -59,6 +61,8 @@ type Result struct {
 	// GaveUp says that the action stopped waiting for its database, so that its
 	// verdict may rest on the delay. The template is ready for a second try.
 	GaveUp bool
+	// Unobserved, if not empty, says what Identity fails to cover.
+	Unobserved string
 
 	// Errors are the server's last few to the action, and Statements the action's
 	// last few, oldest first.
@@ -78,7 +82,7 @@ func (p *Provider) Lease() *Lease {
 			return leased{}, err
 		}
 		database, err := s.pool.Take()
-		return leased{database, s.identity, s.pool}, err
+		return leased{database, s.identity, s.unobserved, s.pool}, err
 	})
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -178,7 +182,10 @@ func (l *Lease) conclude(ctx context.Context, keep string) Result {
 		result.Broken = coded(ctx, err)
 		return result
 	}
-	result.Identity = database.identity
+	result.Identity, result.Unobserved = database.identity, database.unobserved
+	if log.ReadsFiles {
+		result.Unobserved = "a statement" + readsFiles
+	}
 	result.GaveUp = l.leftLate || l.left && !l.served
 	if err = database.clone.Check(ctx, log.HungUp || l.broken != nil); err == nil {
 		err = l.broken

@@ -163,7 +163,7 @@ func TestReport(t *testing.T) {
 
 func TestFirstLoginIsWhatSQLSees(t *testing.T) {
 	provider := open(t, private.withSchema(t))
-	for _, login := range [][2]string{{"app", "app_dev"}, {"postgres", "postgres"}, {`o'Neil"x`, `Drop";--`}} {
+	for _, login := range [][2]string{{"app", "app_dev"}, {"postgres", "postgres"}, {`o'Neil"x`, `Drop";--`}, {"postgres", "assay_test"}} {
 		a := begin(t, provider)
 		conn := a.connect("user="+login[0], "password=any", "dbname="+login[1])
 		run(t, conn, "INSERT INTO items VALUES (1)")
@@ -171,6 +171,18 @@ func TestFirstLoginIsWhatSQLSees(t *testing.T) {
 		expect(t, a.connect(), "SELECT count(*) FROM items", "1")
 		a.finish()
 	}
+}
+
+// Many suites connect to postgres to make the database that they then migrate.
+func TestMaintenanceDatabase(t *testing.T) {
+	a := begin(t, open(t, private.options(t)))
+	run(t, a.connect("dbname=postgres"), "DROP DATABASE assay_test", "CREATE DATABASE assay_test")
+	expect(t, a.connect(), "SELECT current_database()", "assay_test")
+	a.finish()
+
+	options := disposable.withSchema(t)
+	options.Database = "postgres"
+	crowd(t, open(t, options), 1, 1, "INSERT INTO items VALUES (1)", "CREATE DATABASE other")
 }
 
 func TestLaterLogins(t *testing.T) {

@@ -2,11 +2,11 @@ package postgres
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"path/filepath"
 	"slices"
-	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/executor/postgres/internal/admin"
@@ -17,20 +17,17 @@ import (
 	"github.com/assay-build/assay/executor/postgres/internal/problem"
 	"github.com/assay-build/assay/executor/postgres/internal/server"
 	"github.com/assay-build/assay/executor/postgres/internal/template"
-	"github.com/assay-build/assay/internal/event"
 )
 
-const (
-	// maxAhead bounds the clones that wait for an action.
-	maxAhead = 8
-	// buildLimit ends a migration that hangs.
-	buildLimit = 30 * time.Minute
-)
+// maxAhead bounds the clones that wait for an action.
+const maxAhead = 8
 
 // supply is the template of a run, and whatever runs to make copies of it.
 type supply struct {
 	identity string
-	pool     *clone.Pool
+	// unobserved says why the template's key cannot vouch for it.
+	unobserved string
+	pool       *clone.Pool
 	// undo is done last to first.
 	undo []func() error
 }
@@ -62,8 +59,10 @@ func (p *Provider) openSupply() (*supply, error) {
 		return s, err
 	}
 	recipe := template.Recipe{
-		Key:  p.key(d, migrated),
-		Fill: func(ctx context.Context, target migration.Target) (cas.Digest, error) { return p.fill(ctx, target, d) },
+		Key: p.key(d, migrated),
+		Fill: func(ctx context.Context, target migration.Target) (cas.Digest, error) {
+			return p.fill(ctx, s, target, d)
+		},
 	}
 	open := p.openLocal
 	if p.mode() == named {
@@ -104,35 +103,44 @@ func (p *Provider) openLocal(s *supply, d description, recipe template.Recipe) (
 
 	if p.mode() == private {
 		box, err := p.options.Sandbox()
-		return func(ctx context.Context) (clone.Clone, error) {
-			own, err := machine.StartOverlay(ctx, box, built.Data, database, d.folders)
-			if err != nil {
-				return nil, err
-			}
-			return clone.NewPrivate(own, bin), nil
-		}, key, err
+		servers := &clone.Servers{
+			Bin: bin, Empty: len(p.plan().Inputs) == 0 && p.options.Migrator == nil,
+			Start: func(ctx context.Context) (*server.Server, error) {
+				return machine.StartOverlay(ctx, box, built.Data, database, d.folders)
+			},
+		}
+		return servers.Copy, key, err
 	}
+	create, err = p.openDisposable(s, machine, built.Data)
+	return create, key, err
+}
 
+func (p *Provider) openDisposable(s *supply, machine *server.Machine, data string) (createClone, error) {
+	database := p.options.Database
 	// One server has to take the connections that private ones would share out.
 	room := map[string]string{"max_connections": "300", "shared_buffers": "64MB"}
-	own, err := machine.Start(p.ctx, built.Data, "template1", room)
+	own, err := machine.Start(p.ctx, data, "template1", room)
 	if err != nil {
-		return nil, key, err
+		return nil, err
 	}
 	s.later(own.Stop)
 	// A session in the template, or in template1, would keep it from being copied.
 	home := "postgres"
 	if database == home {
-		home = "template1"
+		home = "assay_home"
+		create := func(conn *pgconn.PgConn) error { return admin.Exec(p.ctx, conn, "CREATE DATABASE "+home) }
+		if err := admin.With(p.ctx, own.Config, create); err != nil {
+			return nil, err
+		}
 	}
 	c, err := cluster.Open(p.ctx, admin.To(own.Config, home))
 	if err != nil {
-		return nil, key, err
+		return nil, err
 	}
 	s.later(func() { _ = c.Close(false) }) // The whole server goes next.
-	source := &clone.Template{Cluster: c, Name: database, Alias: database, Disposable: own, Bin: bin}
+	source := &clone.Template{Cluster: c, Name: database, Alias: database, Disposable: own, Bin: machine.Bin}
 	source.Settings, err = c.Settings(p.ctx, database)
-	return source.Copy, key, err
+	return source.Copy, err
 }
 
 func (p *Provider) openNamed(s *supply, d description, recipe template.Recipe) (create createClone, key cas.Digest, err error) {
@@ -147,58 +155,4 @@ func (p *Provider) openNamed(s *supply, d description, recipe template.Recipe) (
 		source.Settings, err = c.Settings(p.ctx, source.Name)
 	}
 	return source.Copy, key, err
-}
-
-// fill applies the migrations, the Migrator and the seeds to an empty database.
-func (p *Provider) fill(ctx context.Context, target migration.Target, d description) (key cas.Digest, err error) {
-	ctx, cancel := context.WithTimeout(ctx, buildLimit)
-	defer cancel()
-	defer func() {
-		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			err = event.Errorf(problem.Migration, "the migrations and seeds took more than %v", buildLimit).
-				WithHelp("Look for a statement that waits for ever, or seed less data.")
-		}
-	}()
-	files := p.plan()
-	if err := target.Apply(ctx, files.Migrations...); err != nil {
-		return key, err
-	}
-	var migrated string
-	if p.options.Migrator != nil {
-		if migrated, err = p.migrate(ctx, target); err != nil {
-			return key, err
-		}
-	}
-	for _, seed := range files.Seeds {
-		if err := target.Apply(ctx, seed); err != nil {
-			return key, err
-		}
-	}
-	return p.key(d, migrated), nil
-}
-
-func (p *Provider) migrate(ctx context.Context, target migration.Target) (key string, err error) {
-	lease := newLease(p, func() (leased, error) { return leased{clone: clone.Draft(target.Config)}, nil })
-	key, err = p.options.Migrator.Run(ctx, lease)
-	result := lease.End(ctx, "")
-	var diagnostic event.Diagnostic
-	switch {
-	case result.Broken != nil:
-		return "", result.Broken
-	case errors.As(err, &diagnostic):
-		// The caller's own code says whether the project or assay is at fault.
-		return "", err
-	case err != nil:
-		message := "the migration failed: " + err.Error()
-		if n := len(result.Errors); n > 0 {
-			message += "\nThe server last said: " + result.Errors[n-1]
-		}
-		return "", event.Errorf(problem.Migration, "%s", message).WithHelp("Check `migrate` under [postgres] in assay.toml.")
-	case !result.Connected:
-		return "", event.Errorf(problem.Migration, "the migration ended without connecting to its database").
-			WithHelp("Have it read DATABASE_URL, or put {database_url} among its arguments.")
-	case key == "":
-		return rand.Text(), nil
-	}
-	return key, nil
 }

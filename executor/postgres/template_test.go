@@ -180,6 +180,22 @@ func TestWhatMigrationsMayHold(t *testing.T) {
 	}, disposable, named)
 }
 
+func TestFilesThatTheServerReadsAreNotTrusted(t *testing.T) {
+	const reads = "SELECT pg_read_file('PG_VERSION')"
+	options := private.withSchema(t)
+	a := begin(t, open(t, options))
+	run(t, a.connect(), reads)
+	if result := a.finish(); result.Unobserved == "" {
+		t.Errorf("got %+v", result)
+	}
+	options.Seed = []string{filepath.Join(write(t, map[string]string{"seed.sql": reads}), "seed.sql")}
+	a = begin(t, open(t, options))
+	a.connect()
+	if result := a.finish(); !strings.Contains(result.Unobserved, "seed.sql") || result.Identity == identity(t, options) {
+		t.Errorf("got %+v", result)
+	}
+}
+
 func TestDump(t *testing.T) {
 	options := disposable.options(t)
 	options.Migrations, _ = filepath.Abs("testdata/dump.sql")

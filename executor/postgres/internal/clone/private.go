@@ -3,7 +3,9 @@ package clone
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -15,12 +17,41 @@ import (
 	"github.com/assay-build/assay/executor/postgres/internal/wire"
 )
 
-// Private is a whole server for one test. The first login's role is created and
+// Servers makes clones that are whole servers.
+type Servers struct {
+	// Start returns a server whose Config names the template's database.
+	Start func(context.Context) (*server.Server, error)
+	Bin   programs.Bin
+	// Empty says that the template's database holds nothing.
+	Empty bool
+
+	// ownLogins says that some test has come with a login of its own, as the
+	// next ones probably will.
+	ownLogins atomic.Bool
+}
+
+// Copy makes a clone.
+func (s *Servers) Copy(ctx context.Context) (Clone, error) {
+	own, err := s.Start(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p := &private{Servers: s, server: own, database: own.Config.Database}
+	if s.ownLogins.Load() {
+		// The first login tries again after a failure.
+		p.fitter, _ = p.openFitter(ctx)
+	}
+	return p, nil
+}
+
+// private is a whole server for one test. The first login's role is created and
 // the database takes that login's name for it. Later logins mean what they say,
 // except that the name in the test's environment keeps working.
-type Private struct {
+type private struct {
+	*Servers
 	server *server.Server
-	bin    programs.Bin
+	// fitter, if not nil, is a session that waits for the first login.
+	fitter *pgconn.PgConn
 
 	adopt sync.Once
 	// database is the migrated database's name, and err why it could not be set.
@@ -28,13 +59,7 @@ type Private struct {
 	err      error
 }
 
-// NewPrivate takes over a server whose Config names the migrated database.
-func NewPrivate(s *server.Server, bin programs.Bin) *Private {
-	return &Private{server: s, bin: bin, database: s.Config.Database}
-}
-
-// Connect implements Clone.
-func (p *Private) Connect(ctx context.Context, login wire.Login) (*pgconn.PgConn, error) {
+func (p *private) Connect(ctx context.Context, login wire.Login) (*pgconn.PgConn, error) {
 	// Later logins rely on this, so it is finished even if the client leaves.
 	p.adopt.Do(func() { p.err = p.fit(context.WithoutCancel(ctx), login) })
 	if p.err != nil {
@@ -50,51 +75,75 @@ func (p *Private) Connect(ctx context.Context, login wire.Login) (*pgconn.PgConn
 	return conn, err
 }
 
-func (p *Private) fit(ctx context.Context, login wire.Login) error {
+// lookUp gives whether a role can log in, if it exists, and whether a database exists.
+const lookUp = `SELECT (SELECT rolcanlogin FROM pg_roles WHERE rolname = $1), EXISTS (SELECT FROM pg_database WHERE datname = $2)`
+
+func (p *private) openFitter(ctx context.Context) (*pgconn.PgConn, error) {
+	conn, err := pgconn.ConnectConfig(ctx, admin.To(p.server.Config, "template1"))
+	if err == nil {
+		// This loads the catalogues, which is most of the cost.
+		_, _ = admin.Query(ctx, conn, lookUp, "", "")
+	}
+	return conn, err
+}
+
+func (p *private) fit(ctx context.Context, login wire.Login) (err error) {
+	defer func() {
+		if p.fitter != nil {
+			admin.HangUp(ctx, p.fitter)
+			p.fitter = nil
+		}
+	}()
+	// A test that brings its own schema wants the maintenance database as it is.
+	if p.Empty && login.Database == "postgres" {
+		login.Database = p.database
+	}
 	if login.User == server.Superuser && login.Database == p.database {
 		return nil
 	}
-	return admin.With(ctx, admin.To(p.server.Config, "template1"), func(conn *pgconn.PgConn) error {
-		rows, err := admin.Query(ctx, conn, `SELECT (SELECT rolcanlogin FROM pg_roles WHERE rolname = $1),
-			EXISTS (SELECT FROM pg_database WHERE datname = $2)`, login.User, login.Database)
-		if err != nil {
+	if p.ownLogins.Store(true); p.fitter == nil {
+		if p.fitter, err = p.openFitter(ctx); err != nil {
 			return err
 		}
-		// A role that the migrations made keeps its rights, which may be under test.
-		switch canLogin := rows[0][0]; canLogin {
-		case "":
-			err = admin.Exec(ctx, conn, "CREATE ROLE "+script.Name(login.User)+" LOGIN SUPERUSER CREATEDB CREATEROLE")
-		case "f":
-			err = admin.Exec(ctx, conn, "ALTER ROLE "+script.Name(login.User)+" LOGIN")
-		}
-		// The server refuses the login itself if the name is reserved.
-		if err != nil && admin.State(err) != reservedName {
-			return err
-		}
-		rename := "ALTER DATABASE " + script.Name(p.database) + " RENAME TO " + script.Name(login.Database)
-		switch exists := rows[0][1] == "t"; {
-		case !exists:
-			err = admin.Exec(ctx, conn, rename)
-		case login.Database == "postgres" && p.database != "postgres":
-			// A drop would wait for a checkpoint.
-			err = admin.Exec(ctx, conn, "ALTER DATABASE postgres RENAME TO assay_unused", rename)
-		default:
+	}
+	rows, err := admin.Query(ctx, p.fitter, lookUp, login.User, login.Database)
+	if err != nil {
+		return err
+	}
+	// A role that the migrations made keeps its rights, which may be under test.
+	switch canLogin := rows[0][0]; canLogin {
+	case "":
+		err = admin.Exec(ctx, p.fitter, "CREATE ROLE "+script.Name(login.User)+" LOGIN SUPERUSER CREATEDB CREATEROLE")
+	case "f":
+		err = admin.Exec(ctx, p.fitter, "ALTER ROLE "+script.Name(login.User)+" LOGIN")
+	}
+	// The server refuses the login itself if the name is reserved.
+	if err != nil && admin.State(err) != reservedName {
+		return err
+	}
+	statements := []string{"ALTER DATABASE " + script.Name(p.database) + " RENAME TO " + script.Name(login.Database)}
+	if exists := rows[0][1] == "t"; exists {
+		if login.Database != "postgres" || p.database == "postgres" {
 			return nil
 		}
-		p.database = login.Database
-		return err
-	})
+		// A drop would wait for a checkpoint.
+		statements = slices.Insert(statements, 0, "ALTER DATABASE postgres RENAME TO assay_unused")
+	}
+	p.database = login.Database
+	return admin.Exec(ctx, p.fitter, statements...)
 }
 
 const reservedName = "42939"
 
-// Check implements Clone.
-func (p *Private) Check(ctx context.Context, hungUp bool) error { return p.server.Check(ctx, hungUp) }
+func (p *private) Check(ctx context.Context, hungUp bool) error { return p.server.Check(ctx, hungUp) }
 
-// Keep implements Clone.
-func (p *Private) Keep(ctx context.Context, file string) (kept.Place, error) {
-	return kept.Place{Database: p.database}, kept.DumpServer(ctx, p.bin, p.server.Config, file)
+func (p *private) Keep(ctx context.Context, file string) (kept.Place, error) {
+	return kept.Place{Database: p.database}, kept.DumpServer(ctx, p.Bin, p.server.Config, file)
 }
 
-// Remove implements Clone.
-func (p *Private) Remove() { p.server.Stop() }
+func (p *private) Remove() {
+	if p.fitter != nil {
+		_ = p.fitter.Conn().Close()
+	}
+	p.server.Stop()
+}

@@ -8,11 +8,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/executor/postgres/internal/problem"
+	"github.com/assay-build/assay/executor/postgres/internal/script"
 )
 
 // File is the SQL to apply from one file.
@@ -62,6 +64,19 @@ func (p Plan) Digest() cas.Digest {
 		}
 	}
 	return cas.Join(parts...)
+}
+
+// ReadsFiles returns the path of a file whose SQL has the server read others,
+// which the digest does not cover, or nothing.
+func (p Plan) ReadsFiles() string {
+	for _, file := range slices.Concat(p.Migrations, p.Seeds) {
+		for _, statement := range script.Split(file.SQL) {
+			if script.ReadsFiles(statement.Text) {
+				return file.Path
+			}
+		}
+	}
+	return ""
 }
 
 type reader struct{ inputs []string }

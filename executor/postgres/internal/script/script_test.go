@@ -67,6 +67,7 @@ func FuzzSplit(f *testing.F) {
 			}
 			RefusesTransaction(s.Text)
 			CreatedDatabase(s.Text)
+			ReadsFiles(s.Text)
 			if !strings.Contains(lower(s.Text), "password") && WithoutPasswords(s.Text) != s.Text {
 				t.Fatalf("%q was changed", s.Text)
 			}
@@ -110,6 +111,23 @@ func TestCreatedDatabase(t *testing.T) {
 	} {
 		if got, _ := CreatedDatabase(sql); got != want {
 			t.Errorf("%s: got %q", sql, got)
+		}
+	}
+}
+
+func TestReadsFiles(t *testing.T) {
+	for sql, want := range map[string]bool{
+		`COPY s."t" (a, b) FROM '/x.csv'`:                     true,
+		"copy (SELECT 1 FROM t) to program 'cat'":             true,
+		"DO $$ BEGIN EXECUTE format('COPY t FROM %L', p); $$": true,
+		"SELECT PG_READ_FILE('x')":                            true,
+		"COPY t (a) FROM STDIN WITH (NULL 'x')":               false,
+		"COPY (SELECT trim(a FROM 'x') FROM t) TO STDOUT":     false,
+		"SELECT copy FROM books WHERE a = 'x'":                false,
+		"INSERT INTO t VALUES ('a copy'), ('from', 'x')":      false,
+	} {
+		if ReadsFiles(sql) != want {
+			t.Errorf("%s: want %v", sql, want)
 		}
 	}
 }

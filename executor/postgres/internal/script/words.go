@@ -66,6 +66,60 @@ func CreatedDatabase(text string) (string, bool) {
 	return w[2], true
 }
 
+// ReadsFiles reports whether SQL seems to have the server read a file or run a
+// program. It looks into the bodies of routines too, so it errs towards yes.
+func ReadsFiles(text string) bool {
+	text = lower(text)
+	for _, name := range []string{"pg_read_file", "pg_read_binary_file", "pg_stat_file", "pg_ls_dir", "lo_import", "file_fdw"} {
+		if strings.Contains(text, name) {
+			return true
+		}
+	}
+	for {
+		at := strings.Index(text, "copy")
+		if at < 0 {
+			return false
+		}
+		alone := at == 0 || !isLetter(text[at-1])
+		if text = text[at:]; alone && copiesFile(text) {
+			return true
+		}
+		text = text[len("copy"):]
+	}
+}
+
+// copiesFile looks for COPY name [(columns)] FROM a file or a program, or for
+// COPY ... TO PROGRAM.
+func copiesFile(text string) bool {
+	const longestHead = 4096
+	var previous string
+	depth, outside := 0, 0
+	for text = text[:min(len(text), longestHead)]; text != "" && outside < 12; {
+		kind, n := next(text, false)
+		token := text[:n]
+		switch text = text[n:]; {
+		case kind == blank:
+			continue
+		case outside == 0 && token != "copy", token == ";", depth < 0:
+			return false
+		case token == "(":
+			depth++
+		case token == ")":
+			depth--
+		case depth > 0:
+		case previous == "from" || previous == "to":
+			// The percent sign is a placeholder of format().
+			return token == "program" || previous == "from" && (kind == literal || token == "%")
+		case kind == literal:
+			return false
+		default:
+			outside++
+		}
+		previous = token
+	}
+	return false
+}
+
 // WithoutPasswords hides each string that follows the word PASSWORD.
 func WithoutPasswords(text string) string {
 	var out strings.Builder

@@ -27,6 +27,8 @@ type Log struct {
 	Statements, Errors []string
 	// HungUp says that the server refused a connection, or ended one unasked.
 	HungUp bool
+	// ReadsFiles says that some statement had the server read its machine's files.
+	ReadsFiles bool
 }
 
 type journal struct {
@@ -53,6 +55,7 @@ func (j *journal) addStatement(sql string) {
 	j.note(func(l *Log) {
 		if n := len(l.Statements); n == 0 || l.Statements[n-1] != sql {
 			l.Statements = push(l.Statements, sql)
+			l.ReadsFiles = l.ReadsFiles || script.ReadsFiles(sql)
 		}
 	})
 }
@@ -86,7 +89,8 @@ func (j *journal) created(name string) bool {
 func (j *journal) log() Log {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	log := Log{Errors: slices.Clone(j.entries.Errors), HungUp: j.entries.HungUp}
+	log := j.entries
+	log.Errors, log.Statements = slices.Clone(log.Errors), nil
 	for _, sql := range j.entries.Statements {
 		log.Statements = append(log.Statements, strings.ToValidUTF8(script.WithoutPasswords(strings.TrimSpace(sql)), "\uFFFD"))
 	}
