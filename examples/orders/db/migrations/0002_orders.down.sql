@@ -1,0 +1,2 @@
+DROP TABLE order_items, orders;
+DROP TYPE order_status;
