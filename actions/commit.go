@@ -17,8 +17,9 @@ const (
 
 // Batch gathers writes for one transaction. The zero Batch is empty.
 type Batch struct {
-	runs  []finishedRun
-	lasts []lastWrite
+	runs   []finishedRun
+	reused []Answer
+	lasts  []lastWrite
 }
 
 type finishedRun struct {
@@ -34,13 +35,22 @@ func (b *Batch) Add(answer Answer, trace *Trace, result Result) {
 	b.runs = append(b.runs, finishedRun{answer, trace, result})
 }
 
+// Reuse notes that an answer's result was used, so that a trace which keeps
+// holding, such as the default branch's, outlives newer ones. It adds a write
+// only for a trace that is halfway out.
+func (b *Batch) Reuse(answer Answer) {
+	if answer.Found && answer.found >= tracesKept/2 {
+		b.reused = append(b.reused, answer)
+	}
+}
+
 // Commit stores the batch. With nothing to store it writes and syncs nothing.
 func (c *Cache) Commit(b *Batch) error {
 	c.mu.Lock()
 	compared := c.compared
 	c.compared = nil
 	c.mu.Unlock()
-	if len(b.runs)+len(b.lasts)+len(compared) == 0 {
+	if len(b.runs)+len(b.reused)+len(b.lasts)+len(compared) == 0 {
 		return nil
 	}
 	entries, err := c.prepare(b.runs)
@@ -52,6 +62,14 @@ func (c *Cache) Commit(b *Batch) error {
 		return err
 	}
 	return c.store.Update(func(tx *store.Tx) {
+		for _, answer := range b.reused {
+			key, used := answer.query.Action.Key(), answer.entries[answer.found].encoded
+			// Another process may have removed it since, and for a reason.
+			if stored := decodeEntries(tx.Get(store.Traces, key[:])); slices.ContainsFunc(stored, func(n entry) bool { return bytes.Equal(n.encoded, used) }) {
+				answer.holding = []int{answer.found}
+				tx.Put(store.Traces, key[:], merge(used, stored, answer))
+			}
+		}
 		for i, run := range b.runs {
 			key := run.answer.query.Action.Key()
 			tx.Put(store.Traces, key[:], merge(entries[i], decodeEntries(tx.Get(store.Traces, key[:])), run.answer))

@@ -18,15 +18,16 @@ type Query struct {
 
 // Answer is what the cache knows of one query.
 type Answer struct {
-	// Found says that a trace holds, and Result is the newest such trace's.
-	// It may be reused unless it Failed.
+	// Found says that a trace holds. Result is that of a failure among those that
+	// do, or else the newest. It may be reused unless it Failed.
 	Found  bool
 	Result Result
 
 	query   Query
 	entries []entry
-	// holding lists the entries whose traces hold.
+	// holding lists the entries whose traces hold, and found is Result's.
 	holding []int
+	found   int
 }
 
 // comparison is one table of code set against one snapshot of the source.
@@ -94,8 +95,8 @@ func (c *Cache) decide(a *Answer, snapshot cas.Digest, changed map[comparison]fu
 		if paths, ok := c.inputs(n.paths); !ok || !hold(paths, a.query.State.Path) {
 			continue
 		}
-		if a.holding = append(a.holding, i); !a.Found {
-			a.Found, a.Result = true, n.result
+		if a.holding = append(a.holding, i); !a.Found || n.result.Failed && !a.Result.Failed {
+			a.Found, a.Result, a.found = true, n.result, i
 		}
 	}
 }
@@ -136,10 +137,7 @@ func (c *Cache) Trace(a Answer) (Trace, bool) {
 	if len(a.entries) == 0 {
 		return Trace{}, false
 	}
-	n := a.entries[0]
-	if a.Found {
-		n = a.entries[a.holding[0]]
-	}
+	n := a.entries[a.found]
 	code, haveCode := c.inputs(n.code)
 	paths, havePaths := c.inputs(n.paths)
 	return Trace{Code: code, Snapshot: n.snapshot, Paths: paths}, haveCode && havePaths

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -48,7 +49,7 @@ func (a *app) root() *cobra.Command {
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON envelope and nothing else")
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
-	root.AddCommand(a.testCommand(), a.listCommand(), a.whyCommand(), a.showCommand(), a.doctorCommand())
+	root.AddCommand(a.testCommand(), a.listCommand(), a.whyCommand(), a.showCommand(), a.doctorCommand(), a.dbCommand())
 	return root
 }
 
@@ -75,14 +76,16 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	} else {
 		d = pipeline.Diagnose(err)
 	}
-	a.command = cmd.Name()
+	a.command = commandName(cmd)
 	conclude(a, struct{}{}, []event.Diagnostic{d}, nil)
 	return a.exit
 }
 
+func commandName(cmd *cobra.Command) string { return strings.TrimPrefix(cmd.CommandPath(), "assay ") }
+
 // withSession runs a command's body in the workspace.
 func (a *app) withSession(cmd *cobra.Command, isolation pipeline.Isolation, body func(*pipeline.Session) error) error {
-	a.command = cmd.Name()
+	a.command = commandName(cmd)
 	here, err := os.Getwd()
 	if err == nil {
 		here, err = filepath.EvalSymlinks(here)
@@ -153,7 +156,12 @@ func exitCode(diagnostics []event.Diagnostic) int {
 			exit = max(exit, exitBroken)
 		case event.UsageInvalid, event.ConfigInvalid, event.NoModule:
 			exit = max(exit, exitUsage)
+		case event.MigrationFailed:
+			exit = max(exit, exitFailed)
 		default:
+			if strings.HasPrefix(string(d.Code), "postgres.") {
+				exit = max(exit, exitBroken)
+			}
 			exit = max(exit, exitFailed)
 		}
 	}

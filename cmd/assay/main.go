@@ -8,11 +8,13 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/assay-build/assay/internal/service"
 	"github.com/assay-build/assay/sandbox"
 )
 
 func main() {
 	sandbox.Init()
+	service.Init()
 	os.Exit(run(os.Args[1:]))
 }
 

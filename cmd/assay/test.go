@@ -64,6 +64,7 @@ func (a *app) testCommand() *cobra.Command {
 		return err
 	})
 	flags.BoolVar(&f.Write, "write", false, "let tests write to the workspace; never cached")
+	flags.BoolVar(&f.KeepFailed, "keep-failed", false, "keep the database of each test that fails: see \"assay db\"")
 	flags.IntVarP(&f.Jobs, "jobs", "j", 0, "run `N` tests at once (default: one for each core)")
 	flags.IntVar(&f.Retries, "retries", 0, "run a failed test up to `N` more times; one that then passes is flaky")
 	flags.BoolFunc("fail-fast", "start no test after the first failure", func(value string) error {

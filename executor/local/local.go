@@ -24,6 +24,8 @@ type Executor struct {
 	Workspace string
 	// Scratch is a folder on the file system of the actions' programs.
 	Scratch string
+	// Attach, if not nil, adds to each command the servers that it may use.
+	Attach func(*sandbox.Command) error
 }
 
 // Run runs one action. An error says that the action could not be run, or that
@@ -45,13 +47,18 @@ func (e Executor) Run(ctx context.Context, a executor.Action) (outcome executor.
 	}
 
 	output := capture{marker: a.Marker}
-	outcome.Started = time.Now()
-	outcome.Outcome, err = e.Sandbox.Run(ctx, sandbox.Command{
+	command := sandbox.Command{
 		Args: args, Dir: a.Dir, Env: a.Env, Timeout: a.Timeout, Output: &output,
 		Workspace: e.Workspace, WriteWorkspace: a.WriteWorkspace, Network: a.Network,
 		Readable: a.Readable, Shared: append(slices.Clip(a.Shared), folder), Watch: []string{program},
-	})
-	if err != nil {
+	}
+	if e.Attach != nil {
+		if err := e.Attach(&command); err != nil {
+			return outcome, err
+		}
+	}
+	outcome.Started = time.Now()
+	if outcome.Outcome, err = e.Sandbox.Run(ctx, command); err != nil {
 		return outcome, err
 	}
 	outcome.Output, outcome.Omitted = output.finish()

@@ -11,6 +11,8 @@ const (
 	Fault           Code = "test.fault"
 	Timeout         Code = "test.timeout"
 	Race            Code = "test.race"
+	MigrationFailed Code = "postgres.migration_failed"
+	ServiceFailed   Code = "service.failed"
 	NotStarted      Code = "test.not_started"
 )
 
@@ -45,6 +47,7 @@ const (
 	HintVariable Code = "hint.variable"
 	HintWrite    Code = "hint.write"
 	HintHidden   Code = "hint.hidden_path"
+	HintDatabase Code = "hint.database"
 	HintAlone    Code = "hint.runs_alone"
 )
 

@@ -41,6 +41,8 @@ type Test struct {
 	Reason string `json:"reason,omitempty"`
 	// Hints name likely causes of a failure or skip outside the test's code.
 	Hints []Hint `json:"hints,omitempty"`
+	// Attachments say what a failed test's database and services saw.
+	Attachments []Attachment `json:"attachments,omitempty"`
 	// Output is what the test printed. It is set for a test that did not pass,
 	// and for every test of a verbose run.
 	Output string `json:"output,omitempty"`
@@ -77,6 +79,12 @@ type Hint struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
 	Help    string `json:"help"`
+}
+
+// Attachment is text from something that served a test.
+type Attachment struct {
+	Title string `json:"title"`
+	Text  string `json:"text"`
 }
 
 // Counts tallies the selected top-level tests.

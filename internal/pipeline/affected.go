@@ -26,6 +26,8 @@ type history struct {
 	changes []git.Change
 	// data is a changed file that is not Go source, or "".
 	data string
+	// schema names a change that can reach the database's template, or is "".
+	schema string
 	// before returns the packages as they were, by id. It lacks any that cannot
 	// be planned there, and so selects their tests.
 	before func() map[string]*golang.Package
@@ -49,6 +51,12 @@ func (p *plan) narrowToAffected(ctx context.Context) error {
 	h.changes = slices.DeleteFunc(h.changes, func(c git.Change) bool { return under(p.store.Dir(), c.Path) })
 	h.data = h.first(func(c git.Change) bool {
 		return filepath.Ext(c.Path) != ".go" || strings.Contains(c.Path, "/testdata/")
+	})
+	h.schema = h.first(func(c git.Change) bool {
+		return p.config.Postgres.Migrate != nil || slices.ContainsFunc(p.database.Inputs(), func(path string) bool {
+			target, _ := filepath.EvalSymlinks(path)
+			return under(path, c.Path) || under(c.Path, path) || target != "" && under(target, c.Path)
+		})
 	})
 	dir, err := os.MkdirTemp(p.scratch.dir, "revision")
 	if err != nil {
@@ -180,6 +188,8 @@ func (h *history) touchingPath(name string) string {
 	switch {
 	case name == dataName:
 		return h.data
+	case name == databaseName:
+		return h.schema
 	case name == treeName:
 		return h.first(func(git.Change) bool { return true })
 	case !slices.Contains([]graph.Aspect{graph.Status, graph.Content, graph.ModTime}, graph.Aspect(aspect)):

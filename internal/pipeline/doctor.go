@@ -2,8 +2,10 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/event"
@@ -14,7 +16,7 @@ import (
 // Doctor says what the machine and the workspace offer, and how to mend what
 // they lack.
 func (s *Session) Doctor(ctx context.Context) []event.Check {
-	return []event.Check{s.checkGo(ctx), s.checkSandbox(), s.checkStore(), s.checkWorkspace()}
+	return []event.Check{s.checkGo(ctx), s.checkSandbox(), s.checkPostgres(ctx), s.checkStore(), s.checkWorkspace()}
 }
 
 func fine(name, format string, args ...any) event.Check {
@@ -45,6 +47,24 @@ func (s *Session) checkSandbox() event.Check {
 		return lacking("sandbox", event.Warnf(event.SandboxWeaker, "observed: reads are seen, but tests share this machine's files and ports").WithHelp(box.Reason()))
 	}
 	return lacking("sandbox", event.Warnf(event.SandboxWeaker, "none: reads are not seen, so results are keyed by whole packages and files").WithHelp(box.Reason()))
+}
+
+func (s *Session) checkPostgres(ctx context.Context) event.Check {
+	provider, err := s.Databases(ctx)
+	identity := ""
+	if err == nil {
+		if err = provider.Available(); err == nil {
+			identity, err = provider.Identity(ctx)
+		}
+		err = errors.Join(err, provider.Close())
+	}
+	if err != nil {
+		d := Diagnose(err)
+		d.Severity = event.Warning // Only tests that connect need it.
+		return lacking("postgres", d)
+	}
+	server, _, _ := strings.Cut(identity, ", template")
+	return fine("postgres", "%s", server)
 }
 
 func (s *Session) checkStore() event.Check {

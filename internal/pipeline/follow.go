@@ -88,6 +88,9 @@ func (s *Series) begin(p *plan) {
 	for path := range p.look.Paths() {
 		s.paths[path] = true
 	}
+	for _, path := range p.database.Inputs() {
+		s.paths[path] = true
+	}
 }
 
 // noteLook adds the paths that new traces name.

@@ -13,7 +13,9 @@ import (
 // kind names the first thing that an execution was seen to do.
 func (x *execution) kind() string {
 	switch {
-	case x.outcome.Listened || len(x.outcome.Dials) > 0:
+	case x.database.Connected:
+		return "db"
+	case len(x.served) > 0 || x.outcome.Listened || len(x.outcome.Dials) > 0:
 		return "http"
 	case x.outcome.Spawned:
 		return "process"
@@ -47,9 +49,9 @@ func (x *execution) hints(root string, wrote bool) []event.Hint {
 			Code: event.HintHidden, Message: "the sandbox hides or protects " + some(x.outcome.Hidden), Help: ruleHelp(x.task, "sandbox = false"),
 		})
 	}
-	if written := x.written(root); written != nil && !wrote && x.task.level == sandbox.Namespaces {
+	if paths := written(x.outcome.Outcome, root); paths != nil && !wrote && x.task.level == sandbox.Namespaces {
 		hints = append(hints, event.Hint{
-			Code: event.HintWrite, Message: "its writes to " + some(written) + " were discarded", Help: "use --write to keep them",
+			Code: event.HintWrite, Message: "its writes to " + some(paths) + " were discarded", Help: "use --write to keep them",
 		})
 	}
 	return hints

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 
 	"github.com/assay-build/assay/internal/event"
 )
@@ -31,7 +32,7 @@ func (s *Session) inspect(ctx context.Context, request Request, visit func(p *pl
 		}
 	}
 	_ = s.save() // It would only spare the next run some time.
-	return tally.summary.Diagnostics, p.errNoTests()
+	return tally.summary.Diagnostics, errors.Join(p.errNoTests(), p.close())
 }
 
 // List returns the selected tests. It builds and runs nothing. A test's output

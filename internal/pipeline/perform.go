@@ -31,6 +31,10 @@ func (r *run) perform(w *work, t *task) {
 	}
 	r.started(t)
 	first, err := r.attempt(w, t)
+	if err == nil && first.database.GaveUp {
+		// It stopped waiting for a template, which is ready by now.
+		first, err = r.attempt(w, t)
+	}
 	for retry := 0; err == nil && retry < r.request.Retries && first.hasStatus(event.Failed); retry++ {
 		var again *attempt
 		if again, err = r.attempt(w, t); err == nil {
@@ -105,25 +109,38 @@ func (r *run) execute(ctx context.Context, t *task, binary golang.Binary) (*exec
 	action.Network, action.WriteWorkspace = t.rules.Network || !t.rules.Sandbox, r.request.Write
 	action.Readable = append(action.Readable, t.env.programs...)
 
-	x := &execution{task: t, binary: binary}
 	box, err := r.opener(level)()
-	if err == nil {
-		x.outcome, err = local.Executor{Sandbox: box, Workspace: r.Root, Scratch: r.dir}.Run(ctx, action)
+	if err != nil {
+		return nil, brokenSandbox(id, err)
 	}
-	if ctx.Err() != nil && err != nil {
+	x, leases, keep := &execution{task: t, binary: binary}, r.lease(t, box), ""
+	x.outcome, err = local.Executor{Sandbox: box, Workspace: r.Root, Scratch: r.dir, Attach: leases.attach}.Run(ctx, action)
+	if err == nil && x.outcome.ExitCode != 0 && r.request.KeepFailed && t.action.Name != "" {
+		keep = id
+	}
+	released := leases.release(ctx, x, keep)
+	switch {
+	case ctx.Err() != nil && (err != nil || released != nil):
 		return nil, ctx.Err()
-	} else if err != nil {
-		return nil, event.Errorf(event.SandboxBroken, "cannot run %s: %v", id, err).WithHelp("see `assay doctor`, or use --sandbox off")
+	case err != nil:
+		return nil, brokenSandbox(id, err)
+	case released != nil:
+		return nil, released
 	}
 	x.Reading = t.group.Read(process, x.outcome)
 	x.outcome.Output, x.outcome.Files = nil, nil
 	return x, nil
 }
 
+func brokenSandbox(id string, err error) error {
+	return event.Errorf(event.SandboxBroken, "cannot run %s: %v", id, err).WithHelp("see `assay doctor`, or use --sandbox off")
+}
+
 // word turns an execution into reports, with its secrets taken out.
 func (r *run) word(x *execution) *attempt {
 	t, a := x.task, &attempt{execution: x}
 	for _, result := range x.Results {
+		r.blame(x, &result.Verdict)
 		rep := report{verdict: t.env.redactVerdict(result.Verdict, result.Verdict.Name), kind: x.kind()}
 		if v := &rep.verdict; t.rules.MayNotStart && neverStarted(*v) {
 			*v = event.Verdict{Name: v.Name, Status: event.Skipped, SkipReason: "TestMain did not start it"}
@@ -132,7 +149,10 @@ func (r *run) word(x *execution) *attempt {
 			rep.verdict.DurationMS = x.outcome.Duration.Milliseconds()
 		}
 		if rep.verdict.Status != event.Passed {
-			rep.hints, rep.variables = x.hints(r.Root, r.request.Write), x.Variables
+			rep.hints, rep.variables = append(r.databaseHints(x, result.Output), x.hints(r.Root, r.request.Write)...), x.Variables
+		}
+		if rep.verdict.Status == event.Failed {
+			rep.attachments = x.attachments()
 		}
 		a.reports, a.outputs = append(a.reports, rep), append(a.outputs, t.env.redact(result.Output))
 	}
@@ -182,7 +202,7 @@ func (r *run) noticeConduct(a *attempt) {
 		r.notice(event.Warnf(event.LeakedProcesses, "left processes running, which were killed"), id)
 	}
 	// Arguments or variables with a write look like an attempt to update golden files.
-	if !r.request.Write && len(r.request.Args)+len(r.request.Env) > 0 && t.level == sandbox.Namespaces && a.written(r.Root) != nil {
+	if !r.request.Write && len(r.request.Args)+len(r.request.Env) > 0 && t.level == sandbox.Namespaces && written(a.outcome.Outcome, r.Root) != nil {
 		r.notice(event.Warnf(event.WritesDiscarded, "wrote to the workspace, and the writes were discarded").WithHelp("use --write to keep them"), id)
 	}
 }

@@ -1,14 +1,15 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/assay-build/assay/actions"
-	"github.com/assay-build/assay/graph"
 	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain/golang"
@@ -23,11 +24,12 @@ type plan struct {
 	options *golang.Options
 	config  config.Config
 	// matches holds the target of each rule. It is nil for one that names nothing.
-	matches []*golang.Target
-	level   sandbox.Level
-	look    *look
-	lasts   map[string]actions.Last
-	groups  []*group
+	matches  []*golang.Target
+	level    sandbox.Level
+	look     *look
+	database *database
+	lasts    map[string]actions.Last
+	groups   []*group
 	// selectable counts the tests before Shard and Failed narrowed them.
 	selectable int
 	notices    []event.Diagnostic
@@ -50,7 +52,7 @@ type test struct {
 	id string
 }
 
-// plan builds and runs nothing.
+// plan builds and runs nothing. Close what it returns.
 func (s *Session) plan(ctx context.Context, request Request) (*plan, error) {
 	p := &plan{Session: s, request: request}
 	var err error
@@ -83,7 +85,10 @@ func (s *Session) plan(ctx context.Context, request Request) (*plan, error) {
 	p.noteStore(s.storeError)
 	p.lasts, err = s.cache.Lasts(s.Root)
 	p.noteStore(err)
-	p.look = newLook(s, graph.NewFiles(s.Root, s.memo))
+	p.look = p.newLook()
+	if p.database, err = s.newDatabase(ctx, p.config.Postgres, p.jobs(), p.migrator(packages)); err != nil {
+		return nil, err
+	}
 	profiles := map[profileKey]*profile{}
 	for _, pkg := range packages {
 		g := &group{Package: pkg}
@@ -94,11 +99,17 @@ func (s *Session) plan(ctx context.Context, request Request) (*plan, error) {
 	p.made = time.Now()
 	if request.Affected != "" {
 		if err := p.narrowToAffected(ctx); err != nil {
-			return nil, err
+			return nil, errors.Join(err, p.close())
 		}
 	}
 	return p, nil
 }
+
+// close stops the servers that the plan has started.
+func (p *plan) close() error { return p.database.Close() }
+
+// jobs is how many tests run at once.
+func (p *plan) jobs() int { return cmp.Or(p.request.Jobs, p.options.Jobs, runtime.GOMAXPROCS(0)) }
 
 func (p *plan) readConfig() (err error) {
 	if p.config, err = config.Load(p.Root); err != nil {

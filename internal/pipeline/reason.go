@@ -97,6 +97,10 @@ func describeUse(input actions.Input) string {
 		return "every file of the workspace but Go source"
 	case input.Name == treeName:
 		return "every file of the workspace"
+	case input.Name == databaseName:
+		return "the migrations and the database server"
+	case strings.HasPrefix(input.Name, servicePrefix):
+		return "the command of service " + rest
 	case strings.HasPrefix(input.Name, variablePrefix):
 		return "the variable " + rest
 	case strings.HasPrefix(input.Name, expiryPrefix):

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/assay-build/assay/actions"
-	"github.com/assay-build/assay/graph"
 )
 
 // flushInterval bounds what a killed run loses. Each flush syncs the disk.
@@ -13,8 +12,7 @@ const flushInterval = time.Second
 
 // recorder stores a run's results in batches.
 type recorder struct {
-	session *Session
-	series  *Series
+	plan *plan
 	// refused is told of each result that no trace can vouch for.
 	refused func(t *task, why string)
 
@@ -31,8 +29,8 @@ type finished struct {
 	result    actions.Result
 }
 
-func newRecorder(s *Session, series *Series, refused func(*task, string)) *recorder {
-	return &recorder{session: s, series: series, refused: refused, batch: &actions.Batch{}, stop: make(chan struct{}), ended: make(chan error, 1)}
+func newRecorder(p *plan, refused func(*task, string)) *recorder {
+	return &recorder{plan: p, refused: refused, batch: &actions.Batch{}, stop: make(chan struct{}), ended: make(chan error, 1)}
 }
 
 // start flushes now, in the background, and then from time to time.
@@ -40,7 +38,7 @@ func (r *recorder) start() {
 	go func() {
 		ticker := time.NewTicker(flushInterval)
 		defer ticker.Stop()
-		err := r.session.save()
+		err := r.plan.save()
 		for last := false; ; {
 			if failure := r.flush(); err == nil {
 				err = failure
@@ -64,7 +62,7 @@ func (r *recorder) close() error {
 	if err := <-r.ended; err != nil {
 		return err
 	}
-	return r.session.save()
+	return r.plan.save()
 }
 
 func (r *recorder) write(add func(*actions.Batch)) {
@@ -86,12 +84,12 @@ func (r *recorder) flush() error {
 	r.batch, r.finished = &actions.Batch{}, nil
 	r.mu.Unlock()
 
-	s := r.session
-	after := newLook(s, graph.NewFiles(s.Root, s.memo))
+	p := r.plan
+	after := p.newLook()
 	for _, f := range done {
 		t := f.execution.task
 		trace, err := f.execution.trace(after)
-		why := f.execution.unreliable(s.Root)
+		why := f.execution.unreliable(p.Root)
 		if err != nil {
 			why = err.Error()
 		}
@@ -102,8 +100,8 @@ func (r *recorder) flush() error {
 		// a trace it removes the passes that it may contradict.
 		f.result.Failed = f.result.Failed || why != "" || !t.rules.Cache
 		batch.Add(t.answer, trace, f.result)
-		r.series.noteRun(t, f.result)
+		p.request.Series.noteRun(t, f.result)
 	}
-	r.series.noteLook(after)
-	return s.cache.Commit(batch)
+	p.request.Series.noteLook(after)
+	return p.cache.Commit(batch)
 }

@@ -16,14 +16,16 @@ type report struct {
 	kind    string
 	// hints hold for as long as the result. variables may give one more, if the
 	// user has set any of them by the time that the report is shown.
-	hints     []event.Hint
-	variables []string
+	hints       []event.Hint
+	variables   []string
+	attachments []event.Attachment
 }
 
 // details is the part of a report that a pass does not have.
 type details struct {
-	Hints     []event.Hint `json:"hints,omitempty"`
-	Variables []string     `json:"variables,omitempty"`
+	Hints       []event.Hint       `json:"hints,omitempty"`
+	Variables   []string           `json:"variables,omitempty"`
+	Attachments []event.Attachment `json:"attachments,omitempty"`
 }
 
 func encodeReports(reports ...report) []byte {
@@ -32,8 +34,8 @@ func encodeReports(reports ...report) []byte {
 		encodeVerdict(&e, r.verdict)
 		e.Text(r.kind)
 		var text []byte
-		if len(r.hints)+len(r.variables) > 0 {
-			text, _ = json.Marshal(details{r.hints, r.variables}) // Strings always encode.
+		if len(r.hints)+len(r.variables)+len(r.attachments) > 0 {
+			text, _ = json.Marshal(details{r.hints, r.variables, r.attachments}) // Strings always encode.
 		}
 		e.Bytes(text)
 	}
@@ -51,7 +53,7 @@ func decodeReports(data []byte, count int) []report {
 			if json.Unmarshal(text, &extra) != nil {
 				return nil
 			}
-			reports[i].hints, reports[i].variables = extra.Hints, extra.Variables
+			reports[i].hints, reports[i].variables, reports[i].attachments = extra.Hints, extra.Variables, extra.Attachments
 		}
 	}
 	if !d.OK() || d.More() {
@@ -94,7 +96,7 @@ func failing(status event.Status) bool { return status != event.Passed && status
 func (t *task) result(i int, r report) event.Test {
 	test := t.describe(i)
 	test.Verdict, test.Hints = r.verdict, withVariableHint(r.hints, t.env.withheld(r.variables))
-	if test.Kind == "" {
+	if test.Attachments = r.attachments; test.Kind == "" {
 		test.Kind = r.kind
 	}
 	return test

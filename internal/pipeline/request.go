@@ -26,6 +26,8 @@ type Request struct {
 	Seed           *int64
 	Jobs, Retries  int
 	NoCache, Write bool
+	// KeepFailed keeps the database of a test that fails.
+	KeepFailed bool
 	// Verbose asks for the output of tests that pass too.
 	Verbose bool
 

@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"runtime"
 	"time"
 
 	"github.com/assay-build/assay/actions"
@@ -42,7 +41,7 @@ func (s *Session) Test(ctx context.Context, request Request, emit func(event.Eve
 		t.summary.Sandbox = string(p.level)
 		t.diagnose(p.notices...)
 		if err = p.errNoTests(); err != nil {
-			_ = s.save() // It would only spare the next run some time.
+			_, _ = s.save(), p.close() // The one would only spare time, and the other has nothing to stop.
 		}
 	}
 	t.summary.StagesMS.Plan = time.Since(start).Milliseconds()
@@ -54,8 +53,8 @@ func (s *Session) Test(ctx context.Context, request Request, emit func(event.Eve
 	request.Series.begin(p)
 	r.pending, r.halt = context.WithCancel(ctx)
 	defer r.halt()
-	r.queue = executor.NewQueue(cmp.Or(request.Jobs, p.options.Jobs, runtime.GOMAXPROCS(0)))
-	r.recorder = newRecorder(s, request.Series, func(task *task, why string) {
+	r.queue = executor.NewQueue(p.jobs())
+	r.recorder = newRecorder(p, func(task *task, why string) {
 		r.notice(event.Warnf(event.NotCached, "not cached, because %s", why), task.tests[0].id)
 	})
 	r.carryOut()
@@ -75,6 +74,9 @@ func (r *run) carryOut() {
 	r.summary.Seed = r.seed
 	r.emit(event.Planned{Total: r.count(), Cached: cached, Seed: r.seed, Sandbox: string(r.level)})
 
+	if r.wantsDatabase() && r.database.missing() != nil {
+		r.diagnose(Diagnose(r.database.missing()))
+	}
 	var unbuilt []*work
 	for _, w := range works {
 		if w.broken = len(w.Errors) > 0; w.broken {
@@ -161,6 +163,9 @@ func (r *run) conclude() event.Summary {
 	}
 	if err := r.recorder.close(); err != nil {
 		r.diagnose(storeWarning(err))
+	}
+	if err := r.plan.close(); err != nil {
+		r.diagnose(Diagnose(err))
 	}
 	r.flushNotices()
 	if r.ctx.Err() != nil {

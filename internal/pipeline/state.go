@@ -3,6 +3,7 @@ package pipeline
 import (
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -22,6 +23,10 @@ const (
 	// dataName is every file of the workspace but Go source, and treeName every file.
 	dataName = "data"
 	treeName = "tree"
+	// databaseName is the server and the template behind a test's database.
+	databaseName = "database"
+	// servicePrefix comes before the name of a service, and stands for its command.
+	servicePrefix = "service "
 	// variablePrefix comes before a variable's name.
 	variablePrefix = "variable "
 	// expiryPrefix comes before the Unix time, in nanoseconds, at which a result is too old.
@@ -50,6 +55,11 @@ func (s state) path(name string) graph.File {
 		return s.look.data()
 	case treeName:
 		return s.look.tree()
+	case databaseName:
+		return graph.File{Digest: s.look.plan.database.identity()}
+	}
+	if service, ok := strings.CutPrefix(name, servicePrefix); ok {
+		return graph.File{Digest: cas.Join(s.look.plan.config.Services[service].Run...)}
 	}
 	if variable, ok := strings.CutPrefix(name, variablePrefix); ok {
 		value, set := s.env.values[variable]
@@ -67,13 +77,14 @@ func (s state) path(name string) graph.File {
 // look is one look at the file system.
 type look struct {
 	*graph.Files
+	plan       *plan
 	root       string
 	data, tree func() graph.File
 }
 
-func newLook(s *Session, files *graph.Files) *look {
-	l := &look{Files: files, root: s.Root}
-	skipped := []string{s.store.Dir(), s.scratch.dir}
+func (p *plan) newLook() *look {
+	l := &look{Files: graph.NewFiles(p.Root, p.memo), plan: p, root: p.Root}
+	skipped := p.OwnFolders()
 	l.data = sync.OnceValue(func() graph.File { return l.walk(false, skipped) })
 	l.tree = sync.OnceValue(func() graph.File { return l.walk(true, skipped) })
 	return l
@@ -92,7 +103,7 @@ func (l *look) walk(withSource bool, skipped []string) graph.File {
 		}
 		aspect := graph.Content
 		if entry.IsDir() {
-			if entry.Name() == ".git" || path == skipped[0] || path == skipped[1] {
+			if entry.Name() == ".git" || slices.Contains(skipped, path) {
 				return fs.SkipDir
 			}
 			aspect = graph.Status
@@ -117,6 +128,10 @@ func describePath(name string, before, now cas.Digest) string {
 		return "the checkout's path changed, and the test reads outside it"
 	case name == dataName, name == treeName:
 		return "a file of the workspace changed"
+	case name == databaseName:
+		return "the migrations or the database server changed"
+	case strings.HasPrefix(name, servicePrefix):
+		return "the command of service " + rest + " changed"
 	case strings.HasPrefix(name, variablePrefix):
 		return "the variable " + rest + " changed"
 	case strings.HasPrefix(name, expiryPrefix):

@@ -1,6 +1,8 @@
 package pipeline
 
 import (
+	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -38,7 +40,9 @@ type profile struct {
 	env     *environment
 	level   sandbox.Level
 	timeout time.Duration
-	inputs  []actions.Input
+	// database says that its tests get an endpoint for PostgreSQL.
+	database bool
+	inputs   []actions.Input
 }
 
 type profileKey struct {
@@ -107,9 +111,18 @@ func (p *plan) newProfile(pkg *golang.Package, applies string) *profile {
 	case pkg.Options.Timeout != nil:
 		pr.timeout = max(*pkg.Options.Timeout, 0)
 	}
+	// Which servers there are is in the key. What they hold joins a test that connects.
+	var endpoints []string
+	if pr.database = p.offersDatabase(rules); pr.database {
+		endpoints = append(endpoints, fmt.Sprintf("postgres %q %v", p.config.Postgres.Database, p.config.Postgres.Ports))
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.config.Services)) {
+		endpoints = append(endpoints, name, strconv.Itoa(p.config.Services[name].Port))
+	}
 	pr.inputs = slices.Clone(pr.env.inputs)
 	for name, value := range map[string]string{
 		"the sandbox level":         string(pr.level),
+		"the set of servers":        cas.Join(endpoints...).String(),
 		"the timeout":               pr.timeout.String(),
 		"running as root":           strconv.FormatBool(os.Geteuid() == 0),
 		"the tests' arguments":      cas.Join(p.request.Args...).String(),

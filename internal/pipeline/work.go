@@ -63,6 +63,12 @@ func (r *run) newWork(g *group) *work {
 
 // reuse reports a package's cached verdicts. Its check must have passed.
 func (r *run) reuse(w *work) {
+	r.recorder.write(func(b *actions.Batch) {
+		b.Reuse(w.check)
+		for _, t := range w.hits {
+			b.Reuse(t.answer)
+		}
+	})
 	for _, t := range w.hits {
 		for i, stored := range t.stored {
 			test := t.result(i, stored)

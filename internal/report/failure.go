@@ -129,6 +129,7 @@ func (p *page) failure(tests []*event.Test, seed int64) {
 		p.line(indent, p.paint(dim, "output:"))
 		p.quoted(indent, output)
 	}
+	p.attachments(test, b)
 	if b.cut {
 		p.line(indent, p.paint(dim, "shortened; for all of it:"), " ", cleanLine(p.showCommand(test)))
 	}
@@ -137,6 +138,13 @@ func (p *page) failure(tests []*event.Test, seed int64) {
 	}
 	p.hints(hintsOf(tests))
 	p.rerunLine(label, test, name, seed)
+}
+
+func (p *page) attachments(test *event.Test, b *budget) {
+	for _, a := range test.Attachments {
+		p.line(indent, p.paint(dim, cleanLine(a.Title)+":"))
+		p.quoted(indent, b.fit(cleanLines(a.Text), maxMessageLines))
+	}
 }
 
 // cause prints what went wrong in one test or subtest.

@@ -67,6 +67,7 @@ func (p *page) show(test *event.Test, seed int64) {
 		p.quoted(indent, output)
 	}
 	whole := &budget{unlimited: true}
+	p.attachments(test, whole)
 	switch {
 	case test.Status == event.Failed:
 		for _, v := range causes(test.Verdict) {

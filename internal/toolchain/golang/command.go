@@ -31,18 +31,15 @@ type Run struct {
 
 // Action forms the command, as `go test` would.
 func (p *Package) Action(run Run) executor.Action {
-	o, settings := p.Options, p.module.env.Settings
+	o := p.Options
 	a := executor.Action{
 		Program: run.Binary.Path, Dir: p.Dir, Env: append(slices.Clip(run.Env), "PWD="+p.Dir),
 		Marker: output.Marker, Files: map[string]int64{logName: 0},
-		Readable: p.readable(),
 		Args: slices.Concat([]string{
 			"-test.testlogfile=" + executor.Folder + "/" + logName, "-test.paniconexit0", "-test.timeout=" + run.Timeout.String(), "-test.v=test2json",
 		}, o.selection(run.Tests), o.runArgs),
 	}
-	if filepath.IsAbs(settings["GOCACHE"]) {
-		a.Shared = []string{resolved(settings["GOCACHE"])}
-	}
+	a.Readable, a.Shared = p.Folders()
 	if run.Timeout > 0 {
 		// The binary's own alarm comes first, and prints where each test was.
 		a.Timeout = run.Timeout + min(max(run.Timeout/2, 2*time.Second), time.Minute)
@@ -80,15 +77,19 @@ func (m *goModule) readTrusted() []string {
 	return []string{resolved(m.env.Settings["GOROOT"]), resolved(m.env.Settings["GOMODCACHE"])}
 }
 
-// readable lists what a test needs to see even if it lies in the user's home.
-func (p *Package) readable() []string {
-	paths := slices.Clone(p.Trusted())
+// Folders lists what a process that uses the toolchain must be able to read, and
+// to write, even if it lies in the user's home.
+func (p *Package) Folders() (readable, shared []string) {
+	readable = slices.Clone(p.Trusted())
 	for _, file := range p.module.listing.Watch.Files {
 		if dir := filepath.Dir(file); filepath.Base(file) == "go.mod" && !within(p.module.toolchain.root, dir) {
-			paths = append(paths, resolved(dir))
+			readable = append(readable, resolved(dir))
 		}
 	}
-	return paths
+	if cache := p.module.env.Settings["GOCACHE"]; filepath.IsAbs(cache) {
+		shared = []string{resolved(cache)}
+	}
+	return readable, shared
 }
 
 // Variable is one entry of a test's environment.

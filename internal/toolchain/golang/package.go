@@ -172,6 +172,10 @@ func (m *goModule) readInputs() []actions.Input {
 	return inputs
 }
 
+// ToolchainInputs covers what a go command that some program starts depends on,
+// besides the files that it is seen to read.
+func (p *Package) ToolchainInputs() []actions.Input { return p.module.inputs()[:1:1] }
+
 // CheckInputs is Inputs for the action that compiles and vets the package.
 func (p *Package) CheckInputs() []actions.Input {
 	return append(p.Inputs(), actions.Input{Name: "the flag -vet", Digest: cas.Join(p.Options.values["vet"])})

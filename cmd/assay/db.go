@@ -1,0 +1,93 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/assay-build/assay/executor/postgres"
+	"github.com/assay-build/assay/internal/pipeline"
+	"github.com/assay-build/assay/internal/report"
+)
+
+func (a *app) dbCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "db", Short: "Look after the databases that --keep-failed kept", Args: cobra.NoArgs, RunE: showHelp}
+	cmd.AddCommand(
+		a.withDatabases(&cobra.Command{Use: "list", Short: "List the kept databases, newest first", Args: cobra.NoArgs}, a.listDatabases),
+		a.withDatabases(&cobra.Command{
+			Use: "shell [ID or TEST] [-- psql arguments]", Short: "Open psql on a kept database, by default the newest", Args: cobra.MaximumNArgs(1),
+			Example: "  assay db shell\n  assay db shell ./store:TestSave -- -c 'table orders'",
+		}, a.openShell),
+		a.withDatabases(&cobra.Command{Use: "clean", Short: "Remove the kept databases and unused templates", Args: cobra.NoArgs}, a.cleanDatabases),
+	)
+	return cmd
+}
+
+func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+
+func (a *app) withDatabases(cmd *cobra.Command, body func(*cobra.Command, *postgres.Provider, []string) error) *cobra.Command {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return a.withSession(cmd, pipeline.Auto, func(s *pipeline.Session) error {
+			provider, err := s.Databases(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return errors.Join(body(cmd, provider, args), provider.Close())
+		})
+	}
+	return cmd
+}
+
+type keptDatabase struct {
+	ID     string    `json:"id"`
+	Test   string    `json:"test"`
+	Time   time.Time `json:"time"`
+	Server string    `json:"server,omitempty"`
+}
+
+func (a *app) listDatabases(_ *cobra.Command, provider *postgres.Provider, _ []string) error {
+	kept, err := provider.Kept()
+	if err != nil {
+		return err
+	}
+	data := struct {
+		Databases []keptDatabase `json:"databases"`
+	}{[]keptDatabase{}}
+	rows := [][]string{{"no database is kept: see --keep-failed"}}
+	for i, k := range kept {
+		data.Databases = append(data.Databases, keptDatabase{k.ID, k.Name, k.Time, k.Server})
+		rows = append(rows[:i], []string{k.ID, k.Time.Local().Format(time.DateTime), k.Name, k.Server})
+	}
+	conclude(a, data, nil, func(text *report.Text) { text.Table(rows) })
+	return nil
+}
+
+func (a *app) openShell(cmd *cobra.Command, provider *postgres.Provider, args []string) error {
+	err := provider.Shell(cmd.Context(), append(args, "")[0], func(psql *exec.Cmd) error {
+		psql.Args = append(psql.Args, a.testArgs...)
+		psql.Stdin, psql.Stdout, psql.Stderr = os.Stdin, a.stdout, a.stderr
+		return psql.Run()
+	})
+	if _, ok := errors.AsType[*exec.ExitError](err); ok {
+		a.exit = exitFailed // psql has said why.
+		return nil
+	}
+	return err
+}
+
+func (a *app) cleanDatabases(cmd *cobra.Command, provider *postgres.Provider, _ []string) error {
+	removed, err := provider.Clean(cmd.Context())
+	if err != nil {
+		return err
+	}
+	data := struct {
+		Removed int `json:"removed"`
+	}{removed}
+	conclude(a, data, nil, func(text *report.Text) {
+		text.Table([][]string{{"removed " + report.Plural(removed, "kept database")}})
+	})
+	return nil
+}

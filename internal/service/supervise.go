@@ -1,0 +1,165 @@
+package service
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+const (
+	superviseArg = "--supervise-service"
+	socketName   = "socket"
+
+	// startLimit bounds the wait for a server to listen, which may include its
+	// build. stopLimit bounds the wait for it to end when asked.
+	startLimit, stopLimit = 2 * time.Minute, 5 * time.Second
+	// drainLimit lets a server finish with the connections that an action left.
+	drainLimit = 200 * time.Millisecond
+)
+
+// Init takes over the process if it is a service's supervisor. Call it early in main.
+func Init() {
+	if len(os.Args) < 5 || os.Args[1] != superviseArg {
+		return
+	}
+	status, err := supervise(os.Args[2], os.Args[3], os.Args[4:])
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "assay:", err)
+		status = 1
+	}
+	os.Exit(status)
+}
+
+// supervisor runs beside a server, inside its sandbox.
+type supervisor struct {
+	port   string
+	relays sync.WaitGroup
+	// asked says that the server has been told to stop.
+	asked atomic.Bool
+	// failed gets the first reason to give up on the server.
+	failed chan error
+}
+
+// supervise returns the first status of the server's processes that is not a
+// success. The first connection to its socket carries nothing: its end is the
+// order to stop.
+func supervise(dir, port string, args []string) (int, error) {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return 0, err
+	}
+	listener, err := net.Listen("unix", socketIn(folder))
+	if err != nil {
+		return 0, err
+	}
+	control, err := listener.Accept()
+	if err != nil {
+		return 0, err
+	}
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.Stdout, os.Stderr, &syscall.SysProcAttr{Setpgid: true}
+	if err := errors.Join(adoptOrphans(), folder.Close(), cmd.Start()); err != nil {
+		return 0, err
+	}
+	group := -cmd.Process.Pid
+	defer func() { _ = syscall.Kill(group, syscall.SIGKILL) }() // There may be none left.
+
+	s := &supervisor{port: port, failed: make(chan error, 1)}
+	go s.accept(listener)
+	status := make(chan int, 1)
+	go func() { status <- s.reap(cmd.Process.Pid) }()
+	go func() {
+		_, _ = io.Copy(io.Discard, control) // Any end is the order.
+		s.drain()
+		s.asked.Store(true)
+		_ = syscall.Kill(group, syscall.SIGTERM)
+		time.Sleep(stopLimit)
+		s.fail(fmt.Errorf("the service did not end within %s of SIGTERM", stopLimit))
+	}()
+	select {
+	case code := <-status:
+		s.drain()
+		return code, nil
+	case err := <-s.failed:
+		return 0, err
+	}
+}
+
+func (s *supervisor) fail(err error) {
+	select {
+	case s.failed <- err:
+	default:
+	}
+}
+
+func (s *supervisor) drain() {
+	drained := make(chan struct{})
+	go func() {
+		s.relays.Wait()
+		close(drained)
+	}()
+	select {
+	case <-drained:
+	case <-time.After(drainLimit):
+	}
+}
+
+// reap waits for every descendant, since a wrapper such as `go run` or a shell
+// can end before the server that it started.
+func (s *supervisor) reap(first int) (code int) {
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, 0, nil)
+		if errors.Is(err, syscall.EINTR) {
+			continue
+		} else if err != nil {
+			return code
+		}
+		own := status.ExitStatus()
+		if status.Signaled() {
+			own = 128 + int(status.Signal())
+		}
+		if code == 0 && (own != 128+int(syscall.SIGTERM) || !s.asked.Load()) && (pid == first || s.asked.Load()) {
+			code = own
+		}
+		if pid == first && code != 0 {
+			return code
+		}
+	}
+}
+
+func (s *supervisor) accept(listener net.Listener) {
+	for {
+		client, err := listener.Accept()
+		if err != nil {
+			s.fail(err)
+			return
+		}
+		s.relays.Go(func() {
+			if server, err := s.dial(); err != nil {
+				s.fail(err)
+			} else {
+				relay(client, server)
+			}
+		})
+	}
+}
+
+// dial waits for the server to listen.
+func (s *supervisor) dial() (net.Conn, error) {
+	for start := time.Now(); time.Since(start) < startLimit; time.Sleep(min(time.Since(start)/8+time.Millisecond, 50*time.Millisecond)) {
+		for _, host := range []string{"127.0.0.1", "::1"} {
+			if conn, err := net.Dial("tcp", net.JoinHostPort(host, s.port)); err == nil {
+				return conn, nil
+			}
+		}
+	}
+	return nil, fmt.Errorf("the service did not listen on port %s within %s: its command must use {port}", s.port, startLimit)
+}
