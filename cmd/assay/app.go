@@ -49,7 +49,7 @@ func (a *app) root() *cobra.Command {
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON envelope and nothing else")
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
-	root.AddCommand(a.testCommand(), a.listCommand(), a.whyCommand(), a.showCommand(), a.doctorCommand(), a.dbCommand())
+	root.AddCommand(a.testCommand(), a.listCommand(), a.whyCommand(), a.showCommand(), a.doctorCommand(), a.dbCommand(), a.lspCommand())
 	return root
 }
 

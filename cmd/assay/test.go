@@ -19,8 +19,8 @@ import (
 // testFlags are the flags of `assay test`.
 type testFlags struct {
 	selection
-	junit string
-	watch bool
+	junit              string
+	watch, interactive bool
 }
 
 func (a *app) testCommand() *cobra.Command {
@@ -46,6 +46,9 @@ func (a *app) testCommand() *cobra.Command {
 			}
 			a.view.RerunFlags, a.view.Verbose = f.rerunFlags(), f.Verbose
 			return a.withSession(cmd, f.isolation, func(s *pipeline.Session) error {
+				if f.interactive {
+					return a.interactive(cmd.Context(), s, request, f.watch)
+				}
 				if f.watch {
 					return a.watch(cmd.Context(), s, request, f.junit)
 				}
@@ -57,6 +60,7 @@ func (a *app) testCommand() *cobra.Command {
 	flags := cmd.Flags()
 	f.bind(flags)
 	flags.BoolVar(&f.watch, "watch", false, "after each save, rerun the tests that it reaches")
+	flags.BoolVar(&f.interactive, "interactive", false, "choose and run tests on a keyboard-driven screen")
 	flags.BoolVar(&f.NoCache, "no-cache", false, "run everything; results are still stored")
 	flags.Func("seed", "run in the order that `N` gives, and pass it as ASSAY_SEED", func(text string) (err error) {
 		f.Seed = new(int64)

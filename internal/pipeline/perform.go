@@ -140,7 +140,7 @@ func brokenSandbox(id string, err error) error {
 func (r *run) word(x *execution) *attempt {
 	t, a := x.task, &attempt{execution: x}
 	for _, result := range x.Results {
-		r.blame(x, &result.Verdict)
+		r.blame(x, &result)
 		rep := report{verdict: t.env.redactVerdict(result.Verdict, result.Verdict.Name), kind: x.kind()}
 		if v := &rep.verdict; t.rules.MayNotStart && neverStarted(*v) {
 			*v = event.Verdict{Name: v.Name, Status: event.Skipped, SkipReason: "TestMain did not start it"}

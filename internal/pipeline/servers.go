@@ -11,6 +11,7 @@ import (
 	"github.com/assay-build/assay/executor/postgres"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/service"
+	"github.com/assay-build/assay/internal/toolchain/golang/output"
 	"github.com/assay-build/assay/sandbox"
 )
 
@@ -86,8 +87,10 @@ func (s *servers) release(ctx context.Context, x *execution, keep string) error 
 
 // blame fails a test for what went wrong with its servers, whatever it made of
 // that. A broken migration also comes before the test's own failure.
-func (r *run) blame(x *execution, v *event.Verdict) {
+func (r *run) blame(x *execution, result *output.Result) {
+	v := &result.Verdict
 	if x.database.Migration != nil {
+		result.Output = "" // It only repeats the refusal.
 		*v = event.Verdict{Name: v.Name, Status: event.Failed, Failure: r.migrationFailure(x.database.Migration)}
 	}
 	for _, s := range x.served {
