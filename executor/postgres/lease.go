@@ -16,10 +16,14 @@ import (
 	"github.com/assay-build/assay/internal/event"
 )
 
-// longWait is longer than a server that is ready takes to accept a login.
-const longWait = 500 * time.Millisecond
+const (
+	// longWait is longer than a server that is ready takes to accept a login.
+	longWait = 500 * time.Millisecond
+	// crashWait lets a server notice a crash, which the session's client sees first.
+	crashWait = time.Second
 
-const readsFiles = " has the PostgreSQL server read a file or run a program"
+	readsFiles = " has the PostgreSQL server read a file or run a program"
+)
 
 // Lease is one action's claim to a database, which is made when it connects.
 type Lease struct {
@@ -187,6 +191,12 @@ func (l *Lease) conclude(ctx context.Context, keep string) Result {
 		result.Unobserved = "a statement" + readsFiles
 	}
 	result.GaveUp = l.leftLate || l.left && !l.served
+	if log.Vanished {
+		select {
+		case <-time.After(crashWait):
+		case <-ctx.Done():
+		}
+	}
 	if err = database.clone.Check(ctx, log.HungUp || l.broken != nil); err == nil {
 		err = l.broken
 	}

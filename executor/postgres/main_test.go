@@ -210,7 +210,7 @@ func expect(t testing.TB, conn *pgconn.PgConn, sql, want string) {
 }
 
 // diagnosed checks an error's code, and that its message and help hold the texts.
-func diagnosed(t testing.TB, err error, code event.Code, texts ...string) event.Diagnostic {
+func diagnosed(t testing.TB, err error, code event.Code, texts ...string) {
 	t.Helper()
 	var d event.Diagnostic
 	if !errors.As(err, &d) || d.Code != code {
@@ -224,5 +224,4 @@ func diagnosed(t testing.TB, err error, code event.Code, texts ...string) event.
 	if strings.Contains(d.Message+d.Help, secret) {
 		t.Errorf("%#v holds the password", d)
 	}
-	return d
 }

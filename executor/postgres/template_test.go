@@ -17,6 +17,7 @@ import (
 	"github.com/assay-build/assay/executor/postgres"
 	"github.com/assay-build/assay/executor/postgres/internal/admin"
 	"github.com/assay-build/assay/executor/postgres/internal/problem"
+	"github.com/assay-build/assay/internal/event"
 )
 
 // migrator creates one table, after it has called began.
@@ -238,8 +239,9 @@ func TestBrokenMigration(t *testing.T) {
 					t.Errorf("the action was told %v", err)
 				}
 				result := a.End(t.Context(), "")
-				d := diagnosed(t, result.Migration, problem.Migration, c.says)
-				if filepath.Base(d.File) != "2_bad.sql" || d.Line != c.line || result.Broken != nil || !result.Connected {
+				diagnosed(t, result.Migration, problem.Migration, c.says)
+				var d event.Diagnostic
+				if !errors.As(result.Migration, &d) || filepath.Base(d.File) != "2_bad.sql" || d.Line != c.line || result.Broken != nil || !result.Connected {
 					t.Errorf("got %#v in %+v", d, result)
 				}
 			}

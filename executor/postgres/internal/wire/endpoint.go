@@ -195,7 +195,7 @@ func (e *Endpoint) relay(client, server net.Conn, early []byte) {
 		}
 	}()
 	if pass(client, server, &c.replies) && !c.left.Load() && e.ctx.Err() == nil {
-		e.journal.note(func(l *Log) { l.HungUp = true })
+		e.journal.note(func(l *Log) { l.HungUp, l.Vanished = true, l.Vanished || !c.dismissed.Load() })
 	}
 	_, _ = client.Close(), server.Close()
 	<-sent

@@ -27,6 +27,8 @@ type Log struct {
 	Statements, Errors []string
 	// HungUp says that the server refused a connection, or ended one unasked.
 	HungUp bool
+	// Vanished says that it ended one without a word, as a crash does.
+	Vanished bool
 	// ReadsFiles says that some statement had the server read its machine's files.
 	ReadsFiles bool
 }
@@ -104,7 +106,8 @@ type conversation struct {
 	prepared          map[string]string
 	// creating is the database named by the last CREATE DATABASE that was sent.
 	creating atomic.Pointer[string]
-	left     atomic.Bool
+	// left and dismissed say that the client, or the server, announced the end.
+	left, dismissed atomic.Bool
 }
 
 func newConversation(j *journal) *conversation {
@@ -173,6 +176,7 @@ func (c *conversation) reply(kind byte, body []byte) {
 			*field = value
 		}
 	}
+	c.dismissed.Store(e.Severity == "FATAL")
 	c.journal.addError(&e)
 }
 
