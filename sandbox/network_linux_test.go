@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -155,11 +156,13 @@ func TestOwnServers(t *testing.T) {
 	})
 }
 
+var database = Endpoint{Ports: []int{5432}, Sockets: []string{"/tmp/.s.PGSQL.5432", "/run/postgresql/.s.PGSQL.5432"}, Serve: greet}
+
 func TestEndpoints(t *testing.T) {
 	f := newFixture(t, Namespaces)
 	var served atomic.Int32
 	endpoints := []Endpoint{
-		{Ports: []int{5432}, Sockets: []string{"/tmp/.s.PGSQL.5432", "/run/postgresql/.s.PGSQL.5432"}, Serve: greet},
+		database,
 		{Ports: []int{80}, Serve: func(c net.Conn) { served.Add(1); _ = c.Close() }},
 	}
 	c := f.act("dial", "tcp", "localhost:5432", "unix", "/tmp/.s.PGSQL.5432", "unix", "/run/postgresql/.s.PGSQL.5432")
@@ -180,5 +183,15 @@ func TestEndpoints(t *testing.T) {
 	_, belowNamespaces := newFixture(t, None).box.Run(t.Context(), c)
 	if withNetwork == nil || belowNamespaces == nil {
 		t.Errorf("endpoints that cannot be opened: %v", errors.Join(withNetwork, belowNamespaces))
+	}
+}
+
+// BenchmarkRunWithEndpoint is BenchmarkRun with a database that nobody connects to.
+func BenchmarkRunWithEndpoint(b *testing.B) {
+	f := newFixture(b, Namespaces)
+	c := f.command(must(exec.LookPath("true")))
+	c.Endpoints = []Endpoint{database}
+	for b.Loop() {
+		f.run(c)
 	}
 }

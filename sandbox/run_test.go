@@ -142,15 +142,13 @@ func TestConcurrentRuns(t *testing.T) {
 	})
 }
 
+// BenchmarkOpen includes Close, since a fully cached run pays for both.
 func BenchmarkOpen(b *testing.B) {
 	for _, level := range allLevels {
 		b.Run(string(level), func(b *testing.B) {
 			scratch := b.TempDir()
 			for b.Loop() {
-				box := must(Open(level, scratch))
-				b.StopTimer()
-				check(b, box.Close())
-				b.StartTimer()
+				check(b, must(Open(level, scratch)).Close())
 			}
 		})
 	}
