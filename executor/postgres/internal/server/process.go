@@ -122,7 +122,7 @@ func (p *process) failure(what string) error {
 		what = fmt.Sprintf("%s (%v)", what, p.err)
 	}
 	return event.Errorf(problem.Broken, "%s:\n%s", what, p.log.tail()).
-		WithHelp("Mend what the log names. Check `settings` under [postgres] in assay.toml, and free memory and disk space.")
+		WithHelp("Mend what the log names, and check that memory and disk space are free.")
 }
 
 // log keeps the end of a program's output.
