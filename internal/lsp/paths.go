@@ -1,0 +1,70 @@
+package lsp
+
+import (
+	"net/url"
+	"path/filepath"
+	"strings"
+)
+
+// path is "" for anything but a local file.
+func (u uri) path() string {
+	parsed, err := url.Parse(string(u))
+	if err != nil || parsed.Scheme != "file" || parsed.Host != "" && parsed.Host != "localhost" || !filepath.IsAbs(parsed.Path) {
+		return ""
+	}
+	return filepath.Clean(parsed.Path)
+}
+
+func fileURI(path string) uri { return uri((&url.URL{Scheme: "file", Path: path}).String()) }
+
+// realDir resolves links as far as the folder exists.
+func realDir(dir string) string {
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil || dir == filepath.Dir(dir) {
+		return filepath.Clean(resolved)
+	}
+	return filepath.Join(realDir(filepath.Dir(dir)), filepath.Base(dir))
+}
+
+// aliases maps real folders, which results name, to the client's paths for them.
+type aliases map[string]string
+
+// learn returns a folder's real path, and notes the link that leads to it.
+func (a aliases) learn(dir string) string {
+	resolved := realDir(dir)
+	for from, to := resolved, dir; from != to; from, to = filepath.Dir(from), filepath.Dir(to) {
+		if filepath.Base(from) != filepath.Base(to) || realDir(filepath.Dir(to)) != filepath.Dir(from) {
+			a[from] = to
+			break
+		}
+	}
+	return resolved
+}
+
+// spell returns the client's path for a real one.
+func (a aliases) spell(path string) string {
+	for dir := path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if alias, ok := a[dir]; ok {
+			return alias + path[len(dir):]
+		}
+	}
+	return path
+}
+
+// resolve makes a result's file absolute.
+func resolve(root, file string) string {
+	if filepath.IsAbs(file) {
+		return file
+	}
+	return filepath.Join(root, file)
+}
+
+func within(dir, path string) bool { return strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/") }
+
+// testID gives the id of a test that is declared in a file.
+func testID(root, file, name string) string {
+	dir, _ := filepath.Rel(root, filepath.Dir(file)) // Both are absolute.
+	if dir != "." {
+		dir = "./" + dir
+	}
+	return dir + ":" + name
+}

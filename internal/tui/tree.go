@@ -1,0 +1,153 @@
+package tui
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/pipeline"
+)
+
+// level is a node's depth, and so its kind.
+type level int
+
+const (
+	folderLevel level = iota
+	fileLevel
+	testLevel
+)
+
+// node is a folder, a file or a test.
+type node struct {
+	level level
+	// key is a folder's or file's path from the root, or a test's id.
+	key      string
+	label    string
+	parent   *node
+	children []*node
+	// counts tallies the tests below a folder or file.
+	counts counts
+
+	result pipeline.Entry
+	// text is what a search looks in.
+	text string
+	// outdated says that the result will not be reused.
+	outdated bool
+	// running says which runs are executing the test now.
+	running [lanes]bool
+}
+
+type counts struct{ total, passed, failed, skipped, flaky int }
+
+func (c *counts) add(status event.Status, n int) {
+	c.total += n
+	switch status {
+	case event.Passed:
+		c.passed += n
+	case event.Failed:
+		c.failed += n
+	case event.Skipped:
+		c.skipped += n
+	case event.Flaky:
+		c.flaky += n
+	}
+}
+
+func (c counts) unknown() int { return c.total - c.passed - c.failed - c.skipped - c.flaky }
+
+func hasVerdict(status event.Status) bool { return status != "" && status != event.NotRun }
+
+// tree holds the selection by folder and file, in the order of the source.
+type tree struct {
+	folders []*node
+	tests   map[string]*node
+	counts  counts
+}
+
+func newTree(entries []pipeline.Entry) *tree {
+	type placed struct {
+		folder string
+		*pipeline.Entry
+	}
+	sorted := make([]placed, len(entries))
+	for i := range entries {
+		sorted[i] = placed{path.Dir(entries[i].File), &entries[i]}
+	}
+	slices.SortStableFunc(sorted, func(a, b placed) int {
+		return cmp.Or(strings.Compare(a.folder, b.folder), strings.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
+	})
+	t := &tree{tests: make(map[string]*node, len(entries))}
+	var folder, file *node
+	for _, e := range sorted {
+		if folder == nil || folder.key != e.folder {
+			folder, file = &node{level: folderLevel, key: e.folder, label: plain(e.folder) + "/"}, nil
+			t.folders = append(t.folders, folder)
+		}
+		if file == nil || file.key != e.File {
+			file = &node{level: fileLevel, key: e.File, label: plain(path.Base(e.File)), parent: folder}
+			folder.children = append(folder.children, file)
+		}
+		test := &node{level: testLevel, key: e.ID, label: plain(e.Name), parent: file, result: *e.Entry, text: strings.ToLower(e.File + " " + e.Name)}
+		file.children, t.tests[e.ID] = append(file.children, test), test
+		t.count(test, 1)
+	}
+	return t
+}
+
+func (t *tree) count(test *node, n int) {
+	t.counts.add(test.result.Status, n)
+	for above := test.parent; above != nil; above = above.parent {
+		above.counts.add(test.result.Status, n)
+	}
+}
+
+// record takes a test's new result. One that did not run keeps its last verdict.
+func (t *tree) record(test *node, result pipeline.Entry) {
+	if test.outdated = !hasVerdict(result.Status); test.outdated && hasVerdict(test.result.Status) {
+		return
+	}
+	t.count(test, -1)
+	test.result = result
+	t.count(test, 1)
+}
+
+// search holds the words that a test's path and name must all contain.
+type search []string
+
+func newSearch(query string) search { return strings.Fields(strings.ToLower(query)) }
+
+func (s search) matches(test *node) bool {
+	return !slices.ContainsFunc(s, func(word string) bool { return !strings.Contains(test.text, word) })
+}
+
+// below returns the matching tests at or below a node.
+func (s search) below(n *node) []*node {
+	if n.level == testLevel && s.matches(n) {
+		return []*node{n}
+	}
+	var found []*node
+	for _, child := range n.children {
+		found = append(found, s.below(child)...)
+	}
+	return found
+}
+
+// appendRows adds a node's rows, if it holds a match. A search opens every fold.
+func (s search) appendRows(rows []*node, n *node, folded map[string]bool) []*node {
+	if n.level == testLevel && !s.matches(n) {
+		return rows
+	}
+	if rows = append(rows, n); n.level == testLevel || len(s) == 0 && folded[n.key] {
+		return rows
+	}
+	heading := len(rows)
+	for _, child := range n.children {
+		rows = s.appendRows(rows, child, folded)
+	}
+	if len(rows) == heading {
+		return rows[:heading-1]
+	}
+	return rows
+}
