@@ -189,7 +189,7 @@ func (m *model) keys(width int) string {
 	} else if m.runs[asked] != nil {
 		bindings = append(bindings, binding{"esc", "stop"})
 	}
-	return m.legend(width, append(bindings, binding{"tab", "next failure"}, binding{"ctrl-c", "quit"}, binding{"?", "keys"})...)
+	return m.legend(width, append(bindings, binding{"ctrl-c", "quit"}, binding{"tab", "next failure"}, binding{"?", "keys"})...)
 }
 
 // legend drops bindings from the end to fit, but keeps the last.
