@@ -2,6 +2,7 @@ package actions
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 
 	"github.com/assay-build/assay/cas"
@@ -51,7 +52,7 @@ func (c *Cache) Commit(b *Batch) error {
 	c.compared = nil
 	c.mu.Unlock()
 	if len(b.runs)+len(b.reused)+len(b.lasts)+len(compared) == 0 {
-		return nil
+		return c.store.Refresh()
 	}
 	entries, err := c.prepare(b.runs)
 	if err != nil {
@@ -61,7 +62,7 @@ func (c *Cache) Commit(b *Batch) error {
 	if err != nil {
 		return err
 	}
-	return c.store.Update(func(tx *store.Tx) {
+	err = c.store.Update(func(tx *store.Tx) {
 		for _, answer := range b.reused {
 			key, used := answer.query.Action.Key(), answer.entries[answer.found].encoded
 			// Another process may have removed it since, and for a reason.
@@ -81,6 +82,7 @@ func (c *Cache) Commit(b *Batch) error {
 			tx.Put(store.Changes, k.key(), changed)
 		}
 	})
+	return errors.Join(err, c.store.Refresh())
 }
 
 // prepare writes the blobs of the runs and returns their encoded entries.

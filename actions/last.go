@@ -77,14 +77,18 @@ func (c *Cache) Lasts(checkout string) (map[string]Last, error) {
 	lasts := map[string]Last{}
 	err := c.store.View(func(tx *store.Tx) {
 		tx.Scan(store.Last, lastPrefix(checkout), func(test string, record []byte) {
-			d := store.NewDecoder(record)
-			last := Last{Result: decodeResult(d), Reason: d.Text(), Seed: d.Int(), Unfinished: d.Bool(), settings: d.Digest()}
-			if d.OK() {
+			if last, ok := decodeLast(record); ok {
 				lasts[test] = last
 			}
 		})
 	})
 	return lasts, err
+}
+
+func decodeLast(record []byte) (Last, bool) {
+	d := store.NewDecoder(record)
+	last := Last{Result: decodeResult(d), Reason: d.Text(), Seed: d.Int(), Unfinished: d.Bool(), settings: d.Digest()}
+	return last, d.OK()
 }
 
 // ChangedSettings names the settings that differ from those of a last result.

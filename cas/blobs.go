@@ -1,7 +1,11 @@
 package cas
 
 import (
+	"encoding/hex"
+	"errors"
 	"fmt"
+	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 
@@ -43,4 +47,29 @@ func (b *Blobs) Get(d Digest) ([]byte, error) {
 		return nil, fmt.Errorf("blob %s is damaged", b.path(d))
 	}
 	return data, nil
+}
+
+// All yields each blob's digest with the status of its file.
+func (b *Blobs) All() iter.Seq2[Digest, fs.FileInfo] {
+	return func(yield func(Digest, fs.FileInfo) bool) {
+		folders, _ := os.ReadDir(b.dir) // There is none before the first Put.
+		for _, folder := range folders {
+			entries, _ := os.ReadDir(filepath.Join(b.dir, folder.Name()))
+			for _, entry := range entries {
+				digest, err := hex.DecodeString(folder.Name() + entry.Name())
+				info, gone := entry.Info()
+				if err == nil && gone == nil && len(digest) == len(Digest{}) && !yield(Digest(digest), info) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Remove deletes a blob, if it is there.
+func (b *Blobs) Remove(d Digest) error {
+	if err := os.Remove(b.path(d)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }

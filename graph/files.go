@@ -90,7 +90,7 @@ func (f *Files) split(name string) (Aspect, string) {
 
 func (f *Files) read(aspect Aspect, path string) File {
 	info, err := os.Lstat(path)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+	if errors.Is(err, fs.ErrNotExist) {
 		return File{}
 	} else if err != nil {
 		return File{Digest: cas.Join(cause(err))}

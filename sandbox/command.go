@@ -92,7 +92,8 @@ const (
 
 // Access is what a process tree did to one path. Only the last element of
 // Path can be a symbolic link: each link that was followed is an Access of its
-// own. A lookup that failed is reported at its first missing element.
+// own. A lookup that failed is reported as the whole path, or as its first
+// missing element if the call would have created something.
 type Access struct {
 	Path string
 	Ops  Op

@@ -14,6 +14,10 @@ func (c *call) use(t target, ops Op) {
 	if !t.exists() {
 		ops = 0
 		c.noteHidden(t)
+		// It fails alike for as long as the whole path is absent.
+		if t.kind == 0 && filepath.IsLocal(t.rest) && path.Clean(t.rest) == t.rest && c.record.wants(t.path) {
+			t = target{path: path.Join(t.path, t.rest)}
+		}
 	}
 	c.note(t, ops)
 }
@@ -23,7 +27,8 @@ func (c *call) write(t target) {
 	if t.reached() {
 		c.note(t, Write)
 	} else {
-		c.use(t, 0)
+		c.noteHidden(t)
+		c.note(t, 0)
 	}
 }
 

@@ -66,7 +66,7 @@ func TestReadableAndSharedLieAnywhere(t *testing.T) {
 		c.Readable, c.Shared = []string{root + "/a/r,o", root + "/a/single", root + "/a/new"}, []string{root + "/a/sha red"}
 		outcome := f.prints(c, "xx")
 		if accessTo(outcome, root+"/a/r,o/in").Ops&accessTo(outcome, root+"/a/single").Ops&Read == 0 ||
-			!accessTo(outcome, root+"/a/new").Missing || accessTo(outcome, root+"/a/sha red/out").Ops != 0 {
+			!accessTo(outcome, root+"/a/new/er/file").Missing || accessTo(outcome, root+"/a/sha red/out").Ops != 0 {
 			t.Errorf("%s: got %+v", root, outcome.Accesses)
 		}
 		must(os.Stat(root + "/a/sha red/out"))

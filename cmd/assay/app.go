@@ -49,7 +49,7 @@ func (a *app) root() *cobra.Command {
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON envelope and nothing else")
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
-	root.AddCommand(a.testCommand(), a.listCommand(), a.whyCommand(), a.showCommand(), a.doctorCommand(), a.dbCommand(), a.lspCommand())
+	root.AddCommand(a.testCommand(), a.listCommand(), a.whyCommand(), a.showCommand(), a.doctorCommand(), a.auditCommand(), a.cacheCommand(), a.dbCommand(), a.lspCommand())
 	return root
 }
 
@@ -152,7 +152,7 @@ func exitCode(diagnostics []event.Diagnostic) int {
 		switch d.Code {
 		case event.Interrupted:
 			exit = exitInterrupted
-		case event.ToolchainBroken, event.SandboxBroken, event.ReportUnwritable, event.WatchBroken, event.Internal:
+		case event.ToolchainBroken, event.SandboxBroken, event.ReportUnwritable, event.WatchBroken, event.StoreUnavailable, event.Internal:
 			exit = max(exit, exitBroken)
 		case event.UsageInvalid, event.ConfigInvalid, event.NoModule:
 			exit = max(exit, exitUsage)

@@ -19,8 +19,8 @@ import (
 // testFlags are the flags of `assay test`.
 type testFlags struct {
 	selection
-	junit              string
-	watch, interactive bool
+	junit                      string
+	watch, interactive, goJSON bool
 }
 
 func (a *app) testCommand() *cobra.Command {
@@ -44,15 +44,21 @@ func (a *app) testCommand() *cobra.Command {
 			if f.watch && f.Write {
 				return event.Errorf(event.UsageInvalid, "--watch cannot be used with --write: each write would start another run")
 			}
+			if f.goJSON && (f.watch || f.interactive || a.json) {
+				return event.Errorf(event.UsageInvalid, "-json, the stream of `go test`, cannot be used with --json, --watch or --interactive")
+			}
 			a.view.RerunFlags, a.view.Verbose = f.rerunFlags(), f.Verbose
 			return a.withSession(cmd, f.isolation, func(s *pipeline.Session) error {
-				if f.interactive {
-					return a.interactive(cmd.Context(), s, request, f.watch)
+				switch ctx := cmd.Context(); {
+				case f.interactive:
+					return a.interactive(ctx, s, request, f.watch)
+				case f.watch:
+					return a.watch(ctx, s, request, f.junit)
+				case f.goJSON:
+					a.stream(ctx, s, request, f.junit)
+				default:
+					a.present(s, f.junit, func(emit func(event.Event)) event.Summary { return s.Test(ctx, request, emit) })
 				}
-				if f.watch {
-					return a.watch(cmd.Context(), s, request, f.junit)
-				}
-				a.test(cmd.Context(), s, request, f.junit)
 				return nil
 			})
 		},
@@ -75,13 +81,29 @@ func (a *app) testCommand() *cobra.Command {
 		f.Flags = append(f.Flags, golang.Flag{Name: "failfast", Value: value})
 		return nil
 	})
+	flags.BoolVar(&f.goJSON, goJSONFlag, false, "print the event stream of go test; also spelt -json, with one dash")
 	flags.StringVar(&f.junit, "junit", "", "write a JUnit report to `FILE`")
 	flags.BoolVarP(&f.Verbose, "verbose", "v", false, "print every test and its output")
 	f.bindGo(flags, false)
 	return cmd
 }
 
-func (a *app) test(ctx context.Context, s *pipeline.Session, request pipeline.Request, junit string) {
+// stream reports a run as `go test -json` does. What that cannot hold goes to
+// standard error.
+func (a *app) stream(ctx context.Context, s *pipeline.Session, request pipeline.Request, junit string) {
+	stream := report.NewStream(a.stdout, a.view)
+	request.Verbose = true
+	summary := a.judge(s, s.Test(ctx, request, stream.Event), junit)
+	stream.Summary(summary)
+	for _, d := range summary.Diagnostics {
+		if d.Severity != event.Error {
+			report.NewText(a.stderr, a.view).Diagnostic(d)
+		}
+	}
+}
+
+// present reports one run, as text or as JSON.
+func (a *app) present(s *pipeline.Session, junit string, run func(emit func(event.Event)) event.Summary) {
 	var text *report.Text
 	emit := func(event.Event) {}
 	if !a.json {
@@ -89,7 +111,7 @@ func (a *app) test(ctx context.Context, s *pipeline.Session, request pipeline.Re
 		text.Start()
 		emit = text.Event
 	}
-	summary := a.judge(s, s.Test(ctx, request, emit), junit)
+	summary := a.judge(s, run(emit), junit)
 	switch {
 	case a.json:
 		a.printJSON(summary)

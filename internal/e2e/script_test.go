@@ -73,3 +73,10 @@ func cmdReplace(ts *testscript.TestScript, _ bool, args []string) {
 	}
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(strings.ReplaceAll(text, args[1], args[2])), 0o644))
 }
+
+func TestServers(t *testing.T) {
+	needNamespaces(t)
+	needProgram(t, "psql")
+	needProgram(t, "redis-server")
+	testscript.Run(t, scriptParams("testdata/servers"))
+}

@@ -33,6 +33,8 @@ const (
 	LeakedProcesses  Code = "test.leaked_processes"
 	CostlySetUp      Code = "test.costly_setup"
 	RuleUnused       Code = "config.rule_unused"
+	AuditStale       Code = "audit.stale"
+	AuditFlaky       Code = "audit.flaky"
 	NoMergeBase      Code = "affected.no_merge_base"
 	WatchBroken      Code = "watch.broken"
 	WritesDiscarded  Code = "test.writes_discarded"

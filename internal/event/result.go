@@ -31,12 +31,14 @@ type Test struct {
 	// name: ./cart:TestTotal, or .:TestTotal at the root.
 	ID string `json:"id"`
 	Verdict
-	Tool   string `json:"tool"`
-	File   string `json:"file"`
-	Line   int    `json:"line"`
-	Kind   string `json:"kind"`
-	Cached bool   `json:"cached"`
-	Where  string `json:"where"`
+	Tool string `json:"tool"`
+	// Package is the import path.
+	Package string `json:"package,omitempty"`
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+	Kind    string `json:"kind"`
+	Cached  bool   `json:"cached"`
+	Where   string `json:"where"`
 	// Reason says why the test was run and not reused.
 	Reason string `json:"reason,omitempty"`
 	// Hints name likely causes of a failure or skip outside the test's code.

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -70,8 +71,9 @@ func (r Repository) MergeBase(ctx context.Context) string {
 type Change struct {
 	// Path is absolute.
 	Path string
-	// Moved says that it was added or removed, or is now of another type.
-	Moved bool
+	// Moved is empty unless it was added or removed, or is now of another type.
+	// Then it is the path itself, or the highest folder that came or went with it.
+	Moved string
 }
 
 // Changes compares the work tree with a commit. Untracked files count, unless
@@ -85,13 +87,29 @@ func (r Repository) Changes(ctx context.Context, commit string) ([]Change, error
 	if err != nil {
 		return nil, err
 	}
+	folders, err := r.run(ctx, nil, "ls-tree", "-r", "-d", "-z", "--name-only", commit)
+	if err != nil {
+		return nil, err
+	}
+	stayed := map[string]bool{".": true}
+	for name := range strings.SplitSeq(folders, "\x00") {
+		info, err := os.Lstat(filepath.Join(r.Top, name))
+		stayed[name] = err == nil && info.IsDir()
+	}
 	var changes []Change
+	add := func(name string, moved bool) {
+		c := Change{Path: filepath.Join(r.Top, name)}
+		for name = filepath.Clean(name); moved; name = filepath.Dir(name) {
+			c.Moved, moved = filepath.Join(r.Top, name), !stayed[filepath.Dir(name)]
+		}
+		changes = append(changes, c)
+	}
 	for fields := strings.Split(diff, "\x00"); len(fields) > 1; fields = fields[2:] {
-		changes = append(changes, Change{filepath.Join(r.Top, fields[1]), fields[0] != "M"})
+		add(fields[1], fields[0] != "M")
 	}
 	for name := range strings.SplitSeq(untracked, "\x00") {
 		if name != "" {
-			changes = append(changes, Change{filepath.Join(r.Top, name), true})
+			add(name, true)
 		}
 	}
 	return changes, nil

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -197,5 +198,7 @@ func (h *history) touchingPath(name string) string {
 	case !filepath.IsAbs(path):
 		path = filepath.Join(h.root, path)
 	}
-	return h.first(func(c git.Change) bool { return under(c.Path, path) || c.Moved && under(path, c.Path) })
+	return h.first(func(c git.Change) bool {
+		return under(cmp.Or(c.Moved, c.Path), path) || c.Moved != "" && filepath.Dir(c.Moved) == path && graph.Aspect(aspect) != graph.Status
+	})
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/assay-build/assay/executor/postgres"
 	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/event"
-	"github.com/assay-build/assay/internal/stamp"
 	"github.com/assay-build/assay/internal/toolchain/golang"
 	"github.com/assay-build/assay/sandbox"
 )
@@ -69,7 +68,6 @@ func (m *migration) run(ctx context.Context, lease *postgres.Lease) (string, err
 	if m.level == sandbox.None {
 		m.look.tree()
 	}
-	time.Sleep(time.Until(m.made.Add(stamp.Tick)))
 	seen := observation{level: m.level, env: m.env, trusted: m.tools.Trusted(), seesPath: true, started: time.Now()}
 	outcome, err := box.Run(ctx, command)
 	if err != nil {

@@ -4,10 +4,12 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/assay-build/assay/actions"
 	"github.com/assay-build/assay/executor/local"
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/stamp"
 	"github.com/assay-build/assay/internal/toolchain/golang"
 	"github.com/assay-build/assay/sandbox"
 )
@@ -29,6 +31,8 @@ func (r *run) perform(w *work, t *task) {
 	if r.pending.Err() != nil {
 		return
 	}
+	// A file that was saved before the run began must not look saved during it.
+	time.Sleep(time.Until(r.began.Add(stamp.Tick + time.Millisecond)))
 	r.started(t)
 	first, err := r.attempt(w, t)
 	if err == nil && first.database.GaveUp {
@@ -172,7 +176,9 @@ func (r *run) deliver(a *attempt) {
 			r.notice(event.Errorf(event.NotStarted, "never started, though its process ended without an error").
 				WithHelp("if TestMain is meant to leave it out, "+ruleHelp(t, "may_not_start = true")), test.ID)
 		}
-		r.finish(test, true)
+		if r.finish(test, true); t.audited {
+			r.compare(t, i, test.Status)
+		}
 		output := actions.File{Name: test.Name, Data: []byte(a.outputs[i])}
 		result.Files = append(result.Files, output)
 		// That some subtests pass says nothing of the whole test.

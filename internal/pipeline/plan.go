@@ -33,7 +33,8 @@ type plan struct {
 	// selectable counts the tests before Shard and Failed narrowed them.
 	selectable int
 	notices    []event.Diagnostic
-	made       time.Time
+	// began and made are when planning started and ended.
+	began, made time.Time
 }
 
 // group is one package's share of a plan.
@@ -54,7 +55,7 @@ type test struct {
 
 // plan builds and runs nothing. Close what it returns.
 func (s *Session) plan(ctx context.Context, request Request) (*plan, error) {
-	p := &plan{Session: s, request: request}
+	p := &plan{Session: s, request: request, began: time.Now()}
 	var err error
 	if p.options, err = golang.ParseFlags(request.Flags); err != nil {
 		return nil, err
@@ -97,6 +98,9 @@ func (s *Session) plan(ctx context.Context, request Request) (*plan, error) {
 	}
 	p.lookUp()
 	p.made = time.Now()
+	if request.audit > 0 {
+		p.narrowToSample()
+	}
 	if request.Affected != "" {
 		if err := p.narrowToAffected(ctx); err != nil {
 			return nil, errors.Join(err, p.close())

@@ -38,6 +38,8 @@ type Request struct {
 	Early bool
 
 	vetOnly bool
+	// audit is the share of cached results to rerun, and nothing else.
+	audit float64
 }
 
 // Shard is part Index, from 1, of Count. The zero Shard is the whole.

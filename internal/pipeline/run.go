@@ -83,7 +83,7 @@ func (r *run) carryOut() {
 			r.diagnose(w.Errors...)
 			continue
 		}
-		sound := w.check.Found || r.request.Early && len(w.misses) == 0 && w.TypeChecks()
+		sound := w.check.Found || r.request.Early && len(w.misses) == 0 && !w.Options.Cover && w.TypeChecks()
 		if sound {
 			r.reuse(w)
 		}
@@ -163,6 +163,11 @@ func (r *run) conclude() event.Summary {
 	}
 	if err := r.recorder.close(); err != nil {
 		r.diagnose(storeWarning(err))
+	}
+	if r.dir != "" {
+		if err := r.keepWithinLimit(); err != nil {
+			r.diagnose(storeWarning(err))
+		}
 	}
 	if err := r.plan.close(); err != nil {
 		r.diagnose(Diagnose(err))

@@ -103,7 +103,7 @@ func (s *Session) memoKey() []byte { return []byte("memo " + s.Root) }
 
 // save stores what was learnt about the workspace, if anything was.
 func (s *Session) save() error {
-	err := s.toolchain.Save()
+	err := errors.Join(s.toolchain.Save(), s.store.Refresh())
 	if err != nil || !s.memo.Learned() {
 		return err
 	}

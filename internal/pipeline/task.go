@@ -32,6 +32,8 @@ type task struct {
 	stored []report
 	// affected says how the changes since a revision reach it.
 	affected string
+	// audited says that it runs although its result could be reused.
+	audited bool
 }
 
 // profile is what the tests of a module under the same rules have in common.
@@ -155,7 +157,7 @@ func (t *task) narrowed() bool {
 func (t *task) describe(i int) event.Test {
 	test := t.tests[i]
 	return event.Test{
-		ID: test.id, Verdict: event.Verdict{Name: test.Name}, Tool: "go", File: test.File, Line: test.Line,
+		ID: test.id, Verdict: event.Verdict{Name: test.Name}, Tool: "go", Package: t.group.Path, File: test.File, Line: test.Line,
 		Kind: t.rules.Kind, Where: "local",
 	}
 }
@@ -163,6 +165,8 @@ func (t *task) describe(i int) event.Test {
 // bypass says why a task's stored results are passed over, or is "".
 func (p *plan) bypass(t *task) string {
 	switch o := t.group.Options; {
+	case t.audited:
+		return "it was audited"
 	case p.request.Write:
 		return "--write runs every test"
 	case p.request.NoCache || o.Count > 0:

@@ -30,6 +30,9 @@ func (x *execution) unreliable(root string) string {
 	if x.database.GaveUp {
 		return "it stopped waiting for its database"
 	}
+	if x.database.Unobserved != "" {
+		return x.database.Unobserved
+	}
 	outcomes := []sandbox.Outcome{x.outcome.Outcome}
 	for _, s := range x.served {
 		outcomes = append(outcomes, s.Outcome)

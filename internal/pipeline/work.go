@@ -37,14 +37,9 @@ type work struct {
 
 func (r *run) newWork(g *group) *work {
 	w := &work{group: g}
+	g.check.Found = g.check.Found && r.recallProfile(g, g.check)
 	for _, t := range g.tasks {
-		hit := r.reusable(t)
-		if hit && g.Options.Cover {
-			profile, err := r.cache.Read(t.answer.Result, profileFile)
-			r.cover(profile)
-			hit = err == nil
-		}
-		if hit {
+		if r.reusable(t) && r.recallProfile(g, t.answer) {
 			w.hits = append(w.hits, t)
 		} else {
 			w.misses = append(w.misses, t)
@@ -55,10 +50,25 @@ func (r *run) newWork(g *group) *work {
 		if !w.binary.Probed {
 			return w.binary, nil
 		}
+		if kept, ok := r.programs().fetch(g, false, r.dir); ok {
+			return kept, nil
+		}
 		err = r.builder.Build(r.ctx, []*golang.Package{g.Package}, false, func(_ *golang.Package, built golang.Binary) { binary = built })
+		r.programs().keep(g, binary)
 		return binary, err
 	})
 	return w
+}
+
+// recallProfile adds a stored result's coverage to the run's. It reports false if
+// that is wanted and lost.
+func (r *run) recallProfile(g *group, answer actions.Answer) bool {
+	if !g.Options.Cover {
+		return true
+	}
+	profile, err := r.cache.Read(answer.Result, profileFile)
+	r.cover(profile)
+	return err == nil
 }
 
 // reuse reports a package's cached verdicts. Its check must have passed.
@@ -105,22 +115,33 @@ func (r *run) buildAndRun(works []*work) {
 	)
 	byPackage := map[*golang.Package]*work{}
 	for _, w := range works {
-		switch byPackage[w.Package], groups = w, append(groups, w.group); {
-		case len(w.misses) == 0:
-			checked = append(checked, w.Package)
-		case slices.ContainsFunc(w.misses, (*task).wantsProbes):
-			probed = append(probed, w.Package)
-		default:
-			plain = append(plain, w.Package)
-		}
+		byPackage[w.Package], groups = w, append(groups, w.group)
 	}
 	r.setBuilding(true, groups...)
-	done := func(p *golang.Package, binary golang.Binary) {
+	launch := func(w *work, binary golang.Binary) {
 		// A given seed gives the same order whichever package is built first.
-		if jobs := r.built(byPackage[p], binary); r.request.Seed != nil {
+		if jobs := r.built(w, binary); r.request.Seed != nil {
 			held = append(held, jobs...)
 		} else {
 			r.queue.Add(jobs...)
+		}
+	}
+	done := func(p *golang.Package, binary golang.Binary) {
+		r.programs().keep(byPackage[p].group, binary)
+		launch(byPackage[p], binary)
+	}
+	for _, w := range works {
+		if len(w.misses) == 0 {
+			checked = append(checked, w.Package)
+			continue
+		}
+		probes := slices.ContainsFunc(w.misses, (*task).wantsProbes)
+		if binary, ok := r.kept(w, probes); ok {
+			launch(w, binary)
+		} else if probes {
+			probed = append(probed, w.Package)
+		} else {
+			plain = append(plain, w.Package)
 		}
 	}
 	err := r.builder.Build(r.pending, probed, true, done)
@@ -138,6 +159,14 @@ func (r *run) buildAndRun(works []*work) {
 	r.queue.Wait()
 }
 
+// kept returns a binary from an earlier run. It does not stand in for a check.
+func (r *run) kept(w *work, probed bool) (golang.Binary, bool) {
+	if !w.check.Found {
+		return golang.Binary{}, false
+	}
+	return r.programs().fetch(w.group, probed, r.dir)
+}
+
 // built takes the outcome of compiling a package, and returns its jobs.
 func (r *run) built(w *work, binary golang.Binary) []executor.Job {
 	r.setBuilding(false, w.group)
@@ -151,9 +180,12 @@ func (r *run) built(w *work, binary golang.Binary) []executor.Job {
 		})
 		return nil
 	}
+	r.cover(binary.Profile)
 	if binary.Settled && !w.check.Found && !r.request.Early {
 		trace := &actions.Trace{Paths: []actions.Input{{Name: sourceName, Digest: w.Snapshot()}}}
-		r.recorder.write(func(b *actions.Batch) { b.Add(w.check, trace, actions.Result{}) })
+		r.recorder.write(func(b *actions.Batch) {
+			b.Add(w.check, trace, actions.Result{Files: []actions.File{{Name: profileFile, Data: binary.Profile}}})
+		})
 	}
 	r.reuse(w)
 	jobs := make([]executor.Job, len(w.misses))

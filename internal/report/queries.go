@@ -22,7 +22,7 @@ func (p *page) list(tests []event.Test) {
 		test := &tests[i]
 		note := firstLine(test.Reason)
 		if test.Cached {
-			note = "cached"
+			note = joinSet("cached", note)
 		}
 		p.line(p.badge(test.Status), " ", ids[i], "  ", places[i], "  ", p.paint(dim, joinSet(cleanLine(test.Kind), note)))
 	}

@@ -21,7 +21,7 @@ func (t *Text) Answer(s event.Summary, elapsed time.Duration) {
 				p.gap()
 				p.line(p.paint(dim, "── "), p.paint(bold, saved), p.paint(dim, " changed"))
 			}
-			if s.Watch.Event == event.Broke {
+			if s.Watch.Event == event.Broke && s.Counts.Executed == 0 {
 				p.diagnostics(s.Diagnostics, true)
 				p.stillFailing(s)
 			} else {

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
@@ -29,6 +30,10 @@ var ErrDamaged = errors.New("the database was damaged and has been set aside")
 type Store struct {
 	dir string
 	mu  sync.RWMutex
+
+	agedMu sync.Mutex
+	// aged lists the records that were read and are due for a new time of use.
+	aged []Record
 }
 
 // Open makes the folder if need be. It refuses one of a newer format and
@@ -87,6 +92,25 @@ func (s *Store) Update(write func(*Tx)) error {
 	return s.transact(true, write)
 }
 
+// Refresh renews the time of use of the records that were read, where that is
+// hours old. Most often there is none, and it writes nothing.
+func (s *Store) Refresh() error {
+	s.agedMu.Lock()
+	aged := s.aged
+	s.aged = nil
+	s.agedMu.Unlock()
+	if aged == nil {
+		return nil
+	}
+	return s.Update(func(tx *Tx) {
+		for _, r := range aged {
+			if value := tx.Get(r.Bucket, r.Key); value != nil {
+				tx.Put(r.Bucket, r.Key, value)
+			}
+		}
+	})
+}
+
 func (s *Store) transact(writable bool, use func(*Tx)) (err error) {
 	// bbolt trusts the pages that it maps, so damage shows as a panic or a fault.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
@@ -105,8 +129,12 @@ func (s *Store) transact(writable bool, use func(*Tx)) (err error) {
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
 	run := func(inner *bolt.Tx) error {
-		tx := &Tx{inner: inner}
-		use(tx)
+		tx := &Tx{inner: inner, now: time.Now()}
+		if use(tx); !writable {
+			s.agedMu.Lock()
+			defer s.agedMu.Unlock()
+			s.aged = append(s.aged, tx.aged...)
+		}
 		return tx.err
 	}
 	if writable {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/crc32"
+	"time"
 
 	bolt "go.etcd.io/bbolt"
 )
@@ -19,7 +20,13 @@ const (
 	Notes   Bucket = "notes"
 )
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+const (
+	// trailerSize covers the Unix time of a record's last use, and its checksum.
+	trailerSize = 8 + crc32.Size
+	// refreshAfter is how old that time may get before a read renews it. Until
+	// then, reading writes nothing.
+	refreshAfter = 6 * time.Hour
+)
 
 // Tx reads and writes records. A record whose checksum fails reads as absent.
 // The first error of a write rolls the whole transaction back.
@@ -27,6 +34,9 @@ type Tx struct {
 	inner   *bolt.Tx
 	buckets map[Bucket]*bolt.Bucket
 	err     error
+	now     time.Time
+	// aged lists the records that were read and are due for a new time.
+	aged []Record
 }
 
 func (t *Tx) bucket(name Bucket) *bolt.Bucket {
@@ -52,9 +62,17 @@ func (t *Tx) bucket(name Bucket) *bolt.Bucket {
 // Get returns a copy of the record, or nil.
 func (t *Tx) Get(name Bucket, key []byte) []byte {
 	if bucket := t.bucket(name); bucket != nil {
-		return verified(key, bucket.Get(key))
+		return t.read(name, key, bucket.Get(key))
 	}
 	return nil
+}
+
+func (t *Tx) read(name Bucket, key, stored []byte) []byte {
+	value, used := verified(key, stored)
+	if value != nil && t.now.Sub(used) > refreshAfter {
+		t.aged = append(t.aged, Record{Bucket: name, Key: bytes.Clone(key)})
+	}
+	return value
 }
 
 // Scan visits every record whose key has the prefix, with the rest of its key.
@@ -65,16 +83,19 @@ func (t *Tx) Scan(name Bucket, prefix []byte, visit func(rest string, value []by
 	}
 	cursor := bucket.Cursor()
 	for key, value := cursor.Seek(prefix); key != nil && bytes.HasPrefix(key, prefix); key, value = cursor.Next() {
-		if value = verified(key, value); value != nil {
+		if value = t.read(name, key, value); value != nil {
 			visit(string(key[len(prefix):]), value)
 		}
 	}
 }
 
 // Put stores the record.
-func (t *Tx) Put(name Bucket, key, value []byte) {
+func (t *Tx) Put(name Bucket, key, value []byte) { t.put(name, key, value, t.now) }
+
+func (t *Tx) put(name Bucket, key, value []byte, used time.Time) {
 	if bucket := t.bucket(name); bucket != nil {
-		t.err = bucket.Put(key, binary.LittleEndian.AppendUint32(bytes.Clone(value), checksum(key, value)))
+		stored := binary.LittleEndian.AppendUint64(append(make([]byte, 0, len(value)+trailerSize), value...), uint64(used.Unix()))
+		t.err = bucket.Put(key, binary.LittleEndian.AppendUint32(stored, checksum(key, stored)))
 	}
 }
 
@@ -87,13 +108,14 @@ func (t *Tx) Delete(name Bucket, key []byte) {
 
 // checksum covers the key too, so a record that damage moved is not believed.
 func checksum(key, value []byte) uint32 {
-	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, value)
+	table := crc32.MakeTable(crc32.Castagnoli) // The package keeps it.
+	return crc32.Update(crc32.Checksum(key, table), table, value)
 }
 
-func verified(key, stored []byte) []byte {
-	end := len(stored) - crc32.Size
-	if end < 0 || binary.LittleEndian.Uint32(stored[end:]) != checksum(key, stored[:end]) {
-		return nil
+func verified(key, stored []byte) (value []byte, used time.Time) {
+	sum, end := len(stored)-crc32.Size, len(stored)-trailerSize
+	if end < 0 || binary.LittleEndian.Uint32(stored[sum:]) != checksum(key, stored[:sum]) {
+		return nil, used
 	}
-	return bytes.Clone(stored[:end])
+	return bytes.Clone(stored[:end]), time.Unix(int64(binary.LittleEndian.Uint64(stored[end:])), 0)
 }

@@ -58,6 +58,7 @@ func (r *rounds) play(ctx context.Context, changed []string, since time.Time, an
 	}
 	if problems := r.session.Vet(ctx, request); len(problems) > 0 && ctx.Err() == nil {
 		summary.Watch, summary.Diagnostics, r.broken = &event.Watch{Event: event.Broke, Changed: changed}, problems, true
+		summary.Counts.Executed = 0 // They have been answered for.
 		r.face.Answer(summary, time.Since(since))
 	}
 }
@@ -68,20 +69,16 @@ func (r *rounds) classify(summary event.Summary) event.WatchEvent {
 	r.broken = slices.ContainsFunc(summary.Diagnostics, func(d event.Diagnostic) bool {
 		return d.Severity == event.Error && d.Code != event.NotStarted
 	})
-	verdicts := map[string]event.Status{}
 	if r.broken {
-		maps.Copy(verdicts, r.verdicts)
+		return event.Broke // The next good save answers for all since the last.
 	}
+	verdicts := map[string]event.Status{}
 	for _, test := range summary.Tests {
-		if test.Status != event.NotRun || !r.broken {
-			verdicts[test.ID] = test.Status
-		}
+		verdicts[test.ID] = test.Status
 	}
 	reached := first || r.executed || !maps.Equal(verdicts, r.verdicts)
 	r.verdicts, r.executed = verdicts, false
 	switch {
-	case r.broken:
-		return event.Broke
 	case reached:
 		return event.Ran
 	case wasBroken:

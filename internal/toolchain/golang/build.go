@@ -28,6 +28,8 @@ type Binary struct {
 	Errors []event.Diagnostic
 	// Settled says that the source was as planned throughout the build.
 	Settled bool
+	// Profile is the coverage profile of a package that has no test files.
+	Profile []byte
 }
 
 // Builder compiles and vets packages of one plan. It is safe for concurrent use.
@@ -44,7 +46,7 @@ type Builder struct {
 // hands it over as soon as it is there. A binary that exists has passed vet. An
 // error says that the go command could not be run, or that ctx ended.
 func (b Builder) Build(ctx context.Context, packages []*Package, probed bool, done func(*Package, Binary)) error {
-	for _, batch := range batches(packages, binaryName) {
+	for _, batch := range batches(packages, (*Package).BinaryName) {
 		left := batch
 		if probed && batch[0].CanProbe() {
 			var err error
@@ -67,8 +69,8 @@ func (b Builder) Build(ctx context.Context, packages []*Package, probed bool, do
 	return nil
 }
 
-// binaryName follows the go command, which leaves out a major version.
-func binaryName(p *Package) string {
+// BinaryName follows the go command, which leaves out a major version.
+func (p *Package) BinaryName() string {
 	name := p.Path
 	if prefix, major, ok := module.SplitPathVersion(name); ok && strings.HasPrefix(major, "/") {
 		name = prefix
@@ -135,7 +137,7 @@ func (b Builder) link(ctx context.Context, batch []*Package, probed bool, done f
 		entries, _ := os.ReadDir(out) // It is made with the first binary.
 		var ready []*Package
 		left = slices.DeleteFunc(left, func(p *Package) bool {
-			_, there := slices.BinarySearchFunc(entries, binaryName(p), func(e os.DirEntry, name string) int { return strings.Compare(e.Name(), name) })
+			_, there := slices.BinarySearchFunc(entries, p.BinaryName(), func(e os.DirEntry, name string) int { return strings.Compare(e.Name(), name) })
 			if there {
 				ready = append(ready, p)
 			}
@@ -143,7 +145,7 @@ func (b Builder) link(ctx context.Context, batch []*Package, probed bool, done f
 		})
 		settled := m.verifier(start)
 		for _, p := range ready {
-			done(p, Binary{Path: filepath.Join(out, binaryName(p)), Probed: probed, Settled: settled(p)})
+			done(p, Binary{Path: filepath.Join(out, p.BinaryName()), Probed: probed, Settled: settled(p)})
 		}
 	}
 	if len(left) == 0 {
@@ -209,3 +211,7 @@ func (b Builder) command(ctx context.Context, m *goModule, dir string, args []st
 	cmd.Env = append(cmd.Env, "GOTMPDIR="+dir, "TMPDIR="+dir)
 	return cmd
 }
+
+// SelfContained reports whether the snapshot and Inputs settle the test binary.
+// One with C code also takes in the system's libraries.
+func (p *Package) SelfContained() bool { return !p.root.HasCgo }

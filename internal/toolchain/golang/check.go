@@ -68,9 +68,13 @@ func (b Builder) check(ctx context.Context, batch []*Package, probed bool, done 
 		}
 		problems = append(problems, findings...)
 	}
+	profiles, err := b.coverUntested(ctx, dir, flags, good)
+	if err != nil {
+		return err
+	}
 	settled := m.verifier(start)
 	for _, p := range good {
-		done(p, Binary{Settled: settled(p)})
+		done(p, Binary{Settled: settled(p), Profile: profiles[p.Path]})
 	}
 	broken := slices.DeleteFunc(slices.Clone(batch), func(p *Package) bool { return slices.Contains(good, p) })
 	if probed && len(broken) > 0 {

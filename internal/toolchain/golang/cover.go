@@ -3,9 +3,12 @@ package golang
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -33,6 +36,31 @@ func (m *goModule) coverArgs() []string {
 		args = append(args, "-coverpkg="+strings.Join(patterns, ","))
 	}
 	return args
+}
+
+// coverUntested returns the profile of each package without test files, by
+// import path. Its statements count, as they do for `go test`.
+func (b Builder) coverUntested(ctx context.Context, dir string, flags []string, batch []*Package) (map[string][]byte, error) {
+	batch = slices.DeleteFunc(slices.Clone(batch), func(p *Package) bool { return len(p.root.TestFiles) > 0 || !p.Options.Cover })
+	if len(batch) == 0 {
+		return nil, nil
+	}
+	m, file := batch[0].module, filepath.Join(dir, coverName)
+	args := slices.Concat([]string{"test", "-vet=off", "-coverprofile=" + file}, flags, m.coverArgs())
+	if _, problems, err := capture(b.command(ctx, m, dir, args, batch)); err != nil {
+		return nil, m.toolchain.failure(ctx, m.env.dir, problems, err)
+	}
+	text, err := os.ReadFile(file)
+	mode, blocks, _ := strings.Cut(string(text), "\n")
+	profiles := map[string][]byte{}
+	for line := range strings.Lines(blocks) {
+		importPath := path.Dir(line)
+		if profiles[importPath] == nil {
+			profiles[importPath] = []byte(mode + "\n")
+		}
+		profiles[importPath] = append(profiles[importPath], line...)
+	}
+	return profiles, err
 }
 
 // Coverage merges the profiles of many processes. The zero Coverage is empty.

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/assay-build/assay/internal/pipeline"
+	"github.com/assay-build/assay/internal/report"
+)
+
+func (a *app) cacheCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "cache", Short: "Look after the store", Args: cobra.NoArgs, RunE: showHelp}
+	cmd.AddCommand(
+		a.upkeep("stats", "Say what the store holds", pipeline.Measure),
+		a.upkeep("gc", "Drop what was least recently used, down to ASSAY_CACHE_MAX_SIZE", pipeline.Collect),
+		a.upkeep("verify", "Check every record and blob, and drop what is damaged", pipeline.Verify),
+		a.upkeep("clean", "Drop every result and kept binary", pipeline.Clean),
+	)
+	return cmd
+}
+
+func (a *app) upkeep(name, short string, job pipeline.Upkeep) *cobra.Command {
+	return &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+		return a.withSession(cmd, pipeline.Off, func(s *pipeline.Session) error {
+			usage, err := s.Upkeep(job)
+			if err != nil {
+				return err
+			}
+			rows := [][]string{
+				{"store", fmt.Sprintf("%s (format %d)", usage.Dir, usage.Format)},
+				{"holds", fmt.Sprintf("%s, %s, %s", report.Plural(usage.Actions, "action"), report.Plural(usage.Blobs, "blob"), report.Plural(usage.Programs, "kept program"))},
+				{"size", megabytes(usage.Bytes) + " of " + megabytes(usage.MaxBytes)},
+			}
+			if job != pipeline.Measure {
+				rows = append(rows, []string{"freed", megabytes(usage.Freed)})
+			}
+			if job == pipeline.Verify || usage.Damaged > 0 {
+				rows = append(rows, []string{"damaged", fmt.Sprint(usage.Damaged)})
+			}
+			conclude(a, usage, nil, func(text *report.Text) { text.Table(rows) })
+			return nil
+		})
+	}}
+}
+
+func megabytes(bytes int64) string { return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20)) }

@@ -1,0 +1,137 @@
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/assay-build/assay/internal/event"
+)
+
+// Stream writes a run as the events of `go test -json`: see `go doc cmd/test2json`.
+// A test's events come together, once it has ended. It needs a verbose run.
+type Stream struct {
+	encoder  *json.Encoder
+	options  Options
+	packages map[string]*streamed
+}
+
+// streamed is what a package's tests have come to so far.
+type streamed struct {
+	failed, ran bool
+	seconds     float64
+}
+
+type testEvent struct {
+	Time        time.Time `json:",omitzero"`
+	Action      string
+	Package     string   `json:",omitempty"`
+	ImportPath  string   `json:",omitempty"`
+	Test        string   `json:",omitempty"`
+	Elapsed     *float64 `json:",omitempty"`
+	Output      string   `json:",omitempty"`
+	FailedBuild string   `json:",omitempty"`
+}
+
+// NewStream writes to w.
+func NewStream(w io.Writer, o Options) *Stream {
+	return &Stream{encoder: json.NewEncoder(w), options: o, packages: map[string]*streamed{}}
+}
+
+func (s *Stream) write(e testEvent) {
+	e.Time = time.Now()
+	_ = s.encoder.Encode(e) // A reader that has gone does not end the run.
+}
+
+// Event takes one step of a run.
+func (s *Stream) Event(e event.Event) {
+	finished, ok := e.(event.Finished)
+	if !ok {
+		return
+	}
+	test := finished.Test
+	p := s.packages[test.Package]
+	if p == nil {
+		p = &streamed{}
+		s.packages[test.Package] = p
+		s.write(testEvent{Action: "start", Package: test.Package})
+	}
+	p.failed, p.ran = p.failed || test.Status == event.Failed || test.Status == event.NotRun, p.ran || !test.Cached
+	if test.Status != event.NotRun {
+		p.seconds += float64(test.DurationMS) / 1000
+		s.test(test)
+	}
+}
+
+// test gives each line of output to the test or subtest that it follows.
+func (s *Stream) test(test event.Test) {
+	lines := map[string][]string{}
+	walk(&test.Verdict, func(v *event.Verdict) { lines[v.Name] = []string{} })
+	current := test.Name
+	for line := range strings.Lines(test.Output) {
+		if fields := strings.Fields(line); len(fields) >= 3 && (fields[0] == "===" || fields[0] == "---") && lines[fields[2]] != nil {
+			if current = fields[2]; fields[1] == "NAME" {
+				continue
+			}
+		}
+		lines[current] = append(lines[current], line)
+	}
+	var tell func(v event.Verdict)
+	tell = func(v event.Verdict) {
+		e := testEvent{Action: "run", Package: test.Package, Test: v.Name}
+		s.write(e)
+		for _, line := range lines[v.Name] {
+			s.write(testEvent{Action: "output", Package: test.Package, Test: v.Name, Output: line})
+		}
+		if f := v.Failure; f != nil && f.Code != event.AssertionFailed && !strings.Contains(test.Output, firstLine(f.Message)) {
+			s.write(testEvent{Action: "output", Package: test.Package, Test: v.Name, Output: "    " + f.Message + "\n"})
+		}
+		for _, sub := range v.Subtests {
+			tell(sub)
+		}
+		e.Action = map[event.Status]string{event.Passed: "pass", event.Flaky: "pass", event.Skipped: "skip", event.Failed: "fail", event.NotRun: "fail"}[v.Status]
+		e.Elapsed = new(float64(v.DurationMS) / 1000)
+		s.write(e)
+	}
+	tell(test.Verdict)
+}
+
+// Summary ends each package. Errors are the failed build of a package named assay.
+func (s *Stream) Summary(summary event.Summary) {
+	for _, path := range slices.Sorted(maps.Keys(s.packages)) {
+		p := s.packages[path]
+		action, last, took := "pass", "PASS\nok  ", fmt.Sprintf("%.3fs", p.seconds)
+		if p.failed {
+			action, last = "fail", "FAIL\nFAIL"
+		} else if !p.ran {
+			took = "(cached)"
+		}
+		for _, c := range summary.Coverage {
+			if c.Package == path && c.Statements > 0 {
+				s.write(testEvent{Action: "output", Package: path, Output: fmt.Sprintf("coverage: %.1f%% of statements\n", 100*float64(c.Covered)/float64(c.Statements))})
+			}
+		}
+		for line := range strings.Lines(last + "\t" + path + "\t" + took + "\n") {
+			s.write(testEvent{Action: "output", Package: path, Output: line})
+		}
+		s.write(testEvent{Action: action, Package: path, Elapsed: &p.seconds})
+	}
+	const name = "assay"
+	broken := false
+	for _, d := range s.options.LocalizeDiagnostics(summary.Diagnostics) {
+		if d.Severity == event.Error {
+			broken = true
+			s.write(testEvent{Action: "build-output", ImportPath: name, Output: strings.TrimPrefix(position(d.File, d.Line, d.Column)+": ", ": ") + d.Message + "\n"})
+		}
+	}
+	if broken {
+		s.write(testEvent{Action: "build-fail", ImportPath: name})
+		s.write(testEvent{Action: "start", Package: name})
+		s.write(testEvent{Action: "output", Package: name, Output: "FAIL\t" + name + " [build failed]\n"})
+		s.write(testEvent{Action: "fail", Package: name, Elapsed: new(0.0), FailedBuild: name})
+	}
+}
