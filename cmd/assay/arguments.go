@@ -41,7 +41,8 @@ func normalise(root *cobra.Command, args []string) (own, forTests []string) {
 		if flag != nil {
 			name = flag.Name
 		}
-		if flag != nil || len(name) > 1 && flags.ShorthandLookup(name[:1]) == nil || name == "vet" {
+		// Only -j4 and -Cdir join a value to a shorthand.
+		if joined := strings.Trim(name, "0123456789") == "j" || name[0] == 'C'; flag != nil || len(name) > 1 && !joined {
 			if arg = "--" + name; hasValue {
 				arg += "=" + value
 			}

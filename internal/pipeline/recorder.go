@@ -90,7 +90,7 @@ func (r *recorder) flush() error {
 		t := f.execution.task
 		trace, err := f.execution.trace(after)
 		why := f.execution.unreliable(p.Root)
-		if err != nil {
+		if err != nil && why == "" {
 			why = err.Error()
 		}
 		if why != "" && !f.result.Failed && t.rules.Cache {

@@ -1,0 +1,78 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"testing"
+	"time"
+)
+
+func openWith(t *testing.T, fill func(*Tx)) *Store {
+	t.Helper()
+	s, err := Open(t.TempDir())
+	if err == nil {
+		err = s.Update(fill)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func get(s *Store, key string) (value string, err error) {
+	err = s.View(func(tx *Tx) { value = string(tx.Get(Notes, []byte(key))) })
+	return value, err
+}
+
+func rewrite(t *testing.T, s *Store, change func([]byte) []byte) {
+	t.Helper()
+	data, err := os.ReadFile(s.path())
+	if err == nil {
+		err = os.WriteFile(s.path(), change(data), 0o600)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestDamagedRecordReadsAsAbsent(t *testing.T) {
+	s := openWith(t, func(tx *Tx) {
+		tx.Put(Notes, []byte("a"), []byte("verdict: fail"))
+		tx.Put(Notes, []byte("b"), []byte("untouched"))
+	})
+	rewrite(t, s, func(data []byte) []byte { return bytes.ReplaceAll(data, []byte("fail"), []byte("pass")) })
+	for key, want := range map[string]string{"a": "", "b": "untouched"} {
+		if got, err := get(s, key); got != want || err != nil {
+			t.Errorf("%s: got %q, %v", key, got, err)
+		}
+	}
+}
+
+func TestDamagedDatabaseIsSetAside(t *testing.T) {
+	s := openWith(t, func(tx *Tx) { tx.Put(Notes, []byte("a"), []byte("value")) })
+	rewrite(t, s, func(data []byte) []byte { return bytes.Repeat([]byte("x"), len(data)) })
+	if _, err := get(s, "a"); !errors.Is(err, ErrDamaged) {
+		t.Fatalf("got %v", err)
+	}
+	if err := s.Update(func(tx *Tx) { tx.Put(Notes, []byte("a"), []byte("again")) }); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := get(s, "a"); got != "again" || err != nil {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestReadingRenewsAnOldRecord(t *testing.T) {
+	s := openWith(t, func(tx *Tx) {
+		tx.put(Notes, []byte("read"), []byte("x"), tx.now.Add(-48*time.Hour))
+		tx.put(Notes, []byte("idle"), []byte("x"), tx.now.Add(-24*time.Hour))
+	})
+	_, err := get(s, "read")
+	err = errors.Join(err, s.Refresh(), s.Sweep(func(records []Record, _ int) []Record { return records[:1] }))
+	read, _ := get(s, "read")
+	idle, _ := get(s, "idle")
+	if err != nil || read != "x" || idle != "" {
+		t.Errorf("kept %q and %q, %v", read, idle, err)
+	}
+}
