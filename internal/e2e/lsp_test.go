@@ -113,7 +113,8 @@ func TestNeovim(t *testing.T) {
 		t.Fatal(err)
 	}
 	nvim := exec.Command("nvim", "--clean", "--headless", "-n", "-l", script, filepath.Join(top, "un été"))
-	nvim.Dir, nvim.Env = link, append(p.command().Env, "PWD="+link, "XDG_STATE_HOME="+top,
+	nvim.Dir, nvim.Env = link, p.command().Env
+	nvim.Env = append(nvim.Env, "PWD="+link, "XDG_STATE_HOME="+top,
 		"PATH="+filepath.Dir(binary)+string(os.PathListSeparator)+os.Getenv("PATH"))
 	if out, err := nvim.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)

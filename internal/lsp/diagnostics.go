@@ -171,7 +171,7 @@ func causes(v event.Verdict) []event.Verdict {
 
 func explain(name string, f *event.Failure, hints []event.Hint) string {
 	lines := []string{name + ": " + strings.TrimSpace(f.Message)}
-	if f.Expected != nil && f.Actual != nil && !(strings.Contains(f.Message, *f.Expected) && strings.Contains(f.Message, *f.Actual)) {
+	if f.Expected != nil && f.Actual != nil && (!strings.Contains(f.Message, *f.Expected) || !strings.Contains(f.Message, *f.Actual)) {
 		lines = append(lines, "expected: "+*f.Expected, "actual:   "+*f.Actual)
 	}
 	for _, hint := range hints {
