@@ -1,0 +1,130 @@
+// Package remote shares results through a cluster that speaks the Remote
+// Execution API, version 2. It is only a client: the cluster keeps the cache.
+//
+// An error from a Cluster, unless it is a context's, is the cluster's fault and
+// says nothing of any action. It never holds a header's value.
+package remote
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/assay-build/assay/executor/remote/internal/reapi"
+	"github.com/assay-build/assay/executor/remote/internal/shelf"
+)
+
+const defaultTimeout = 10 * time.Second
+
+// Options says where a cluster is and how to log in.
+type Options struct {
+	// Cache is grpc://HOST:PORT, or grpcs://HOST:PORT for TLS.
+	Cache    string
+	Instance string
+	// TLS is nil for the system's authorities and no client certificate.
+	TLS *tls.Config
+	// Headers go with every call.
+	Headers map[string]string
+	// Timeout is how long a call may go without progress. The default is 10 s.
+	Timeout time.Duration
+}
+
+// Cluster is a cluster as one run sees it. It connects when it is first needed.
+// Once it has failed to answer, every call returns that error at once, so a run
+// waits for it only once. It is safe for concurrent use.
+type Cluster struct {
+	client  *reapi.Client
+	shelf   *shelf.Shelf
+	timeout time.Duration
+
+	connecting sync.Mutex
+	offer      *reapi.Capabilities
+	// alive ends with the cluster's first failure, which is its cause.
+	alive context.Context
+	fail  context.CancelCauseFunc
+}
+
+// Open checks the options and connects to nothing.
+func Open(o Options) (*Cluster, error) {
+	c := &Cluster{timeout: cmp.Or(o.Timeout, defaultTimeout)}
+	var err error
+	c.client, err = reapi.New(reapi.Options{Cache: o.Cache, Instance: o.Instance, TLS: o.TLS, Headers: o.Headers, Patience: c.timeout})
+	if err != nil {
+		return nil, err
+	}
+	c.shelf = shelf.New(c.client)
+	c.alive, c.fail = context.WithCancelCause(context.Background())
+	return c, nil
+}
+
+// Close ends the connections. No call may be under way.
+func (c *Cluster) Close() {
+	c.fail(errors.New("the connection to the cluster is closed"))
+	c.client.Close()
+}
+
+// Describe connects, and says in a line what the cluster offers.
+func (c *Cluster) Describe(ctx context.Context) (text string, err error) {
+	err = c.use(ctx, c.timeout, func(ctx context.Context) error {
+		text = c.client.Address() + ", version " + c.offer.Version + " of the API"
+		if c.offer.Zstd {
+			text += ", with zstd"
+		}
+		if !c.offer.Writable {
+			text += ", which takes no results from this client"
+		}
+		// Some servers describe themselves to anyone, and check the login only here.
+		_, err := c.client.Result(ctx, reapi.NewBlob([]byte("assay")).Digest)
+		return err
+	})
+	return text, err
+}
+
+// passing is an error that leaves the cluster in use.
+type passing struct{ error }
+
+// use runs work on the connected cluster. A limit above zero bounds its time.
+func (c *Cluster) use(caller context.Context, limit time.Duration, work func(context.Context) error) error {
+	if c.alive.Err() != nil {
+		return context.Cause(c.alive)
+	}
+	ctx, cancel := context.WithCancel(caller)
+	defer cancel()
+	defer context.AfterFunc(c.alive, cancel)()
+	err := c.connect(ctx)
+	if err == nil {
+		if limit > 0 {
+			ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("it is too slow: it has not finished in %s", limit.Round(100*time.Millisecond)))
+			defer cancel()
+		}
+		err = work(ctx)
+	}
+	if err == nil {
+		return nil
+	} else if caller.Err() != nil {
+		return caller.Err()
+	}
+	err = fmt.Errorf("%s: %w", c.client.Address(), err)
+	if errors.As(err, new(passing)) || errors.Is(err, reapi.ErrDamaged) {
+		return err
+	}
+	c.fail(err)
+	return context.Cause(c.alive)
+}
+
+func (c *Cluster) connect(ctx context.Context) error {
+	c.connecting.Lock()
+	defer c.connecting.Unlock()
+	if c.offer != nil {
+		return nil
+	}
+	offer, err := c.client.Connect(ctx)
+	if err == nil {
+		c.offer = &offer
+	}
+	return err
+}
