@@ -152,7 +152,7 @@ func exitCode(diagnostics []event.Diagnostic) int {
 		switch d.Code {
 		case event.Interrupted:
 			exit = exitInterrupted
-		case event.ToolchainBroken, event.SandboxBroken, event.ReportUnwritable, event.WatchBroken, event.StoreUnavailable, event.Internal:
+		case event.ToolchainBroken, event.SandboxBroken, event.RemoteFailed, event.ReportUnwritable, event.WatchBroken, event.StoreUnavailable, event.Internal:
 			exit = max(exit, exitBroken)
 		case event.UsageInvalid, event.ConfigInvalid, event.NoModule:
 			exit = max(exit, exitUsage)

@@ -101,11 +101,12 @@ func (a *app) whyCommand() *cobra.Command {
 }
 
 func (a *app) doctorCommand() *cobra.Command {
-	return &cobra.Command{
+	var request pipeline.Request
+	cmd := &cobra.Command{
 		Use: "doctor", Short: "Say what this machine offers, and how to mend what is missing", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.withSession(cmd, pipeline.Auto, func(s *pipeline.Session) error {
-				checks := s.Doctor(cmd.Context())
+				checks := append(s.Doctor(cmd.Context()), s.CheckRemote(cmd.Context(), request.Remote)...)
 				if slices.ContainsFunc(checks, func(c event.Check) bool { return c.Severity == event.Error }) {
 					a.exit = exitBroken
 				}
@@ -117,4 +118,6 @@ func (a *app) doctorCommand() *cobra.Command {
 			})
 		},
 	}
+	bindRemote(cmd.Flags(), &request.Remote)
+	return cmd
 }

@@ -84,6 +84,7 @@ func (a *app) testCommand() *cobra.Command {
 	flags.BoolVar(&f.goJSON, goJSONFlag, false, "print the event stream of go test; also spelt -json, with one dash")
 	flags.StringVar(&f.junit, "junit", "", "write a JUnit report to `FILE`")
 	flags.BoolVarP(&f.Verbose, "verbose", "v", false, "print every test and its output")
+	bindRemote(flags, &f.Remote)
 	f.bindGo(flags, false)
 	return cmd
 }

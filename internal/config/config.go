@@ -27,6 +27,7 @@ type Config struct {
 	Test     Test
 	Postgres Postgres
 	Services map[string]Service
+	Remote   Remote
 }
 
 // Test is the [test] section.

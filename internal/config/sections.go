@@ -14,7 +14,7 @@ type decoder func(*node) error
 type keys map[string]decoder
 
 func (c *Config) keys() keys {
-	return keys{"test": c.Test.decode, "postgres": c.Postgres.decode, "service": c.decodeServices}
+	return keys{"test": c.Test.decode, "postgres": c.Postgres.decode, "service": c.decodeServices, "remote": c.Remote.decode}
 }
 
 func (t *Test) keys() keys {

@@ -28,6 +28,7 @@ const (
 	SandboxBroken    Code = "sandbox.broken"
 	SandboxWeaker    Code = "sandbox.weaker"
 	StoreUnavailable Code = "store.unavailable"
+	RemoteFailed     Code = "remote.failed"
 	NotCached        Code = "cache.not_stored"
 	OutputTruncated  Code = "test.output_truncated"
 	LeakedProcesses  Code = "test.leaked_processes"

@@ -35,6 +35,8 @@ type plan struct {
 	notices    []event.Diagnostic
 	// began and made are when planning started and ended.
 	began, made time.Time
+	// cluster is nil unless a run has one.
+	cluster *cluster
 }
 
 // group is one package's share of a plan.

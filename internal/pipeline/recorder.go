@@ -15,6 +15,8 @@ type recorder struct {
 	plan *plan
 	// refused is told of each result that no trace can vouch for.
 	refused func(t *task, why string)
+	// share sees each batch before it is stored.
+	share func(*actions.Batch)
 
 	mu       sync.Mutex
 	batch    *actions.Batch
@@ -103,5 +105,6 @@ func (r *recorder) flush() error {
 		p.request.Series.noteRun(t, f.result)
 	}
 	p.request.Series.noteLook(after)
+	r.share(batch)
 	return p.cache.Commit(batch)
 }

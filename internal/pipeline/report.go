@@ -14,6 +14,8 @@ const profileFile = "coverage profile"
 type report struct {
 	verdict event.Verdict
 	kind    string
+	// remote says that the result came from the cluster.
+	remote bool
 	// hints hold for as long as the result. variables may give one more, if the
 	// user has set any of them by the time that the report is shown.
 	hints       []event.Hint
@@ -33,6 +35,7 @@ func encodeReports(reports ...report) []byte {
 	for _, r := range reports {
 		encodeVerdict(&e, r.verdict)
 		e.Text(r.kind)
+		e.Bool(r.remote)
 		var text []byte
 		if len(r.hints)+len(r.variables)+len(r.attachments) > 0 {
 			text, _ = json.Marshal(details{r.hints, r.variables, r.attachments}) // Strings always encode.
@@ -47,7 +50,7 @@ func decodeReports(data []byte, count int) []report {
 	d := store.NewDecoder(data)
 	reports := make([]report, count)
 	for i := range reports {
-		reports[i] = report{verdict: decodeVerdict(d), kind: d.Text()}
+		reports[i] = report{verdict: decodeVerdict(d), kind: d.Text(), remote: d.Bool()}
 		if text := d.Bytes(); len(text) > 0 {
 			var extra details
 			if json.Unmarshal(text, &extra) != nil {
@@ -98,6 +101,9 @@ func (t *task) result(i int, r report) event.Test {
 	test.Verdict, test.Hints = r.verdict, withVariableHint(r.hints, t.env.withheld(r.variables))
 	if test.Attachments = r.attachments; test.Kind == "" {
 		test.Kind = r.kind
+	}
+	if r.remote {
+		test.Where = "remote"
 	}
 	return test
 }

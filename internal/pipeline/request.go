@@ -3,6 +3,7 @@ package pipeline
 import (
 	"hash/fnv"
 
+	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/toolchain/golang"
 )
 
@@ -30,6 +31,8 @@ type Request struct {
 	KeepFailed bool
 	// Verbose asks for the output of tests that pass too.
 	Verbose bool
+	// Remote holds the --remote flags.
+	Remote []config.Override
 
 	// Series is nil for a run by itself.
 	Series *Series

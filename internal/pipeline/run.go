@@ -29,6 +29,7 @@ type run struct {
 	builder  golang.Builder
 	queue    *executor.Queue
 	recorder *recorder
+	sharer   sharer
 }
 
 // Test runs the selected tests and reuses every result that still holds. emit
@@ -37,6 +38,10 @@ type run struct {
 func (s *Session) Test(ctx context.Context, request Request, emit func(event.Event)) event.Summary {
 	start, t := time.Now(), newTally(emit)
 	p, err := s.plan(ctx, request)
+	defer p.closeCluster()
+	if err == nil {
+		err = p.consultCluster(ctx)
+	}
 	if err == nil {
 		t.summary.Sandbox = string(p.level)
 		t.diagnose(p.notices...)
@@ -57,6 +62,7 @@ func (s *Session) Test(ctx context.Context, request Request, emit func(event.Eve
 	r.recorder = newRecorder(p, func(task *task, why string) {
 		r.notice(event.Warnf(event.NotCached, "not cached, because %s", why), task.tests[0].id)
 	})
+	r.recorder.share = r.share
 	r.carryOut()
 	return r.conclude()
 }
@@ -164,6 +170,7 @@ func (r *run) conclude() event.Summary {
 	if err := r.recorder.close(); err != nil {
 		r.diagnose(storeWarning(err))
 	}
+	r.sharer.active.Wait()
 	if r.dir != "" {
 		if err := r.keepWithinLimit(); err != nil {
 			r.diagnose(storeWarning(err))

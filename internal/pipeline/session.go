@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/assay-build/assay/actions"
 	"github.com/assay-build/assay/cas"
@@ -41,6 +42,8 @@ type Session struct {
 	scratch   *scratch
 	// storeError says why the session has only a store of its own.
 	storeError error
+	// clusterFailed is when a lookup in the remote cluster last failed.
+	clusterFailed time.Time
 
 	mu        sync.Mutex
 	sandboxes map[sandbox.Level]func() (*sandbox.Sandbox, error)

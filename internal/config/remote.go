@@ -1,0 +1,185 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/assay-build/assay/internal/event"
+)
+
+const remoteHeader = "[remote]"
+
+// Remote is the [remote] section.
+type Remote struct {
+	Cache, Instance    string
+	Headers            map[string]string
+	CA, Cert, Key      string
+	ReadOnly, Required bool
+	Timeout            time.Duration
+}
+
+func (r *Remote) keys() keys {
+	return keys{
+		"cache":     into(&r.Cache, text),
+		"instance":  into(&r.Instance, text),
+		"headers":   into(&r.Headers, pairs),
+		"ca":        into(&r.CA, text),
+		"cert":      into(&r.Cert, text),
+		"key":       into(&r.Key, text),
+		"read_only": into(&r.ReadOnly, boolean),
+		"required":  into(&r.Required, boolean),
+		"timeout":   into(&r.Timeout, duration),
+	}
+}
+
+func (r *Remote) decode(n *node) error { return r.keys().decode(n, remoteHeader) }
+
+// pairs never repeats a value.
+func pairs(n *node) (map[string]string, error) {
+	if n.kind != unstable.Table {
+		return nil, n.wrongType("a table").WithHelp("Write " + n.key + ` = { name = "value" }.`)
+	}
+	table := make(map[string]string, len(n.children))
+	for _, child := range n.children {
+		value, err := argument(child)
+		if err != nil {
+			return nil, err
+		}
+		table[child.key] = value
+	}
+	return table, nil
+}
+
+// RemoteFlag is a setting of [remote] that the command line and the environment
+// can give too, as --remote-NAME and ASSAY_REMOTE_NAME.
+type RemoteFlag struct {
+	Name, Usage string
+	Boolean     bool
+}
+
+// RemoteFlags lists them all.
+func RemoteFlags() []RemoteFlag {
+	return []RemoteFlag{
+		{"cache", "share results through the cache at `URL`: grpc://HOST:PORT or grpcs://HOST:PORT", false},
+		{"read-only", "reuse the remote cache's results, and add none", true},
+		{"required", "stop with an error if the cluster fails, instead of going on locally", true},
+		{"timeout", "give the cluster up after `D` without an answer (default 10s)", false},
+		{"instance", "the cluster's instance `NAME`", false},
+		{"header", "send the header `NAME=VALUE` with every call", false},
+		{"ca", "trust the authorities in `FILE` instead of the system's", false},
+		{"cert", "log in with the client certificate in `FILE`", false},
+		{"key", "the private key of that certificate, in `FILE`", false},
+	}
+}
+
+// Override is one of RemoteFlags as the command line gave it.
+type Override struct{ Name, Value string }
+
+// Resolve applies the environment and then the command line, whose paths start
+// at dir, to the file's settings, whose paths start at root. An error never
+// repeats a value.
+func (r Remote) Resolve(root, dir string, overrides []Override) (Remote, error) {
+	r.CA, r.Cert, r.Key = absolute(root, r.CA), absolute(root, r.Cert), absolute(root, r.Key)
+	r.Headers = expandHeaders(r.Headers)
+	for _, flag := range RemoteFlags() {
+		name := "ASSAY_REMOTE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		for line := range strings.Lines(os.Getenv(name)) {
+			if line = strings.TrimSpace(line); line == "" {
+				continue
+			}
+			if err := r.set(dir, flag.Name, line); err != nil {
+				return r, event.Errorf(event.UsageInvalid, "%s %v", name, err)
+			}
+		}
+	}
+	for _, o := range overrides {
+		if err := r.set(dir, o.Name, o.Value); err != nil {
+			return r, event.Errorf(event.UsageInvalid, "--remote-%s %v", o.Name, err)
+		}
+	}
+	if r.Cache == "off" {
+		r.Cache = ""
+	}
+	return r, nil
+}
+
+// expandHeaders fills in ${NAME}. It leaves out a header whose variable is
+// empty, as a secret is on a fork's branch.
+func expandHeaders(headers map[string]string) map[string]string {
+	expanded := map[string]string{}
+	for name, value := range headers {
+		whole := true
+		value = os.Expand(value, func(variable string) string {
+			text := strings.TrimSpace(os.Getenv(variable))
+			whole = whole && text != ""
+			return text
+		})
+		if whole {
+			expanded[strings.ToLower(name)] = value
+		}
+	}
+	return expanded
+}
+
+func absolute(dir, path string) string {
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+func (r *Remote) set(dir, name, value string) (err error) {
+	switch name {
+	case "cache":
+		r.Cache = value
+	case "instance":
+		r.Instance = value
+	case "ca":
+		r.CA = absolute(dir, value)
+	case "cert":
+		r.Cert = absolute(dir, value)
+	case "key":
+		r.Key = absolute(dir, value)
+	case "header":
+		r.Headers, err = withPair(r.Headers, value, strings.ToLower)
+	case "read-only":
+		r.ReadOnly, err = truth(value)
+	case "required":
+		r.Required, err = truth(value)
+	case "timeout":
+		if r.Timeout, err = time.ParseDuration(value); err != nil || r.Timeout <= 0 {
+			err = errors.New("takes a duration above zero, such as 30s")
+		}
+	default:
+		err = fmt.Errorf("is not a setting of %s", remoteHeader)
+	}
+	return err
+}
+
+func truth(text string) (bool, error) {
+	value, err := strconv.ParseBool(text)
+	if err != nil {
+		err = errors.New("takes true or false")
+	}
+	return value, err
+}
+
+// withPair returns a copy of table with NAME=VALUE set.
+func withPair(table map[string]string, pair string, normal func(string) string) (map[string]string, error) {
+	name, value, ok := strings.Cut(pair, "=")
+	if !ok || name == "" {
+		return nil, errors.New("takes NAME=VALUE")
+	}
+	copied := map[string]string{}
+	maps.Copy(copied, table)
+	copied[normal(name)] = value
+	return copied, nil
+}
