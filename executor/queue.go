@@ -8,10 +8,10 @@ import (
 // Queue runs jobs, a fixed number at a time, lowest rank first. Jobs may be
 // added while others run, also by a job.
 type Queue struct {
-	mu      sync.Mutex
-	free    int
-	waiting jobs
-	active  sync.WaitGroup
+	mu          sync.Mutex
+	free, extra int
+	waiting     jobs
+	active      sync.WaitGroup
 }
 
 // Job is a piece of work and its place in the order.
@@ -46,6 +46,24 @@ func (q *Queue) work() {
 		q.mu.Lock()
 	}
 	q.free++
+}
+
+// Overtake starts the next job now, beyond the queue's width, unless limit jobs
+// that were started that way are still running.
+func (q *Queue) Overtake(limit int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.waiting) == 0 || q.extra >= limit {
+		return
+	}
+	job := heap.Pop(&q.waiting).(Job)
+	q.extra++
+	q.active.Go(func() {
+		job.Run()
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		q.extra--
+	})
 }
 
 // Wait returns once every job has ended. Only jobs may call Add meanwhile.

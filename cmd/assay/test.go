@@ -44,6 +44,9 @@ func (a *app) testCommand() *cobra.Command {
 			if f.watch && f.Write {
 				return event.Errorf(event.UsageInvalid, "--watch cannot be used with --write: each write would start another run")
 			}
+			if f.interactive && f.junit != "" {
+				return event.Errorf(event.UsageInvalid, "--junit cannot be used with --interactive")
+			}
 			if f.goJSON && (f.watch || f.interactive || a.json) {
 				return event.Errorf(event.UsageInvalid, "-json, the stream of `go test`, cannot be used with --json, --watch or --interactive")
 			}

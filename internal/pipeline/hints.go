@@ -69,7 +69,7 @@ func withVariableHint(hints []event.Hint, withheld []string) []event.Hint {
 
 func aloneHint(t *task) event.Hint {
 	return event.Hint{
-		Code: event.HintAlone, Message: "it passes when the package's tests share one process, so it leans on another test",
+		Code: event.HintAlone, Message: "it passed when the package's tests shared one process, so it leans on another test or is flaky",
 		Help: ruleHelp(t, `process = "package"`),
 	}
 }

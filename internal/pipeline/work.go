@@ -117,6 +117,7 @@ func (r *run) buildAndRun(works []*work) {
 	for _, w := range works {
 		byPackage[w.Package], groups = w, append(groups, w.group)
 	}
+	defer r.shareIdleCores()()
 	r.setBuilding(true, groups...)
 	launch := func(w *work, binary golang.Binary) {
 		// A given seed gives the same order whichever package is built first.

@@ -37,7 +37,7 @@ func (p *Package) Action(run Run) executor.Action {
 		Marker: output.Marker, Files: map[string]int64{logName: 0},
 		Args: slices.Concat([]string{
 			"-test.testlogfile=" + executor.Folder + "/" + logName, "-test.paniconexit0", "-test.timeout=" + run.Timeout.String(), "-test.v=test2json",
-		}, o.selection(run.Tests), o.runArgs),
+		}, p.selection(run.Tests), o.runArgs),
 	}
 	a.Readable, a.Shared = p.Folders()
 	if run.Timeout > 0 {
@@ -61,6 +61,14 @@ func (p *Package) Action(run Run) executor.Action {
 	}
 	a.Args = append(a.Args, run.Args...)
 	return a
+}
+
+// selection names no test when all are to run: Linux limits an argument to 128 KiB.
+func (p *Package) selection(tests []string) []string {
+	if len(tests) > 1 && len(tests) == len(p.Tests) && !slices.ContainsFunc(tests, p.Options.Narrows) {
+		return nil
+	}
+	return p.Options.selection(tests)
 }
 
 func resolved(path string) string {

@@ -92,14 +92,21 @@ func (o *Options) Narrows(test string) bool {
 
 // selection returns the arguments that make a test binary run just these tests.
 func (o *Options) selection(tests []string) []string {
-	var run, skip []string
+	var whole, run, skip []string
 	for _, test := range tests {
 		_, partial := o.run.apply(test)
 		if partial == nil {
-			partial = []string{"^" + test + "$"}
+			whole = append(whole, test)
 		}
 		_, skipped := o.skip.apply(test)
 		run, skip = append(run, partial...), append(skip, skipped...)
+	}
+	// Package testing compiles each bare alternative anew for each test, so many
+	// names go in one group.
+	if len(whole) == 1 {
+		run = append(run, "^"+whole[0]+"$")
+	} else if whole != nil {
+		run = append(run, "^("+strings.Join(whole, "|")+")$")
 	}
 	args := []string{"-test.run=" + strings.Join(run, "|")}
 	if skip != nil {

@@ -1,0 +1,56 @@
+package pipeline
+
+import (
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	// idleSample is how often the cores are looked at. The kernel counts their
+	// time in ticks of a hundredth of a second.
+	idleSample, tick = 50 * time.Millisecond, 10 * time.Millisecond
+	// sleepersPerCore bounds the tests that start ahead of their turn.
+	sleepersPerCore = 4
+)
+
+// shareIdleCores starts a waiting test whenever most of a core goes unused, as
+// it does while tests sleep. It returns the function that ends it.
+func (r *run) shareIdleCores() (stop func()) {
+	before, ok := idleTime()
+	if !ok || r.request.Jobs+r.options.Jobs > 0 {
+		return func() {}
+	}
+	done := make(chan struct{})
+	go func() {
+		ticker := time.NewTicker(idleSample)
+		defer ticker.Stop()
+		for last := time.Now(); ; {
+			select {
+			case <-done:
+				return
+			case now := <-ticker.C:
+				idle, _ := idleTime()
+				if idle-before >= now.Sub(last)*3/4 {
+					r.queue.Overtake(sleepersPerCore * r.jobs())
+				}
+				before, last = idle, now
+			}
+		}
+	}()
+	return func() { close(done) }
+}
+
+// idleTime sums that of all cores, on Linux. It reports false where this process
+// may not use them all, as in a container with a quota.
+func idleTime() (time.Duration, bool) {
+	text, _ := os.ReadFile("/proc/stat")
+	fields := strings.Fields(string(text[:min(len(text), 200)]))
+	if len(fields) < 5 || strings.Count(string(text), "\ncpu") != runtime.GOMAXPROCS(0) {
+		return 0, false
+	}
+	ticks, err := strconv.ParseInt(fields[4], 10, 64)
+	return time.Duration(ticks) * tick, err == nil
+}
