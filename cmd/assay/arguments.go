@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/toolchain/golang"
 )
 
 // goJSONFlag is what -json, with one dash, becomes.
@@ -24,7 +25,7 @@ func normalise(root *cobra.Command, args []string) (own, forTests []string) {
 	for i := 0; i < len(args); i++ {
 		arg := args[i]
 		if arg == "--" || arg == "-args" || arg == "--args" {
-			return own, args[i+1:]
+			return withTestingFlags(root, own, args[i+1:])
 		}
 		name, value, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
 		if !strings.HasPrefix(arg, "-") || name == "" {
@@ -53,6 +54,26 @@ func normalise(root *cobra.Command, args []string) (own, forTests []string) {
 		}
 	}
 	return own, nil
+}
+
+// withTestingFlags takes package testing's flags out of the tests' arguments,
+// where they would override assay's own.
+func withTestingFlags(root *cobra.Command, own, rest []string) (_, forTests []string) {
+	var moved []string
+	for i := 0; i < len(rest); i++ {
+		name, isTestings := strings.CutPrefix(strings.TrimLeft(rest[i], "-"), "test.")
+		if !isTestings || rest[i][0] != '-' {
+			forTests = append(forTests, rest[i])
+			continue
+		}
+		moved = append(moved, rest[i])
+		if i+1 < len(rest) && slices.ContainsFunc(golang.FlagSpecs, func(spec golang.FlagSpec) bool { return spec.Name == name && spec.Value != "" }) {
+			i++
+			moved = append(moved, rest[i])
+		}
+	}
+	moved, _ = normalise(root, moved)
+	return append(own, moved...), forTests
 }
 
 // goOnly are flags of `go test` for jobs that are not assay's.

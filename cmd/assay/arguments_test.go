@@ -13,6 +13,7 @@ func TestGoTestsSpellingsAreAccepted(t *testing.T) {
 		"test -test.run=A -vet off -p 2": "test --run=A --vet off --p 2 | ",
 		"-C dir test -j4 -json --json":   "--directory dir test -j4 --go-json --json | ",
 		"test . -args -update -- x":      "test . | -update -- x",
+		"test -- -test.v -a -test.run X": "test --verbose --run X | -a",
 		"test -ldflags -- -- -v":         "test --ldflags -- | -v",
 		"test -cpuprofile=x -verify":     "test --cpuprofile=x --verify | ",
 	} {

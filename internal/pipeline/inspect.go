@@ -27,7 +27,9 @@ func (s *Session) inspect(ctx context.Context, request Request, visit func(p *pl
 		tally.diagnose(g.Errors...)
 		for _, t := range g.tasks {
 			for i := range t.tests {
-				visit(p, t, i)
+				if !t.unlisted() || p.lasts[t.tests[i].id].Result.Failed {
+					visit(p, t, i)
+				}
 			}
 		}
 	}

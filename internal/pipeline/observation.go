@@ -30,6 +30,8 @@ type observation struct {
 	// fileTimes and folderTimes say that it can depend on modification times, and
 	// seesPath that it may have looked for a program.
 	fileTimes, folderTimes, seesPath bool
+	// seesSource says that it may have read Go files where nothing observed it.
+	seesSource bool
 }
 
 // use is a name for a trace's paths.
@@ -63,7 +65,7 @@ func (o observation) digest(before state, after *look) ([]actions.Input, error) 
 func (o observation) uses(l *look) []use {
 	var uses []use
 	searched, seesPath, pinned := filepath.SplitList(o.env.values["PATH"]), o.seesPath, false
-	if o.level == sandbox.None && seesPath {
+	if o.level == sandbox.None && (seesPath || o.seesSource) {
 		// A program that it starts may read Go source too.
 		uses = append(uses, use{name: treeName, wide: true})
 	} else if o.level == sandbox.None {

@@ -176,7 +176,7 @@ func (r *run) deliver(a *attempt) {
 			r.notice(event.Errorf(event.NotStarted, "never started, though its process ended without an error").
 				WithHelp("if TestMain is meant to leave it out, "+ruleHelp(t, "may_not_start = true")), test.ID)
 		}
-		if r.finish(test, true); t.audited {
+		if r.finish(t, test, true); t.audited {
 			r.compare(t, i, test.Status)
 		}
 		output := actions.File{Name: test.Name, Data: []byte(a.outputs[i])}

@@ -155,7 +155,9 @@ func (p *plan) selected(pkg *golang.Package, targets []golang.Target) []test {
 			!slices.ContainsFunc(targets, func(target golang.Target) bool { return target.Selects(pkg, t) }) {
 			continue
 		}
-		p.selectable++
+		if !t.StartUp || pkg.HasMain {
+			p.selectable++
+		}
 		id := pkg.ID + ":" + t.Name
 		if last := p.lasts[id]; !p.request.Failed || last.Unfinished || last.Result.Failed || p.request.Series.selected(id) {
 			tests = append(tests, test{t, id})
@@ -192,7 +194,7 @@ func (p *plan) lookUp() {
 				kind = t.stored[0].kind
 			}
 			other := p.request.Kind != "" && kind != "" && kind != p.request.Kind
-			if other {
+			if other && !t.unlisted() {
 				p.selectable -= len(t.tests)
 			}
 			return other
@@ -203,7 +205,9 @@ func (p *plan) lookUp() {
 func (p *plan) count() (tests int) {
 	for _, g := range p.groups {
 		for _, t := range g.tasks {
-			tests += len(t.tests)
+			if !t.unlisted() {
+				tests += len(t.tests)
+			}
 		}
 	}
 	return tests

@@ -74,7 +74,9 @@ func (r *run) carryOut() {
 		w := r.newWork(g)
 		works = append(works, w)
 		for _, t := range w.hits {
-			cached += len(t.tests)
+			if !t.unlisted() {
+				cached += len(t.tests)
+			}
 		}
 	}
 	r.summary.Seed = r.seed
@@ -155,12 +157,14 @@ func (r *run) conclude() event.Summary {
 	for _, g := range r.groups {
 		for _, t := range g.tasks {
 			for i, test := range t.tests {
-				if _, ok := r.verdicts[test.id]; !ok {
+				if _, ok := r.verdicts[test.id]; !ok && t.unlisted() {
+					continue
+				} else if !ok {
 					result := t.describe(i)
 					if result.Status = event.NotRun; g.broken {
 						result.Failure = &event.Failure{Code: event.BuildFailed, Message: "its package has errors"}
 					}
-					r.finish(result, false)
+					r.finish(t, result, false)
 					r.markUnfinished(t)
 				}
 				r.summary.Tests = append(r.summary.Tests, r.verdicts[test.id])

@@ -96,18 +96,24 @@ func (l *look) walk(withSource bool, skipped []string) graph.File {
 		all   graph.File
 		parts []string
 	)
-	// A folder that cannot be read shows in its own digest.
-	_ = filepath.WalkDir(l.root, func(path string, entry fs.DirEntry, _ error) error {
+	tops := []string{l.root}
+	visit := func(path string, entry fs.DirEntry, _ error) error {
 		if entry == nil {
 			return nil
 		}
 		aspect := graph.Content
-		if entry.IsDir() {
-			if entry.Name() == ".git" || slices.Contains(skipped, path) {
-				return fs.SkipDir
-			}
+		switch {
+		case entry.IsDir() && (entry.Name() == ".git" || slices.Contains(skipped, path)):
+			return fs.SkipDir
+		case entry.IsDir():
 			aspect = graph.Status
-		} else if !withSource && strings.HasSuffix(path, ".go") && !strings.Contains(path[len(l.root):], "/testdata/") {
+		case entry.Type()&fs.ModeSymlink != 0:
+			// What a link leads to counts too. One to a folder above would take in too much.
+			target, err := filepath.EvalSymlinks(path)
+			if err == nil && !under(target, l.root) && !slices.ContainsFunc(tops, func(top string) bool { return under(top, target) }) {
+				tops = append(tops, target)
+			}
+		case !withSource && strings.HasSuffix(path, ".go") && !strings.Contains(strings.TrimPrefix(path, l.root), "/testdata/"):
 			return nil
 		}
 		name := l.Name(aspect, path)
@@ -116,7 +122,10 @@ func (l *look) walk(withSource bool, skipped []string) graph.File {
 			all.Since = file.Since
 		}
 		return nil
-	})
+	}
+	for i := 0; i < len(tops); i++ {
+		_ = filepath.WalkDir(tops[i], visit) // A folder that cannot be read shows in its own digest.
+	}
 	all.Digest = cas.Join(parts...)
 	return all
 }

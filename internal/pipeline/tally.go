@@ -77,6 +77,9 @@ func (t *tally) setBuilding(building bool, groups ...*group) {
 }
 
 func (t *tally) started(task *task) {
+	if task.unlisted() {
+		return
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.firstRun.IsZero() {
@@ -88,7 +91,10 @@ func (t *tally) started(task *task) {
 }
 
 // finish takes a test's verdict. executed says that its process ran.
-func (t *tally) finish(test event.Test, executed bool) {
+func (t *tally) finish(task *task, test event.Test, executed bool) {
+	if task.unlisted() && test.Status == event.Passed {
+		return
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	test.Kind = cmp.Or(test.Kind, "unit")

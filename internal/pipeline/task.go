@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/assay-build/assay/actions"
@@ -19,6 +20,14 @@ import (
 
 // defaultTimeout is that of `go test`.
 const defaultTimeout = 10 * time.Minute
+
+// umask reaches the tests. Reading it means setting it, so that is done before
+// anything else runs.
+var umask = func() int {
+	mask := syscall.Umask(0)
+	syscall.Umask(mask)
+	return mask
+}()
 
 // task is one action: a test, or the tests that share a process.
 type task struct {
@@ -125,6 +134,7 @@ func (p *plan) newProfile(pkg *golang.Package, applies string) *profile {
 	for name, value := range map[string]string{
 		"the sandbox level":         string(pr.level),
 		"the set of servers":        cas.Join(endpoints...).String(),
+		"the umask":                 strconv.Itoa(umask),
 		"the timeout":               pr.timeout.String(),
 		"running as root":           strconv.FormatBool(os.Geteuid() == 0),
 		"the tests' arguments":      cas.Join(p.request.Args...).String(),
@@ -147,6 +157,10 @@ func (t *task) names() []string {
 	}
 	return names
 }
+
+// unlisted reports whether the task only starts a binary that has no test. It
+// shows in a report only if it fails.
+func (t *task) unlisted() bool { return t.tests[0].StartUp && !t.group.HasMain }
 
 // narrowed reports whether the task runs only some of a test's subtests.
 func (t *task) narrowed() bool {

@@ -74,7 +74,7 @@ func (x *execution) trace(after *look) (*actions.Trace, error) {
 		fileTimes: x.SeesTimes || others, folderTimes: x.SeesTimes, seesPath: x.SeesPath || others,
 	}
 	if t.level == sandbox.None {
-		seen.accesses = x.loggedAccesses(after.root)
+		seen.accesses, seen.seesSource = x.loggedAccesses(after.root), x.SeesSource
 	}
 	paths, err := seen.digest(t.state, after)
 	if err != nil {

@@ -86,7 +86,7 @@ func (r *run) reuse(w *work) {
 				output, _ := r.cache.Read(t.answer.Result, test.Name) // The verdict holds without it.
 				test.Output = string(output)
 			}
-			r.finish(test, false)
+			r.finish(t, test, false)
 			result := actions.Result{Failed: failing(test.Status), Report: encodeReports(stored)}
 			if last := r.lasts[test.ID]; !t.narrowed() && !last.Shows(result, t.action.Settings) {
 				if file := slices.IndexFunc(t.answer.Result.Files, func(f actions.File) bool { return f.Name == test.Name }); file >= 0 {

@@ -11,8 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/mod/module"
-
 	"github.com/assay-build/assay/internal/event"
 )
 
@@ -71,11 +69,11 @@ func (b Builder) Build(ctx context.Context, packages []*Package, probed bool, do
 
 // BinaryName follows the go command, which leaves out a major version.
 func (p *Package) BinaryName() string {
-	name := p.Path
-	if prefix, major, ok := module.SplitPathVersion(name); ok && strings.HasPrefix(major, "/") {
-		name = prefix
+	parent, name := path.Split(p.Path)
+	if major, ok := strings.CutPrefix(name, "v"); ok && parent != "" && major != "" && major != "1" && major[0] != '0' && strings.Trim(major, "0123456789") == "" {
+		name = path.Base(parent)
 	}
-	return path.Base(name) + ".test"
+	return name + ".test"
 }
 
 // batches groups packages so that each group has one module and no name twice.

@@ -82,7 +82,7 @@ func (m *goModule) source(i int) *source.Package {
 	}
 	u, c := &m.listing.Units[i], m.contents[i]()
 	known, _ := m.packages.LoadOrStore(key, &source.Package{
-		Path: u.Path, Name: u.Name, GoVersion: u.GoVersion, Links: u.Links, Bytes: c.digest, Embeds: c.embeds,
+		Path: u.Path, Name: u.Name, GoVersion: u.GoVersion, Links: u.Links, Light: u.Light, External: u.external(), Bytes: c.digest, Embeds: c.embeds,
 		Foreign: len(u.OtherFiles)+len(u.CgoFiles) > 0, Reaches: c.reaches, Unprobed: !m.probes(u), World: m.world(),
 		Read: func() ([]*source.File, error) { return m.files(i) },
 	})

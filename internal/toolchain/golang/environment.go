@@ -132,6 +132,36 @@ func leftOutOfWork(dir string) bool {
 	})
 }
 
+// siblingModules lists the go.mod of each module in the go.work, and of each
+// folder that stands for a module. They steer versions even if none is linked.
+func (e *environment) siblingModules() []string {
+	var replaced []string
+	note := func(file string, replacements []*modfile.Replace) {
+		for _, r := range replacements {
+			if r.New.Version == "" {
+				replaced = append(replaced, filepath.Join(resolve(filepath.Dir(file), r.New.Path), "go.mod"))
+			}
+		}
+	}
+	// What is wrong with any of these files is the go command's to say.
+	members := []string{filepath.Join(e.dir, "go.mod")}
+	if text, err := os.ReadFile(e.Settings["GOWORK"]); err == nil && e.inWork() {
+		if work, err := modfile.ParseWork(e.Settings["GOWORK"], text, nil); err == nil {
+			note(e.Settings["GOWORK"], work.Replace)
+			for _, use := range work.Use {
+				members = append(members, filepath.Join(resolve(filepath.Dir(e.Settings["GOWORK"]), use.Path), "go.mod"))
+			}
+		}
+	}
+	for _, member := range members {
+		text, _ := os.ReadFile(member)
+		if file, err := modfile.Parse(member, text, nil); err == nil {
+			note(member, file.Replace)
+		}
+	}
+	return append(members, replaced...)
+}
+
 func (e *environment) inWork() bool {
 	return e.Settings["GOWORK"] != "" && e.Settings["GOWORK"] != "off"
 }

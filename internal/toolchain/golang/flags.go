@@ -104,6 +104,9 @@ func ParseFlags(flags []Flag) (*Options, error) {
 			o.runArgs = append(o.runArgs, "-test."+arg)
 		}
 	}
+	if mode := o.values["covermode"]; o.race && mode != "" && mode != "atomic" {
+		return nil, event.Errorf(event.UsageInvalid, "-race needs -covermode=atomic")
+	}
 	o.Cover = o.Cover || o.values["covermode"]+o.values["coverpkg"]+o.CoverProfile != ""
 	return o, nil
 }

@@ -79,9 +79,13 @@ type unit struct {
 	// CgoFiles are among the GoFiles.
 	CgoFiles, CgoFlags []string
 	Imports            []int
-	// Links covers the import paths of all that it imports, directly or not.
+	// Links and Light are as in source.Package.
 	Links cas.Digest
+	Light bool
 }
+
+// external reports whether it is the package of another's external tests.
+func (u *unit) external() bool { return u.ForTest != "" && u.Path == u.ForTest+"_test" }
 
 // root is a package that can be tested.
 type root struct {
@@ -146,6 +150,7 @@ type listReader struct {
 
 func (r *listReader) read() listing {
 	slices.SortStableFunc(r.entries, func(a, b *entry) int { return strings.Compare(a.path, b.path) })
+	r.Watch.Files = r.env.siblingModules()
 	r.Names, r.Watch.Embeds = map[string]string{}, map[string][]string{}
 	for i, e := range r.entries {
 		e.index, r.Broken = i, r.Broken || e.Error != nil
@@ -246,7 +251,7 @@ func (r *listReader) link(e *entry) {
 	}
 	if u.Origin == local {
 		_, paths := r.linked(e)
-		u.Links = cas.Join(paths...)
+		u.Links, u.Light = cas.Join(append(paths, r.toolchain.name(u.Dir))...), !slices.Contains(paths, "runtime")
 	}
 }
 
@@ -257,7 +262,15 @@ func (r *listReader) newRoot(base *entry) root {
 		top = main
 	}
 	linked, paths := r.linked(top)
-	n.Start = cas.Join(append(paths, top.DefaultGODEBUG)...)
+	// The external tests answer for their own start-up. A binary can also read the
+	// versions that stand for folders in its own build information.
+	start := append(slices.DeleteFunc(paths, func(path string) bool { return path == base.path+"_test" }), top.DefaultGODEBUG)
+	for _, e := range linked {
+		if m := e.Module; m != nil && m.Replace != nil && m.Replace.Version == "" {
+			start = append(start, m.Version, m.Replace.Path)
+		}
+	}
+	n.Start = cas.Join(start...)
 	versions, exposed := map[int]bool{}, map[string]bool{}
 	for _, e := range append(linked, base) {
 		if e.Error != nil {

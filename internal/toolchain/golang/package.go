@@ -42,6 +42,9 @@ type Test struct {
 	source.Test
 	// Path is its file's absolute path, and File that from the workspace's root.
 	Path, File string
+	// StartUp says that it stands for the whole run of a binary that has no test.
+	// That may be a TestMain's suite, or only the packages' start-up.
+	StartUp bool
 }
 
 func (m *goModule) newPackage(r *root) *Package {
@@ -57,14 +60,19 @@ func (m *goModule) newPackage(r *root) *Package {
 
 func (p *Package) readTests() {
 	s := p.module.survey
+	var startUp Test
 	for _, name := range p.root.TestFiles {
 		path := filepath.Join(p.Dir, name)
 		file := p.module.toolchain.name(path)
 		outline := s.outlines[outlineKey{s.folders[p.Dir].files[name], true}]
-		p.HasMain = p.HasMain || outline.HasMain
+		if outline.Main.Name != "" {
+			p.HasMain, startUp = true, Test{outline.Main, path, file, true}
+		} else if startUp.Name == "" {
+			startUp = Test{source.Test{Name: "init", Line: 1, End: 1}, path, file, true}
+		}
 		for _, test := range outline.Tests {
 			// The internal and the external tests can share a name, and then run together.
-			p.Tests = append(p.Tests, Test{test, path, file})
+			p.Tests = append(p.Tests, Test{test, path, file, false})
 		}
 	}
 	seen := make(map[string]bool, len(p.Tests))
@@ -73,6 +81,9 @@ func (p *Package) readTests() {
 		seen[test.Name] = true
 		return repeated
 	})
+	if len(p.Tests) == 0 && startUp.Name != "" {
+		p.Tests = []Test{startUp}
+	}
 }
 
 // Snapshot covers all the source and settings that the package's test binary,

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/internal/toolchain/golang/source"
@@ -183,7 +182,7 @@ func (m *goModule) writeOverlay(dir string, packages []*Package, probed bool) (f
 				done[i], units = true, append(units, i)
 			}
 		}
-		if base := &m.listing.Units[p.root.Base]; probed && len(p.root.TestFiles) > 0 {
+		if base := &m.listing.Units[p.root.Base]; probed && len(p.root.TestFiles) > 0 && !m.embedded[p.Dir] {
 			err := o.add(filepath.Join(p.Dir, mapperFile), func() []byte { return fmt.Appendf(nil, mapperText, base.Name, hitsSize, hitsName) })
 			if err != nil {
 				return "", err
@@ -208,7 +207,7 @@ func (m *goModule) writeOverlay(dir string, packages []*Package, probed bool) (f
 
 func (m *goModule) overlayUnit(o *overlay, i int, probed bool) error {
 	u, c := &m.listing.Units[i], m.contents[i]()
-	if len(c.needs) > 0 {
+	if len(c.needs) > 0 && !m.embedded[u.Dir] {
 		var parts []string
 		for _, path := range c.needs {
 			parts = append(parts, c.files[path].String())
@@ -233,26 +232,22 @@ func (m *goModule) overlayUnit(o *overlay, i int, probed bool) error {
 			return err
 		}
 	}
-	if m.isExternalTest(u) {
+	if u.external() {
 		return nil // The mapper's file declares the array.
 	}
 	return o.add(filepath.Join(u.Dir, probeFile), func() []byte { return fmt.Appendf(nil, declarationText, u.Name, hitsSize) })
 }
 
-func (m *goModule) isExternalTest(u *unit) bool {
-	tested, ok := strings.CutSuffix(u.Path, "_test")
-	return ok && m.listing.Names[tested]+"_test" == u.Name && isTestFile(u.GoFiles[0])
-}
-
 // CanProbe reports whether the package's binary can say which functions ran.
-// The go command's own coverage counters ignore an overlay.
+// The go command's own coverage counters ignore an overlay, and a pattern that
+// embeds Go files would take in the generated one.
 func (p *Package) CanProbe() bool {
 	settings := p.module.env.Settings
-	return !p.Options.Cover && settings["GOOS"] == "linux" && settings["GOARCH"] == settings["GOHOSTARCH"]
+	return !p.Options.Cover && !p.module.embedded[p.Dir] && settings["GOOS"] == "linux" && settings["GOARCH"] == settings["GOHOSTARCH"]
 }
 
 // NeedsPlainBuild reports whether a test is seen to measure allocations, which
 // probes can change.
 func (p *Package) NeedsPlainBuild(test string) bool {
-	return p.program().Foresee(test)&source.CountsAllocations != 0
+	return p.program().Foresee(test)&source.SeesAllocations != 0
 }

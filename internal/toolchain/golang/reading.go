@@ -26,6 +26,8 @@ type Reading struct {
 	// SeesTimes and SeesPath say that the code can depend on the modification
 	// times of files, and on PATH.
 	SeesTimes, SeesPath bool
+	// SeesSource says that it may read Go files as data.
+	SeesSource bool
 	// Variables may have been looked for in the environment.
 	Variables []string
 	// Logged holds the paths that package testing saw the tests use. It misses
@@ -42,6 +44,9 @@ func (p *Package) Read(run Run, outcome executor.Outcome) Reading {
 		Output: outcome.Output, Tests: run.Tests, ExitCode: outcome.ExitCode, Signal: outcome.Signal, TimedOut: outcome.TimedOut,
 		Root: p.module.toolchain.root, Locate: p.locate, Source: p.line,
 	})
+	if v := &r.Results[0].Verdict; p.Tests[0].StartUp && v.Failure != nil && v.Failure.Code == event.NotStarted {
+		v.Status, v.Failure = event.Passed, nil
+	}
 	var reach source.Reach
 	if run.Binary.Probed {
 		entered, reported := p.entered(outcome.Files[hitsName])
@@ -51,7 +56,7 @@ func (p *Package) Read(run Run, outcome executor.Outcome) Reading {
 		failed := slices.ContainsFunc(r.Results, func(result output.Result) bool {
 			return result.Verdict.Status == event.Failed && result.Verdict.Failure.Code != event.Timeout
 		})
-		r.NeedsPlainBuild = !unseen && (reach.Traits&source.CountsAllocations != 0 || failed && reach.Traits&source.SeesFunctions != 0)
+		r.NeedsPlainBuild = !unseen && (reach.Traits&source.SeesAllocations != 0 || failed && reach.Traits&(source.SeesFunctions|source.Reorders) != 0)
 	} else {
 		reach = p.everything()
 	}
@@ -61,6 +66,7 @@ func (p *Package) Read(run Run, outcome executor.Outcome) Reading {
 	}
 	variables := r.readLog(p.Dir, string(outcome.Files[logName]))
 	r.SeesTimes, r.SeesPath = reach.Traits&source.SeesTimes != 0, reach.Traits&source.SeesPath != 0 || variables["PATH"]
+	r.SeesSource = reach.Traits&source.SeesSource != 0
 	for _, word := range reach.Words {
 		variables[word] = true
 	}

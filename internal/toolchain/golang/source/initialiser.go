@@ -4,6 +4,7 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
+	"slices"
 )
 
 // initialiser is what a package-level variable's value does when it is
@@ -15,11 +16,23 @@ type initialiser struct {
 	// operands must not be variables, and callees must be inert to call. Each is
 	// a name or "x.Name".
 	operands, callees []string
+	// conversions are callees of a literal, and so may also be types. keys must not
+	// be functions, which cannot be hashed.
+	conversions, keys []string
+	// builds says that it has a composite literal or a call, and calls the latter.
+	builds, calls bool
 }
 
 func readInitialiser(value ast.Expr) *initialiser {
 	var in initialiser
 	in.read(value)
+	ast.Inspect(value, func(node ast.Node) bool {
+		_, composite := node.(*ast.CompositeLit)
+		_, call := node.(*ast.CallExpr)
+		_, function := node.(*ast.FuncLit)
+		in.builds, in.calls = in.builds || composite || call, in.calls || call
+		return !function
+	})
 	return &in
 }
 
@@ -42,7 +55,10 @@ func (in *initialiser) read(expr ast.Expr) {
 		}
 	case *ast.KeyValueExpr:
 		switch ast.Unparen(x.Key).(type) {
-		case *ast.BasicLit, *ast.Ident, *ast.SelectorExpr:
+		case *ast.BasicLit:
+			in.read(x.Value)
+		case *ast.Ident, *ast.SelectorExpr:
+			in.add(&in.keys, ast.Unparen(x.Key))
 			in.read(x.Key)
 			in.read(x.Value)
 		default:
@@ -56,6 +72,10 @@ func (in *initialiser) read(expr ast.Expr) {
 }
 
 func (in *initialiser) readCall(call *ast.CallExpr) {
+	if name, ok := call.Fun.(*ast.Ident); ok && name.Name == "make" && len(call.Args) > 1 && !slices.ContainsFunc(call.Args[1:], mayBeHuge) {
+		in.add(&in.callees, name)
+		return
+	}
 	if len(call.Args) != 1 {
 		in.active = true
 		return
@@ -70,13 +90,22 @@ func (in *initialiser) readCall(call *ast.CallExpr) {
 	case *ast.ArrayType: // []byte("text")
 		in.active = in.active || fun.Len != nil
 	default:
-		in.add(&in.callees, fun)
+		if _, literal := argument.(*ast.BasicLit); literal {
+			in.add(&in.conversions, fun)
+		} else {
+			in.add(&in.callees, fun)
+		}
 	}
 	switch argument.(type) {
 	case *ast.MapType, *ast.ChanType: // make's
 	default:
 		in.read(argument)
 	}
+}
+
+func mayBeHuge(size ast.Expr) bool {
+	literal, ok := size.(*ast.BasicLit)
+	return !ok || literal.Kind != token.INT || len(literal.Value) > 5
 }
 
 func (in *initialiser) add(list *[]string, expr ast.Expr) {

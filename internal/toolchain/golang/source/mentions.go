@@ -3,7 +3,6 @@ package source
 import (
 	"go/ast"
 	"go/token"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -22,16 +21,29 @@ type mentions struct {
 	words []string
 	// closures counts function literals.
 	closures int
+	// localTypes counts the types declared inside it.
+	localTypes int
+	// tame lists "x.New" and "SetFlags" if each use is a call with flags for
+	// package log that print no line.
+	tame []string
+	// hinted holds the traits that its string literals suggest, and namesTypes
+	// says that one can print a type's name.
+	hinted     Traits
+	namesTypes bool
 }
-
-var wordPattern = regexp.MustCompile(`^["\x60][A-Z][A-Z0-9_]{1,63}["\x60]$`)
 
 func mentionsOf(nodes ...ast.Node) mentions {
 	var m mentions
 	for _, node := range nodes {
 		m.walk(node)
 	}
-	for _, list := range []*[]string{&m.names, &m.unsure, &m.qualified, &m.selectors, &m.words} {
+	count := func(list []string, name string) int {
+		return len(slices.DeleteFunc(slices.Clone(list), func(other string) bool { return other != name }))
+	}
+	m.tame = slices.DeleteFunc(slices.Clone(m.tame), func(name string) bool {
+		return count(m.tame, name) != count(m.qualified, name)+count(m.selectors, name)
+	})
+	for _, list := range []*[]string{&m.tame, &m.names, &m.unsure, &m.qualified, &m.selectors, &m.words} {
 		slices.Sort(*list)
 		*list = slices.Clone(slices.Compact(*list))
 	}
@@ -63,9 +75,11 @@ func (m *mentions) walk(root ast.Node) {
 				}
 			}
 		case *ast.BasicLit:
-			if n.Kind == token.STRING && len(n.Value) < 70 && wordPattern.MatchString(n.Value) {
-				m.words = append(m.words, strings.Trim(n.Value, "\"`"))
+			if n.Kind == token.STRING {
+				m.noteText(n.Value[1 : len(n.Value)-1])
 			}
+		case *ast.CallExpr:
+			m.noteTame(n)
 		case *ast.FuncLit:
 			m.closures++
 		default:
@@ -73,6 +87,45 @@ func (m *mentions) walk(root ast.Node) {
 		}
 		return true
 	})
+}
+
+func (m *mentions) noteText(text string) {
+	if len(text) > 1 && len(text) <= 64 && text[0] >= 'A' && strings.Trim(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == "" {
+		m.words = append(m.words, text)
+	}
+	if strings.Contains(text, ".ModTime") { // in a template
+		m.hinted |= SeesTimes
+	}
+	if strings.HasSuffix(text, ".go") {
+		m.hinted |= SeesSource
+	}
+	m.namesTypes = m.namesTypes || strings.Contains(text, "%T") || strings.Contains(text, "%#v")
+}
+
+func (m *mentions) noteTame(call *ast.CallExpr) {
+	callee, ok := call.Fun.(*ast.SelectorExpr)
+	if !ok || len(call.Args) == 0 || !printsNoLine(call.Args[len(call.Args)-1]) {
+		return
+	}
+	if x, ok := callee.X.(*ast.Ident); ok && callee.Sel.Name == "New" && len(call.Args) == 3 {
+		m.tame = append(m.tame, x.Name+".New")
+	} else if callee.Sel.Name == "SetFlags" {
+		m.tame = append(m.tame, "SetFlags")
+	}
+}
+
+// printsNoLine reports whether flags for package log surely lack the file's.
+func printsNoLine(flags ast.Expr) bool {
+	switch x := flags.(type) {
+	case *ast.BasicLit:
+		return x.Value == "0"
+	case *ast.BinaryExpr:
+		return x.Op == token.OR && printsNoLine(x.X) && printsNoLine(x.Y)
+	case *ast.SelectorExpr:
+		qualifier, ok := x.X.(*ast.Ident)
+		return ok && qualifier.Name == "log" && slices.Contains([]string{"Ldate", "Ltime", "Lmicroseconds", "LUTC", "Lmsgprefix", "LstdFlags"}, x.Sel.Name)
+	}
+	return false
 }
 
 func (m *mentions) noteLocals(node ast.Node) {
@@ -89,6 +142,7 @@ func (m *mentions) noteLocals(node ast.Node) {
 		m.declare(n.Names)
 	case *ast.TypeSpec:
 		m.doubt(n.Name)
+		m.localTypes++
 	case *ast.LabeledStmt:
 		m.doubt(n.Label)
 	case *ast.KeyValueExpr:

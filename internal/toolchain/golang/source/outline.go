@@ -25,8 +25,8 @@ type Outline struct {
 	Header cas.Digest
 	// Tests are in the order in which a test binary runs them, kind by kind.
 	Tests []Test
-	// HasMain says that the file declares TestMain.
-	HasMain bool
+	// Main is where the file declares TestMain, if it does.
+	Main Test
 }
 
 // Test is a top-level test, a fuzz target or an Example with an output comment.
@@ -49,7 +49,7 @@ func ReadOutline(name string, src []byte) Outline {
 	}
 	outline := Outline{Header: header(fset.File(file.Package), file, src)}
 	if isTest {
-		outline.Tests, outline.HasMain = tests(fset, file)
+		outline.Tests, outline.Main = tests(fset, file)
 	}
 	return outline
 }
@@ -77,7 +77,7 @@ func header(positions *token.File, file *ast.File, src []byte) cas.Digest {
 	return cas.Join(parts...)
 }
 
-func tests(fset *token.FileSet, file *ast.File) (found []Test, hasMain bool) {
+func tests(fset *token.FileSet, file *ast.File) (found []Test, main Test) {
 	examples := exampleOutputs(file)
 	for _, decl := range file.Decls {
 		fn, ok := decl.(*ast.FuncDecl)
@@ -86,15 +86,15 @@ func tests(fset *token.FileSet, file *ast.File) (found []Test, hasMain bool) {
 		}
 		name := fn.Name.Name
 		_, isExample := examples[name]
-		switch {
+		// Lines are those of the file as saved, whatever //line says.
+		switch test := (Test{name, fset.PositionFor(fn.Pos(), false).Line, fset.PositionFor(fn.End(), false).Line}); {
 		case name == "TestMain" && !takes(fn, "T"):
-			hasMain = true
+			main = test
 		case isExample, named(name, "Test"), named(name, "Fuzz"):
-			// Lines are those of the file as saved, whatever //line says.
-			found = append(found, Test{name, fset.PositionFor(fn.Pos(), false).Line, fset.PositionFor(fn.End(), false).Line})
+			found = append(found, test)
 		}
 	}
-	return found, hasMain
+	return found, main
 }
 
 // exampleOutputs maps each Example that runs to what it must print.

@@ -22,9 +22,12 @@ type Package struct {
 	Path, Name string
 	// GoVersion is the go line of its module.
 	GoVersion string
-	// Links covers the import paths of all that it imports, directly or not.
-	// Those alone settle its turn at start-up.
+	// Links covers its folder and the import paths of all that it imports, directly
+	// or not. Those settle its turn at start-up, unless it is Light.
 	Links cas.Digest
+	// Light says that none of those is the runtime. The linker then gives it a
+	// turn only if the compiler leaves it something to do at run time.
+	Light bool
 	// Bytes covers every file that goes into it, by name and content.
 	Bytes cas.Digest
 	// Embeds holds the embedded files, by their path from its folder.
@@ -33,6 +36,8 @@ type Package struct {
 	// packages whose symbols that code names.
 	Foreign bool
 	Reaches []string
+	// External says that it is the package of external tests.
+	External bool
 	// Unprobed says that no probe will say which of its functions ran.
 	Unprobed bool
 	// Read returns its Go files in the compiler's order.
@@ -186,7 +191,9 @@ func (n *node) add(p *part) {
 		importPath := imports.byName[qualifier]
 		if importPath != "" {
 			n.parts = append(n.parts, q, importPath)
-			imported(importPath, name)
+			if importPath != "log" || !has(p.tame, q) {
+				imported(importPath, name)
+			}
 		}
 	}
 	for _, name := range p.selectors {
@@ -197,6 +204,11 @@ func (n *node) add(p *part) {
 	for _, word := range p.words {
 		n.uses = append(n.uses, wordKind.of("", word))
 	}
+	n.note(traits)
+}
+
+// note adds traits that the node's parts settle.
+func (n *node) note(traits Traits) {
 	if traits != 0 {
 		n.uses = append(n.uses, traitKind.of("", strconv.Itoa(int(traits))))
 	}
@@ -223,6 +235,7 @@ func (p *Package) node(kind kind, name string) graph.Node {
 	case bodyKind:
 		for _, fn := range s.funcs[name] {
 			n.add(&fn.whole)
+			n.addTypeNumbers(fn)
 		}
 	case declKind:
 		n.declaration(name)
@@ -241,6 +254,24 @@ func (p *Package) node(kind kind, name string) graph.Node {
 	}
 	p.nodes.Store(key, result)
 	return result
+}
+
+// addTypeNumbers covers the numbers that a function's own types bear in the
+// names of generic types, if it can print those. They count on across the package.
+func (n *node) addTypeNumbers(fn *Func) {
+	if fn.whole.localTypes == 0 || !fn.whole.namesTypes && !has(fn.whole.names, "reflect") {
+		return
+	}
+	before := 0
+	for _, file := range n.scope.files {
+		for _, other := range file.Funcs {
+			if other == fn {
+				n.parts = append(n.parts, strconv.Itoa(before))
+				return
+			}
+			before += other.whole.localTypes
+		}
+	}
 }
 
 // declaration covers what a mention of a package-level name can reveal without
@@ -328,7 +359,9 @@ func (n *node) lines(name string) {
 	}
 	if name == "init" {
 		for _, d := range s.startUp().active {
-			n.parts = append(n.parts, string(d.lines[:]))
+			if n.parts = append(n.parts, string(d.lines[:])); d.closures > 0 {
+				n.parts = append(n.parts, s.startUp().closures.String())
+			}
 		}
 	}
 }

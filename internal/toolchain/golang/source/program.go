@@ -60,7 +60,7 @@ func (p *Program) resolve(name string) graph.Node {
 			node.Uses = append(node.Uses, wholeKind.of(importPath, ""))
 		}
 		for _, importPath := range p.tested() {
-			node.Uses = append(node.Uses, declKind.of(importPath, "TestMain"))
+			node.Uses = append(node.Uses, startKind.of(importPath, ""), declKind.of(importPath, "TestMain"))
 		}
 		return node
 	}

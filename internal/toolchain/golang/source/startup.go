@@ -25,12 +25,21 @@ type startUp struct {
 // start covers what a package does before any test runs.
 func (n *node) start() {
 	s := n.scope
-	n.parts = append(n.parts, s.pkg.Name, string(s.pkg.Links[:]))
-	n.use(bodyKind, "init")
 	order := s.startUp()
 	for _, d := range order.active {
 		n.parts = append(n.parts, d.name)
 		n.add(&d.part)
+	}
+	if s.pkg.Light {
+		n.light()
+	}
+	for _, file := range s.files {
+		for _, spec := range file.imports {
+			if s.pkg.World.Traits[spec.path]&SetsLogFlags != 0 && !slices.Contains(n.parts, "log flags") {
+				n.parts = append(n.parts, "log flags")
+				n.note(SeesLines)
+			}
+		}
 	}
 	if order.doubt != nil {
 		n.parts, n.uses = append(n.parts, order.doubt.parts...), append(n.uses, order.doubt.uses...)
@@ -48,6 +57,37 @@ func (n *node) start() {
 			n.parts, n.uses = append(n.parts, importPath), append(n.uses, wholeKind.of(importPath, ""))
 		}
 	}
+	// External tests that do nothing at start-up are as good as none.
+	if len(n.parts) > 0 || s.funcs["init"] != nil || !s.pkg.External {
+		n.parts = append(n.parts, s.pkg.Name, string(s.pkg.Links[:]))
+		n.use(bodyKind, "init")
+	}
+}
+
+// light covers the initialisers that can decide whether a package gets a turn.
+// One that the compiler works out by inlining may be left to run time by a probe.
+func (n *node) light() {
+	for _, d := range n.scope.variables {
+		if d.value != nil && d.value.builds {
+			n.add(&d.part)
+		}
+		if d.value != nil && d.value.calls {
+			n.note(Reorders)
+		}
+	}
+}
+
+// standardConstant knows the constants that initialisers most often name.
+func standardConstant(importPath, name string) bool {
+	switch importPath {
+	case "time":
+		return slices.Contains([]string{"Nanosecond", "Microsecond", "Millisecond", "Second", "Minute", "Hour", "RFC3339", "RFC3339Nano", "DateTime", "DateOnly"}, name)
+	case "math":
+		return strings.HasPrefix(name, "Max") || strings.HasPrefix(name, "Min") || name == "Pi"
+	case "net/http":
+		return strings.HasPrefix(name, "Status") || strings.HasPrefix(name, "Method")
+	}
+	return false
 }
 
 func (s *scope) isActive(d *decl) bool {
@@ -56,9 +96,12 @@ func (s *scope) isActive(d *decl) bool {
 	}
 	imports := s.imports[d.file]
 	mayBeVariable := func(operand string) bool {
-		name, _, selects := strings.Cut(operand, ".")
+		name, member, selects := strings.Cut(operand, ".")
 		if other := s.decls[name]; other != nil {
 			return other.kind == token.VAR
+		}
+		if standardConstant(imports.byName[name], member) {
+			return false
 		}
 		return selects || !s.declares(name) && token.IsExported(name) && len(imports.dots) > 0
 	}
@@ -68,7 +111,16 @@ func (s *scope) isActive(d *decl) bool {
 		}
 		return s.declares(callee) || !inertBuiltin(callee)
 	}
-	return d.value.active || slices.ContainsFunc(d.value.operands, mayBeVariable) || slices.ContainsFunc(d.value.callees, mayAct)
+	mayConvertBadly := func(callee string) bool {
+		target := s.decls[callee]
+		return (target == nil || target.kind != token.TYPE) && (callee != "time.Duration" || imports.byName["time"] != "time") && mayAct(callee)
+	}
+	unhashable := func(key string) bool {
+		owner, _, _ := strings.Cut(key, ".") // A method expression is a function too.
+		return s.funcs[key] != nil || owner != key && s.decls[owner] != nil
+	}
+	return slices.ContainsFunc(d.value.conversions, mayConvertBadly) || slices.ContainsFunc(d.value.keys, unhashable) ||
+		d.value.active || slices.ContainsFunc(d.value.operands, mayBeVariable) || slices.ContainsFunc(d.value.callees, mayAct)
 }
 
 // orderStartUp follows the language's rule: the next variable is the earliest

@@ -8,7 +8,7 @@ import (
 
 // Traits are the ways in which code can see past its own tokens. Each calls for
 // a wider key.
-type Traits uint8
+type Traits uint16
 
 // The traits.
 const (
@@ -24,9 +24,19 @@ const (
 	SeesPath
 	// Reflects: it uses reflect or unsafe.
 	Reflects
+	// ReadsMemory: it reads the allocator's statistics, as libraries do for metrics.
+	ReadsMemory
+	// SetsLogFlags: it can make the process's default loggers print lines.
+	SetsLogFlags
+	// SeesSource: it may read Go files as data.
+	SeesSource
+	// Reorders: probes can change the order in which packages start.
+	Reorders
 
+	// SeesAllocations are the traits of code whose result inlining can change.
+	SeesAllocations = CountsAllocations | ReadsMemory
 	// Outward are the traits that an outside package passes to those who name it.
-	Outward = SeesLines | SeesFunctions | SeesTimes
+	Outward = SeesLines | SeesFunctions | SeesTimes | CountsAllocations | SetsLogFlags
 )
 
 // standardTraits is keyed by import path, or by import path and name.
@@ -36,13 +46,15 @@ var standardTraits = func() map[string]Traits {
 		SeesLines: `runtime.Caller runtime.Callers runtime.Stack runtime.GoroutineProfile runtime.MemProfile
 			runtime.BlockProfile runtime.MutexProfile runtime/debug.Stack runtime/debug.PrintStack
 			runtime/debug.SetCrashOutput runtime/pprof runtime/trace net/http/pprof
-			log.New log.Lshortfile log.Llongfile log.SetOutput log/slog.Source
+			log.New log.Lshortfile log.Llongfile log/slog.Source log/slog.Record
 			testing.Main testing.MainStart testing.RunTests testing.RunExamples`,
 		SeesLines | SeesFunctions: `runtime.FuncForPC runtime.CallersFrames`,
 		SeesTimes: `net/http.ServeFile net/http.ServeFileFS net/http.FileServer net/http.FileServerFS
 			net/http.NewFileTransport net/http.NewFileTransportFS archive/tar.FileInfoHeader
 			archive/zip.FileInfoHeader io/fs.FormatFileInfo syscall.Stat_t`,
-		CountsAllocations: `testing.AllocsPerRun testing.Benchmark runtime.ReadMemStats runtime/metrics.Read`,
+		CountsAllocations: `testing.AllocsPerRun testing.Benchmark`,
+		ReadsMemory:       `runtime.ReadMemStats runtime/metrics.Read`,
+		SeesSource:        `go/parser go/build go/importer`,
 		SeesPath:          `os/exec os.Environ`,
 		Reflects:          `reflect unsafe`,
 	} {
@@ -55,7 +67,7 @@ var standardTraits = func() map[string]Traits {
 
 // memberTraits is keyed by the name of a field or method, whatever its type.
 var memberTraits = map[string]Traits{
-	"AddSource": SeesLines, "SetFlags": SeesLines,
+	"AddSource": SeesLines | SetsLogFlags, "SetFlags": SeesLines | SetsLogFlags,
 	"ModTime": SeesTimes, "Mtim": SeesTimes, "Mtimespec": SeesTimes, "Ctim": SeesTimes, "AddFS": SeesTimes,
 }
 
@@ -87,12 +99,14 @@ func traitsOf(importPath, name string, outside map[string]Traits) Traits {
 
 // ownTraits gives the traits that need no import to be resolved.
 func (m *mentions) ownTraits() Traits {
-	var traits Traits
+	traits := m.hinted
 	for _, name := range m.selectors {
-		traits |= memberTraits[name]
+		if !has(m.tame, name) {
+			traits |= memberTraits[name]
+		}
 	}
 	if has(m.names, "AddSource") { // as a key in slog.HandlerOptions
-		traits |= SeesLines
+		traits |= memberTraits["AddSource"]
 	}
 	if has(m.words, "PATH") {
 		traits |= SeesPath
@@ -130,7 +144,9 @@ func (f *File) OutwardTraits(names map[string]string) Traits {
 		traits |= m.ownTraits()
 		for _, q := range m.qualified {
 			qualifier, name, _ := strings.Cut(q, ".")
-			traits |= traitsOf(imports.byName[qualifier], name, nil)
+			if !has(m.tame, q) {
+				traits |= traitsOf(imports.byName[qualifier], name, nil)
+			}
 		}
 		for _, dot := range imports.dots {
 			for _, name := range m.names {
