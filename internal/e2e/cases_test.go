@@ -66,6 +66,9 @@ func (c editCase) play(t *testing.T, p *project, level string) map[string]string
 		p.shell(command)
 	}
 	code, first := p.test(c.args("args", "env")...)
+	if slices.Contains(c.words("args"), "--sandbox") {
+		level = "none"
+	}
 	if code != 0 || first.Data.Sandbox != level {
 		t.Fatalf("before the edit: exit %d at level %s: %+v", code, first.Data.Sandbox, first)
 	}

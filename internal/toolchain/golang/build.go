@@ -212,4 +212,4 @@ func (b Builder) command(ctx context.Context, m *goModule, dir string, args []st
 
 // SelfContained reports whether the snapshot and Inputs settle the test binary.
 // One with C code also takes in the system's libraries.
-func (p *Package) SelfContained() bool { return !p.root.HasCgo }
+func (p *Package) SelfContained() bool { return p.root.Cgo == nil }

@@ -15,7 +15,7 @@ import (
 func (b Builder) Check(ctx context.Context, packages []*Package, probed bool, done func(*Package, Binary)) error {
 	var linked, rest []*Package
 	for _, p := range packages {
-		if _, known := p.module.vetArgs(); len(p.root.TestFiles) > 0 && (!known || p.root.HasCgo) {
+		if _, known := p.module.vetArgs(); len(p.root.TestFiles) > 0 && (!known || p.root.Cgo != nil) {
 			linked = append(linked, p)
 		} else {
 			rest = append(rest, p)

@@ -53,7 +53,7 @@ func (m *goModule) readContent(u *unit) *content {
 		add(path, c.embeds[name])
 	}
 	if len(u.OtherFiles)+len(u.CgoFiles) > 0 {
-		c.foreign = readForeign(u, m.env.Settings)
+		c.foreign = readForeign(u, m.env.Settings, m.pkgConfig(u.Dir, u.PkgConfig))
 		for _, path := range c.needs {
 			digest, _ := m.toolchain.memo.File(path)
 			add(path, digest)

@@ -38,6 +38,8 @@ type environment struct {
 	Settings map[string]string
 	// Alone says that the module lies under a go.work that does not use it.
 	Alone bool
+	// Ignored holds the ignore lines of its go.mod.
+	Ignored []string
 
 	program, dir string
 }
@@ -56,7 +58,7 @@ func (t *Toolchain) environment(ctx context.Context, dir string) (*environment, 
 		return env, nil
 	}
 	before := env.Settings
-	env = &environment{Key: key, Alone: leftOutOfWork(dir), program: program, dir: dir}
+	env = &environment{Key: key, Alone: leftOutOfWork(dir), Ignored: ignoredIn(dir), program: program, dir: dir}
 	out, problems, err := env.run(ctx, "env", "-json")
 	if err == nil {
 		err = json.Unmarshal(out, &env.Settings)
@@ -116,6 +118,17 @@ func workFile(dir string) string {
 		return filepath.Join(work, "go.work")
 	}
 	return ""
+}
+
+func ignoredIn(dir string) []string {
+	text, _ := os.ReadFile(filepath.Join(dir, "go.mod"))
+	var patterns []string
+	if file, err := modfile.ParseLax("go.mod", text, nil); err == nil {
+		for _, line := range file.Ignore {
+			patterns = append(patterns, line.Path)
+		}
+	}
+	return patterns
 }
 
 func leftOutOfWork(dir string) bool {

@@ -26,8 +26,8 @@ var (
 	asmSymbol = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`([\pL\pN_∕·]+)·[\pL_]`) })
 )
 
-func readForeign(u *unit, settings map[string]string) foreign {
-	flags := slices.Clone(u.CgoFlags)
+func readForeign(u *unit, settings map[string]string, configured []string) foreign {
+	flags := slices.Concat(u.CgoFlags, configured)
 	if len(u.CgoFiles) > 0 {
 		for _, name := range []string{"CGO_CFLAGS", "CGO_CPPFLAGS", "CGO_CXXFLAGS", "CGO_LDFLAGS"} {
 			flags = append(flags, splitQuoted(settings[name])...)

@@ -61,6 +61,8 @@ type listing struct {
 // watchList is what a listing depends on besides the module's own folders.
 type watchList struct {
 	Files, Folders []string
+	// Borders are files that do not exist.
+	Borders []string
 	// Embeds holds the go:embed patterns of each folder.
 	Embeds map[string][]string
 }
@@ -77,8 +79,8 @@ type unit struct {
 	// GoFiles are in the compiler's order.
 	GoFiles, OtherFiles, Embeds []string
 	// CgoFiles are among the GoFiles.
-	CgoFiles, CgoFlags []string
-	Imports            []int
+	CgoFiles, CgoFlags, PkgConfig []string
+	Imports                       []int
 	// Links and Light are as in source.Package.
 	Links cas.Digest
 	Light bool
@@ -100,8 +102,9 @@ type root struct {
 	// Exposed lists the local packages that outside code imports.
 	Exposed []string
 	// Start covers the set of all linked packages and the default GODEBUG.
-	Start  cas.Digest
-	HasCgo bool
+	Start cas.Digest
+	// Cgo holds the units with C code, of any origin.
+	Cgo    []int
 	Errors []event.Diagnostic
 }
 
@@ -171,7 +174,7 @@ func (r *listReader) read() listing {
 			r.Roots = append(r.Roots, r.newRoot(e))
 		}
 	}
-	for _, list := range []*[]string{&r.Watch.Files, &r.Watch.Folders} {
+	for _, list := range []*[]string{&r.Watch.Files, &r.Watch.Folders, &r.Watch.Borders} {
 		slices.Sort(*list)
 		*list = slices.Compact(*list)
 	}
@@ -190,6 +193,7 @@ func (r *listReader) newUnit(e *entry) unit {
 	if m == nil {
 		m = &listedModule{}
 	}
+	u.CgoFlags, u.PkgConfig = slices.Concat(e.CgoCFLAGS, e.CgoCPPFLAGS, e.CgoCXXFLAGS, e.CgoLDFLAGS), e.CgoPkgConfig
 	u.Module, u.GoVersion = m.Path, m.GoVersion
 	switch {
 	case m.Version != "" && within(r.env.Settings["GOMODCACHE"], e.Dir) && (m.Replace == nil || m.Replace.Version != ""):
@@ -206,10 +210,14 @@ func (r *listReader) newUnit(e *entry) unit {
 		u.Origin = vendored
 	case m.Dir != "":
 		r.Watch.Files = append(r.Watch.Files, m.GoMod, filepath.Join(m.Dir, "go.sum"))
+		// A new go.mod on the way takes the package out of its module. In the module
+		// that is listed, the walk sees that.
+		for dir := e.Dir; m.Dir != r.env.dir && dir != m.Dir && within(m.Dir, dir); dir = filepath.Dir(dir) {
+			r.Watch.Borders = append(r.Watch.Borders, filepath.Join(dir, "go.mod"))
+		}
 	}
 	u.OtherFiles = slices.Concat(e.CFiles, e.CXXFiles, e.MFiles, e.HFiles, e.FFiles, e.SFiles, e.SwigFiles, e.SwigCXXFiles, e.SysoFiles)
 	u.Embeds = e.EmbedFiles
-	u.CgoFlags = slices.Concat(e.CgoCFLAGS, e.CgoCPPFLAGS, e.CgoCXXFLAGS, e.CgoLDFLAGS)
 	r.Watch.Folders = append(r.Watch.Folders, e.Dir)
 	if patterns := slices.Concat(e.EmbedPatterns, e.TestEmbedPatterns, e.XTestEmbedPatterns); len(patterns) > 0 {
 		patterns = append(patterns, r.Watch.Embeds[e.Dir]...)
@@ -282,7 +290,9 @@ func (r *listReader) newRoot(base *entry) root {
 			continue
 		}
 		u := &r.Units[e.unit]
-		n.HasCgo = n.HasCgo || len(u.CgoFiles) > 0
+		if len(u.CgoFiles) > 0 {
+			n.Cgo = append(n.Cgo, e.unit)
+		}
 		if u.Origin == versioned {
 			versions[u.Version] = true
 		} else {

@@ -47,6 +47,8 @@ type goModule struct {
 	trusted  func() []string
 	// packages holds a *source.Package for each content and its links.
 	packages sync.Map
+	// asked holds the answers of pkg-config.
+	asked sync.Map
 	// embedded holds the folders with a Go file that some package embeds.
 	embedded map[string]bool
 }
@@ -68,7 +70,7 @@ func (t *Toolchain) openModule(ctx context.Context, dir string, request Request,
 	name := strings.Join(slices.Concat([]string{"go list", dir}, m.options.listArgs, patterns), " ")
 	known := t.record(name)
 	m.survey = newSurvey(t.memo, known.Outlines)
-	m.survey.walk(dir)
+	m.survey.walk(dir, env.Ignored)
 	return m, func() error { return m.load(ctx, name, known, patterns) }, nil
 }
 
@@ -105,7 +107,7 @@ func (m *goModule) load(ctx context.Context, name string, known *record, pattern
 			return err
 		}
 		m.survey = newSurvey(t.memo, m.survey.outlines)
-		m.survey.walk(m.env.dir)
+		m.survey.walk(m.env.dir, m.env.Ignored)
 		same, unseen := m.shape() == now.Shape, m.unwatched(listing.Watch)
 		m.listing = listing
 		now.Listing, now.Shape = listing, m.shape()
@@ -133,7 +135,7 @@ func (m *goModule) configFiles() []string {
 		}
 		files = append(files, other, strings.TrimSuffix(other, ".mod")+".sum")
 	}
-	return append(files, m.listing.Watch.Files...)
+	return slices.Concat(files, m.listing.Watch.Files, m.listing.Watch.Borders)
 }
 
 func (m *goModule) readConfig() cas.Digest {
@@ -163,8 +165,9 @@ func (m *goModule) shape() cas.Digest {
 // them when the listing began, so only their change times can vouch for them.
 func (m *goModule) unwatched(watch watchList) []string {
 	var paths []string
-	for _, file := range watch.Files {
-		if !slices.Contains(m.configFiles(), file) {
+	known := m.configFiles()
+	for _, file := range slices.Concat(watch.Files, watch.Borders) {
+		if !slices.Contains(known, file) {
 			paths = append(paths, file)
 		}
 	}

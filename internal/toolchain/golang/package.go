@@ -31,6 +31,7 @@ type Package struct {
 	module   *goModule
 	root     *root
 	snapshot func() cas.Digest
+	inputs   func() []actions.Input
 	program  func() *source.Program
 	slots    func() []slot
 	// everything is the reach of a run without probes.
@@ -54,6 +55,7 @@ func (m *goModule) newPackage(r *root) *Package {
 		Errors: r.Errors, Options: m.options, module: m, root: r,
 	}
 	p.snapshot, p.program, p.slots = sync.OnceValue(p.readSnapshot), sync.OnceValue(p.readProgram), sync.OnceValue(p.readSlots)
+	p.inputs = sync.OnceValue(p.readInputs)
 	p.everything = sync.OnceValue(func() source.Reach { return p.program().Everything() })
 	return p
 }
@@ -127,7 +129,9 @@ func (p *Package) Describe(name string) (text string, weight int) { return p.pro
 
 // Inputs returns what is known of the package's test binary before it is
 // built, besides the user's own code. None of it holds the checkout's path.
-func (p *Package) Inputs() []actions.Input {
+func (p *Package) Inputs() []actions.Input { return slices.Clip(p.inputs()) }
+
+func (p *Package) readInputs() []actions.Input {
 	m := p.module
 	inputs := slices.Clone(m.inputs())
 	for _, i := range p.root.Versions {
@@ -140,7 +144,7 @@ func (p *Package) Inputs() []actions.Input {
 			inputs = append(inputs, actions.Input{Name: "vendored package " + u.Path, Digest: m.contents[i]().digest})
 		}
 	}
-	if p.root.HasCgo {
+	if p.root.Cgo != nil {
 		var parts []string
 		for _, name := range cgoSettings {
 			parts = append(parts, m.env.Settings[name])
@@ -151,7 +155,8 @@ func (p *Package) Inputs() []actions.Input {
 				parts = append(parts, m.toolchain.digest(path))
 			}
 		}
-		inputs = append(inputs, actions.Input{Name: "the C compiler or its flags", Digest: cas.Join(parts...)})
+		inputs = append(inputs, actions.Input{Name: "the C compiler or its flags", Digest: cas.Join(parts...)},
+			actions.Input{Name: "a C library", Digest: p.libraries()})
 	}
 	return append(inputs, actions.Input{Name: "the import path", Digest: cas.Join(p.Path)})
 }

@@ -1,6 +1,8 @@
 package golang
 
 import (
+	"bytes"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -41,7 +43,7 @@ type Reading struct {
 func (p *Package) Read(run Run, outcome executor.Outcome) Reading {
 	r := Reading{Profile: outcome.Files[coverName]}
 	r.Results = output.Read(output.Process{
-		Output: outcome.Output, Tests: run.Tests, ExitCode: outcome.ExitCode, Signal: outcome.Signal, TimedOut: outcome.TimedOut,
+		Output: p.framed(run, outcome), Tests: run.Tests, ExitCode: outcome.ExitCode, Signal: outcome.Signal, TimedOut: outcome.TimedOut,
 		Root: p.module.toolchain.root, Locate: p.locate, Source: p.line,
 	})
 	if v := &r.Results[0].Verdict; p.Tests[0].StartUp && v.Failure != nil && v.Failure.Code == event.NotStarted {
@@ -72,6 +74,34 @@ func (p *Package) Read(run Run, outcome executor.Outcome) Reading {
 	}
 	r.Variables = slices.Sorted(maps.Keys(variables))
 	return r
+}
+
+// framed restores the marks on verdicts that a TestMain lost, by setting -test.v
+// or by replacing os.Stdout. Package testing writes its log only once the tests
+// have run, and so vouches for plain lines. With no lines at all, a test passed
+// if the process did and the test was entered.
+func (p *Package) framed(run Run, outcome executor.Outcome) []byte {
+	if len(outcome.Files[logName]) == 0 || bytes.IndexByte(outcome.Output, output.Marker) >= 0 {
+		return outcome.Output
+	}
+	var text []byte
+	marks := 0
+	for line := range bytes.Lines(outcome.Output) {
+		if bare := bytes.TrimLeft(line, " "); bytes.HasPrefix(line, []byte("=== ")) || bytes.HasPrefix(bare, []byte("--- ")) && bytes.HasSuffix(line, []byte("s)\n")) {
+			text, line, marks = append(text, output.Marker), bare, marks+1
+		}
+		text = append(text, line...)
+	}
+	if marks > 0 || outcome.ExitCode != 0 {
+		return text
+	}
+	entered, _ := p.entered(outcome.Files[hitsName])
+	for _, test := range run.Tests {
+		if !run.Binary.Probed || slices.ContainsFunc(entered, func(node string) bool { return strings.HasSuffix(node, " "+test) }) {
+			text = fmt.Appendf(text, "\n%[1]c=== RUN   %[2]s\n%[1]c--- PASS: %[2]s (0.00s)\n", output.Marker, test)
+		}
+	}
+	return text
 }
 
 // readLog returns the variables in the log that package testing keeps for the

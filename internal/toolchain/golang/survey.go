@@ -51,7 +51,7 @@ func newSurvey(memo *cas.Memo, known map[outlineKey]source.Outline) *survey {
 }
 
 // walk takes in the folders that the pattern ./... reaches from a module's.
-func (s *survey) walk(module string) {
+func (s *survey) walk(module string, ignored []string) {
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	var visit func(dir string)
@@ -60,12 +60,17 @@ func (s *survey) walk(module string) {
 		if dir != module && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == "go.mod" && !e.IsDir() }) {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			s.nested = append(s.nested, dir)
+			if !strings.Contains(dir[len(module):], "/node_modules/") {
+				s.nested = append(s.nested, dir)
+			}
 			return
 		}
 		for _, entry := range entries {
 			if entry.IsDir() && !skipsFolder(entry.Name()) {
 				below := filepath.Join(dir, entry.Name())
+				if slices.ContainsFunc(ignored, func(pattern string) bool { return ignores(pattern, below[len(module):]) }) {
+					continue
+				}
 				if !group.TryGo(func() error { visit(below); return nil }) {
 					visit(below)
 				}
@@ -77,6 +82,15 @@ func (s *survey) walk(module string) {
 	_ = group.Wait() // No visit fails.
 	slices.Sort(s.nested)
 	s.walked = slices.Sorted(maps.Keys(s.folders))
+}
+
+// ignores applies an ignore line of go.mod to a folder's path within the module,
+// which starts with a slash.
+func ignores(pattern, dir string) bool {
+	if top, ok := strings.CutPrefix(pattern, "./"); ok {
+		return dir == "/"+strings.Trim(top, "/")
+	}
+	return strings.HasSuffix(dir, "/"+strings.Trim(pattern, "/"))
 }
 
 // add takes in folders that the walk may not have reached.

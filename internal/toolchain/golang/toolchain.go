@@ -111,7 +111,7 @@ func (t *Toolchain) planModule(ctx context.Context, dir string, request Request)
 			continue
 		}
 		named = true
-		if rel := relative(dir, target.dir); rel != "." && slices.ContainsFunc(strings.Split(rel, "/"), skipsFolder) {
+		if rel := relative(dir, target.dir); rel != "." && (slices.ContainsFunc(strings.Split(rel, "/"), skipsFolder) || isIgnored(dir, target.dir)) {
 			// The go command's patterns pass over this folder unless it is named.
 			if target.below {
 				patterns = append(patterns, dotted(dir, target.dir)+"/...")

@@ -74,6 +74,18 @@ func hidden(name string) bool { return name[0] == '.' || name[0] == '_' }
 
 func skipsFolder(name string) bool { return hidden(name) || name == "testdata" || name == "vendor" }
 
+// isIgnored reports whether a module's go.mod keeps patterns out of a folder.
+func isIgnored(module, dir string) bool {
+	for _, pattern := range ignoredIn(module) {
+		for path := dir; path != module; path = filepath.Dir(path) {
+			if ignores(pattern, path[len(module):]) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // modulesBelow finds the outermost modules under a folder that is in none.
 func modulesBelow(dir string) []string {
 	var found []string
