@@ -1,5 +1,6 @@
-// Package remote shares results through a cluster that speaks the Remote
-// Execution API, version 2. It is only a client: the cluster keeps the cache.
+// Package remote shares results through, and runs jobs on, a cluster that speaks
+// the Remote Execution API, version 2. It is only a client: the cluster keeps
+// the cache and schedules the work.
 //
 // An error from a Cluster, unless it is a context's, is the cluster's fault and
 // says nothing of any action. It never holds a header's value.
@@ -16,15 +17,19 @@ import (
 
 	"github.com/assay-build/assay/executor/remote/internal/reapi"
 	"github.com/assay-build/assay/executor/remote/internal/shelf"
+	"github.com/assay-build/assay/executor/remote/internal/stage"
 )
 
 const defaultTimeout = 10 * time.Second
 
 // Options says where a cluster is and how to log in.
 type Options struct {
-	// Cache is grpc://HOST:PORT, or grpcs://HOST:PORT for TLS.
-	Cache    string
-	Instance string
+	// Cache and Executor are grpc://HOST:PORT, or grpcs://HOST:PORT for TLS. Cache
+	// holds a job's inputs too, and is the executor if it is empty.
+	Cache, Executor string
+	Instance        string
+	// Platform holds the properties that choose a worker.
+	Platform map[string]string
 	// TLS is nil for the system's authorities and no client certificate.
 	TLS *tls.Config
 	// Headers go with every call.
@@ -37,12 +42,16 @@ type Options struct {
 // Once it has failed to answer, every call returns that error at once, so a run
 // waits for it only once. It is safe for concurrent use.
 type Cluster struct {
-	client  *reapi.Client
-	shelf   *shelf.Shelf
-	timeout time.Duration
+	client   *reapi.Client
+	shelf    *shelf.Shelf
+	packer   stage.Packer
+	platform map[string]string
+	timeout  time.Duration
 
 	connecting sync.Mutex
 	offer      *reapi.Capabilities
+	// checked says that the executor takes jobs.
+	checked bool
 	// alive ends with the cluster's first failure, which is its cause.
 	alive context.Context
 	fail  context.CancelCauseFunc
@@ -50,9 +59,9 @@ type Cluster struct {
 
 // Open checks the options and connects to nothing.
 func Open(o Options) (*Cluster, error) {
-	c := &Cluster{timeout: cmp.Or(o.Timeout, defaultTimeout)}
+	c := &Cluster{platform: o.Platform, timeout: cmp.Or(o.Timeout, defaultTimeout)}
 	var err error
-	c.client, err = reapi.New(reapi.Options{Cache: o.Cache, Instance: o.Instance, TLS: o.TLS, Headers: o.Headers, Patience: c.timeout})
+	c.client, err = reapi.New(reapi.Options{Cache: o.Cache, Executor: o.Executor, Instance: o.Instance, TLS: o.TLS, Headers: o.Headers, Patience: c.timeout})
 	if err != nil {
 		return nil, err
 	}
@@ -66,6 +75,9 @@ func (c *Cluster) Close() {
 	c.fail(errors.New("the connection to the cluster is closed"))
 	c.client.Close()
 }
+
+// Address names the cluster as its errors do.
+func (c *Cluster) Address() string { return c.client.Address() }
 
 // Describe connects, and says in a line what the cluster offers.
 func (c *Cluster) Describe(ctx context.Context) (text string, err error) {

@@ -60,16 +60,22 @@ func (c *Client) capabilities(ctx context.Context, conn *rpc.Conn) (wire.Message
 	return answer, err
 }
 
+// ErrNoExecutor says that a server is only a cache.
+var ErrNoExecutor = errors.New("it does not execute actions")
+
 // CheckExecutor fails unless the executor takes this client's actions.
 func (c *Client) CheckExecutor(ctx context.Context) error {
+	if c.executor == nil {
+		return ErrNoExecutor
+	}
 	answer, err := c.capabilities(ctx, c.executor)
 	switch execution := answer.Get(2); {
 	case err != nil:
 		return err
 	case execution.Int(2) == 0:
-		return errors.New("it does not execute actions")
+		return ErrNoExecutor
 	case execution.Int(1) != sha256Function && !slices.Contains(execution.Ints(5), sha256Function):
-		return errors.New("its executor does not take SHA-256 digests")
+		return fmt.Errorf("%w with SHA-256 digests", ErrNoExecutor)
 	}
 	return nil
 }

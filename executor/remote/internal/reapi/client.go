@@ -86,9 +86,12 @@ func newUUID() string {
 	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }
 
+// OneServer reports whether the cache's server is the only one.
+func (c *Client) OneServer() bool { return c.executor == nil || c.executor == c.cache }
+
 // Address names the servers.
 func (c *Client) Address() string {
-	if c.executor == nil || c.executor == c.cache {
+	if c.OneServer() {
 		return c.cache.Address
 	}
 	return c.cache.Address + " and " + c.executor.Address

@@ -1,0 +1,128 @@
+// Package stage carries a workspace and programs to a worker, exactly.
+//
+// The protocol's trees lose modes and times, want names in UTF-8, and may not
+// hold every symbolic link. So an action's input files are named by their
+// digests, and a manifest says where and how each belongs.
+package stage
+
+import (
+	"bytes"
+	"encoding/gob"
+	"encoding/hex"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/assay-build/assay/executor/remote/internal/reapi"
+	"github.com/assay-build/assay/internal/stamp"
+)
+
+const manifestName = "manifest"
+
+// Manifest describes one job.
+type Manifest struct {
+	// Root is the workspace's path on the client.
+	Root string
+	// Entries has each folder before what it holds.
+	Entries  []Entry
+	Programs []Entry
+	Request  []byte
+	Timeout  time.Duration
+}
+
+// Entry is a folder, a regular file or a symbolic link.
+type Entry struct {
+	Path     string
+	Mode     fs.FileMode
+	Modified int64
+	Content  reapi.Digest
+	Link     string
+}
+
+func inputName(d reapi.Digest) string {
+	name := hex.EncodeToString(d.Hash[:])
+	return "files/" + name[:1] + "/" + name
+}
+
+// Packer hashes each version of a file once. The zero Packer is ready, and safe
+// for concurrent use.
+type Packer struct {
+	blobs sync.Map // version to func() (reapi.Blob, error)
+}
+
+type version struct {
+	path  string
+	stamp stamp.Stamp
+}
+
+// Blob returns a regular file's content.
+func (p *Packer) Blob(path string) (reapi.Blob, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return reapi.Blob{}, err
+	}
+	hash, _ := p.blobs.LoadOrStore(version{path, stamp.Of(info)}, sync.OnceValues(func() (reapi.Blob, error) { return reapi.FileBlob(path) }))
+	return hash.(func() (reapi.Blob, error))()
+}
+
+// Pack completes a manifest with paths from its root and with programs, and
+// returns the inputs. It leaves out a path that cannot be read or is reached
+// through a link.
+func (p *Packer) Pack(m Manifest, paths, programs []string) (*reapi.Tree, error) {
+	tree := &reapi.Tree{}
+	folders := map[string]bool{}
+	var add func(name string) (isFolder bool)
+	add = func(name string) bool {
+		if isFolder, seen := folders[name]; seen || name != "." && !add(filepath.Dir(name)) {
+			return isFolder
+		}
+		entry, ok := p.describe(filepath.Join(m.Root, name), tree)
+		if entry.Path = name; ok {
+			m.Entries = append(m.Entries, entry)
+		}
+		folders[name] = entry.Mode.IsDir()
+		return folders[name]
+	}
+	for _, name := range slices.Sorted(slices.Values(paths)) {
+		if filepath.IsLocal(name) {
+			add(filepath.Clean(name))
+		}
+	}
+	for _, path := range programs {
+		blob, err := p.Blob(path)
+		if err != nil {
+			return nil, err
+		}
+		tree.Add(inputName(blob.Digest), blob, false)
+		m.Programs = append(m.Programs, Entry{Path: filepath.Base(path), Mode: 0o755, Content: blob.Digest})
+	}
+	var encoded bytes.Buffer
+	err := gob.NewEncoder(&encoded).Encode(m)
+	tree.Add(manifestName, reapi.NewBlob(Seal(encoded.Bytes())), false)
+	return tree, err
+}
+
+func (p *Packer) describe(path string, tree *reapi.Tree) (Entry, bool) {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return Entry{}, false
+	}
+	entry := Entry{Mode: info.Mode(), Modified: info.ModTime().UnixNano()}
+	switch info.Mode().Type() {
+	case fs.ModeDir:
+	case fs.ModeSymlink:
+		entry.Link, err = os.Readlink(path)
+	case 0:
+		var blob reapi.Blob
+		if blob, err = p.Blob(path); err == nil {
+			entry.Content = blob.Digest
+			tree.Add(inputName(blob.Digest), blob, false)
+		}
+	default:
+		return Entry{}, false
+	}
+	return entry, err == nil
+}

@@ -1,0 +1,143 @@
+package remote
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"time"
+
+	"github.com/assay-build/assay/executor/remote/internal/reapi"
+	"github.com/assay-build/assay/executor/remote/internal/stage"
+	"github.com/assay-build/assay/executor/remote/internal/worker"
+)
+
+// Job is work for a copy of this program on one of the cluster's workers.
+type Job struct {
+	// Root is the workspace. On the worker it is the same path where that has mount
+	// namespaces, and some other where not.
+	Root string
+	// Paths are the files, links and folders from Root that the worker gets, with
+	// their modes and times. A folder brings none of its entries.
+	Paths []string
+	// Programs are files outside the workspace. On the worker each is in a folder
+	// of its own, under the same base name.
+	Programs []string
+	Request  []byte
+	Timeout  time.Duration
+}
+
+// Init must be called early in the main function of a program that calls Run.
+// On a worker it passes the job to handle and never returns; elsewhere it
+// returns at once.
+func Init(handle func(context.Context, Job) (answer []byte, err error)) {
+	worker.TakeOver(func(ctx context.Context, m stage.Manifest, root string, programs []string) ([]byte, error) {
+		return handle(ctx, Job{Root: root, Programs: programs, Request: m.Request, Timeout: m.Timeout})
+	})
+}
+
+// Run returns what the handler answered on a worker. The cluster is told not to
+// cache that.
+func (c *Cluster) Run(ctx context.Context, job Job) (answer []byte, err error) {
+	err = c.use(ctx, 0, func(ctx context.Context) error {
+		if err := c.executes(ctx); err != nil {
+			return err
+		}
+		answer, err = c.run(ctx, job)
+		if errors.Is(err, reapi.ErrExecution) || errors.Is(err, reapi.ErrChanged) {
+			return passing{err}
+		}
+		return err
+	})
+	return answer, err
+}
+
+func (c *Cluster) executes(ctx context.Context) error {
+	c.connecting.Lock()
+	defer c.connecting.Unlock()
+	if c.checked {
+		return nil
+	}
+	err := c.client.CheckExecutor(ctx)
+	if c.checked = err == nil; err != nil && !c.client.OneServer() || errors.Is(err, reapi.ErrNoExecutor) {
+		return passing{err}
+	}
+	return err
+}
+
+func (c *Cluster) run(ctx context.Context, job Job) ([]byte, error) {
+	const program = "assay"
+	inputs, err := c.packer.Pack(stage.Manifest{Root: job.Root, Request: job.Request, Timeout: job.Timeout}, job.Paths, job.Programs)
+	if err != nil {
+		return nil, passing{err}
+	}
+	path, err := os.Executable()
+	if err != nil {
+		return nil, passing{err}
+	}
+	self, err := c.packer.Blob(path)
+	if err != nil {
+		return nil, passing{err}
+	}
+	inputs.Add(program, self, true)
+	exit, err := c.execute(ctx, inputs, job.Timeout, []string{worker.Output}, "./"+program, worker.Argument)
+	output, answered := exit.Files[worker.Output]
+	if err != nil || exit.Code != 0 || !answered {
+		return nil, c.explain(ctx, exit, err)
+	}
+	blobs, err := c.client.Download(ctx, []reapi.Digest{output})
+	if err != nil {
+		return nil, err
+	}
+	answer, err := stage.Unseal(blobs[output])
+	if err != nil || len(blobs[output]) == 0 {
+		return nil, passing{errors.New("it lost a worker's answer")}
+	}
+	return answer, nil
+}
+
+func (c *Cluster) execute(ctx context.Context, inputs *reapi.Tree, timeout time.Duration, outputs []string, args ...string) (reapi.Exit, error) {
+	root, blobs := inputs.Encode()
+	return c.client.Execute(ctx, reapi.Action{
+		Args: args, Input: root, Outputs: outputs, Platform: c.platform, Timeout: timeout, DoNotCache: true,
+		// Some servers merge equal actions that are under way, cached or not.
+		Salt: []byte(rand.Text()),
+	}, blobs)
+}
+
+// explain says why a job gave no answer. A program for another kind of machine
+// cannot say so itself, and servers report that in all manner of ways.
+func (c *Cluster) explain(ctx context.Context, exit reapi.Exit, err error) error {
+	switch {
+	case err != nil && (!errors.Is(err, reapi.ErrExecution) || errors.Is(err, reapi.ErrNoWorker)):
+		return err
+	case err == nil:
+		err = passing{fmt.Errorf("assay failed on its worker with exit code %d: %s", exit.Code, c.client.Printed(ctx, exit))}
+	}
+	if exit.Code == worker.ExitBroken {
+		return err
+	}
+	uname, failure := c.execute(ctx, &reapi.Tree{}, c.timeout, nil, "/bin/sh", "-c", "uname -sm")
+	if kind := c.client.Printed(ctx, uname); failure == nil && uname.Code == 0 && kind != ownKind() {
+		return passing{fmt.Errorf("its worker is %s, and the programs from this machine are for %s", kind, ownKind())}
+	}
+	return err
+}
+
+// ownKind words this program's platform as uname does.
+func ownKind() string {
+	switch platform := runtime.GOOS + " " + runtime.GOARCH; platform {
+	case "linux amd64":
+		return "Linux x86_64"
+	case "linux arm64":
+		return "Linux aarch64"
+	case "darwin amd64":
+		return "Darwin x86_64"
+	case "darwin arm64":
+		return "Darwin arm64"
+	default:
+		return platform
+	}
+}
