@@ -8,6 +8,8 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/assay-build/assay/executor/remote"
+	"github.com/assay-build/assay/internal/pipeline"
 	"github.com/assay-build/assay/internal/service"
 	"github.com/assay-build/assay/sandbox"
 )
@@ -15,6 +17,7 @@ import (
 func main() {
 	sandbox.Init()
 	service.Init()
+	remote.Init(pipeline.Work)
 	os.Exit(run(os.Args[1:]))
 }
 

@@ -19,28 +19,55 @@ const remoteHeader = "[remote]"
 
 // Remote is the [remote] section.
 type Remote struct {
-	Cache, Instance    string
-	Headers            map[string]string
-	CA, Cert, Key      string
-	ReadOnly, Required bool
-	Timeout            time.Duration
+	Cache, Executor, Instance string
+	Headers, Properties       map[string]string
+	CA, Cert, Key             string
+	ReadOnly, Required        bool
+	Timeout                   time.Duration
+	Jobs                      int
+	// Inputs are patterns from the workspace's root, of files that workers get
+	// although git ignores them.
+	Inputs []string
+	// WorkerCache is a folder on the workers.
+	WorkerCache string
 }
 
 func (r *Remote) keys() keys {
 	return keys{
-		"cache":     into(&r.Cache, text),
-		"instance":  into(&r.Instance, text),
-		"headers":   into(&r.Headers, pairs),
-		"ca":        into(&r.CA, text),
-		"cert":      into(&r.Cert, text),
-		"key":       into(&r.Key, text),
-		"read_only": into(&r.ReadOnly, boolean),
-		"required":  into(&r.Required, boolean),
-		"timeout":   into(&r.Timeout, duration),
+		"cache":        into(&r.Cache, text),
+		"instance":     into(&r.Instance, text),
+		"headers":      into(&r.Headers, pairs),
+		"ca":           into(&r.CA, text),
+		"cert":         into(&r.Cert, text),
+		"key":          into(&r.Key, text),
+		"read_only":    into(&r.ReadOnly, boolean),
+		"required":     into(&r.Required, boolean),
+		"timeout":      into(&r.Timeout, duration),
+		"executor":     into(&r.Executor, text),
+		"properties":   into(&r.Properties, pairs),
+		"jobs":         into(&r.Jobs, count),
+		"inputs":       into(&r.Inputs, listOf(inputPattern)),
+		"worker_cache": into(&r.WorkerCache, text),
 	}
 }
 
 func (r *Remote) decode(n *node) error { return r.keys().decode(n, remoteHeader) }
+
+func count(n *node) (int, error) {
+	number, err := strconv.ParseInt(n.text, 0, 32)
+	if n.kind != unstable.Integer || err != nil || number < 1 {
+		return 0, invalid(n.line, "%s takes a whole number above zero", n.key).WithHelp("Write it without quotes.")
+	}
+	return int(number), nil
+}
+
+func inputPattern(n *node) (string, error) {
+	pattern, err := text(n)
+	if _, malformed := filepath.Match(pattern, ""); err == nil && (malformed != nil || !filepath.IsLocal(pattern)) {
+		err = n.wrongValue("paths or patterns inside the workspace").WithHelp(`Start from the workspace's root: "gen", "testdata/*.bin".`)
+	}
+	return pattern, err
+}
 
 // pairs never repeats a value.
 func pairs(n *node) (map[string]string, error) {
@@ -69,6 +96,7 @@ type RemoteFlag struct {
 func RemoteFlags() []RemoteFlag {
 	return []RemoteFlag{
 		{"cache", "share results through the cache at `URL`: grpc://HOST:PORT or grpcs://HOST:PORT", false},
+		{"executor", "run tests on the cluster at `URL`, which is also the cache unless that is named", false},
 		{"read-only", "reuse the remote cache's results, and add none", true},
 		{"required", "stop with an error if the cluster fails, instead of going on locally", true},
 		{"timeout", "give the cluster up after `D` without an answer (default 10s)", false},
@@ -77,6 +105,9 @@ func RemoteFlags() []RemoteFlag {
 		{"ca", "trust the authorities in `FILE` instead of the system's", false},
 		{"cert", "log in with the client certificate in `FILE`", false},
 		{"key", "the private key of that certificate, in `FILE`", false},
+		{"property", "choose workers by the platform property `NAME=VALUE`", false},
+		{"jobs", "have up to `N` batches of tests on the cluster at once (default 8)", false},
+		{"worker-cache", "keep database templates in `DIR` on the workers", false},
 	}
 }
 
@@ -106,7 +137,10 @@ func (r Remote) Resolve(root, dir string, overrides []Override) (Remote, error) 
 		}
 	}
 	if r.Cache == "off" {
-		r.Cache = ""
+		r.Cache, r.Executor = "", ""
+	}
+	if r.Executor == "off" {
+		r.Executor = ""
 	}
 	return r, nil
 }
@@ -140,6 +174,16 @@ func (r *Remote) set(dir, name, value string) (err error) {
 	switch name {
 	case "cache":
 		r.Cache = value
+	case "executor":
+		r.Executor = value
+	case "worker-cache":
+		r.WorkerCache = value
+	case "property":
+		r.Properties, err = withPair(r.Properties, value, strings.TrimSpace)
+	case "jobs":
+		if r.Jobs, err = strconv.Atoi(value); err != nil || r.Jobs < 1 {
+			err = errors.New("takes a whole number above zero")
+		}
 	case "instance":
 		r.Instance = value
 	case "ca":

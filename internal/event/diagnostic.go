@@ -29,6 +29,7 @@ const (
 	SandboxWeaker    Code = "sandbox.weaker"
 	StoreUnavailable Code = "store.unavailable"
 	RemoteFailed     Code = "remote.failed"
+	RanLocally       Code = "remote.ran_locally"
 	NotCached        Code = "cache.not_stored"
 	OutputTruncated  Code = "test.output_truncated"
 	LeakedProcesses  Code = "test.leaked_processes"

@@ -25,7 +25,7 @@ func (r *run) suspect(w *work, a *attempt) bool {
 	}
 	w.spent += a.outcome.Duration
 	v := a.reports[0].verdict
-	if t.rules.SharedProcess || v.Status != event.Failed || v.Failure.Code == event.Timeout || v.Failure.Code == event.MigrationFailed {
+	if a.receipt != nil || t.rules.SharedProcess || v.Status != event.Failed || v.Failure.Code == event.Timeout || v.Failure.Code == event.MigrationFailed {
 		return false
 	}
 	if before := decodeReports(r.lasts[t.tests[0].id].Result.Report, 1); before != nil {

@@ -24,6 +24,8 @@ type migration struct {
 	// tools is any package of the workspace: it gives the command the Go toolchain.
 	tools *golang.Package
 	env   *environment
+	// batch holds its result, once it has run.
+	batch actions.Batch
 }
 
 // migrator returns nil unless assay.toml names a command.
@@ -33,6 +35,7 @@ func (p *plan) migrator(packages []*golang.Package) *postgres.Migrator {
 	}
 	m := &migration{plan: p, tools: packages[0]}
 	m.env = newEnvironment(m.tools.Variables(), p.config.Settings(func(int) bool { return false }), p.request.Env)
+	p.migration = m
 	return &postgres.Migrator{Key: m.key, Run: m.run}
 }
 
@@ -92,9 +95,8 @@ func (m *migration) run(ctx context.Context, lease *postgres.Lease) (string, err
 		}
 	}
 	made := cas.Join(parts...).String()
-	var batch actions.Batch
-	batch.Add(answer, &actions.Trace{Paths: paths}, actions.Result{Report: []byte(made)})
-	_ = m.cache.Commit(&batch) // Without it the next run migrates again.
+	m.batch.Add(answer, &actions.Trace{Paths: paths}, actions.Result{Report: []byte(made)})
+	_ = m.cache.Commit(&m.batch) // Without it the next run migrates again.
 	return made, nil
 }
 

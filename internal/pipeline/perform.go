@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/assay-build/assay/actions"
+	"github.com/assay-build/assay/executor"
 	"github.com/assay-build/assay/executor/local"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/stamp"
@@ -72,6 +73,9 @@ func (a *attempt) markFlaky(again *attempt) {
 
 // attempt turns to the binary without probes where they could change the verdict.
 func (r *run) attempt(w *work, t *task) (*attempt, error) {
+	if a := r.received(w, t); a != nil {
+		return a, nil
+	}
 	if w.binary.Probed && t.wantsProbes() {
 		x, err := r.execute(r.ctx, t, w.binary)
 		if err != nil {
@@ -95,12 +99,8 @@ func (r *run) attempt(w *work, t *task) (*attempt, error) {
 	return r.word(x), nil
 }
 
-// execute runs one process. An error says that the sandbox broke, or that ctx ended.
-func (r *run) execute(ctx context.Context, t *task, binary golang.Binary) (*execution, error) {
-	level := r.highest()
-	if !t.rules.Sandbox {
-		level = sandbox.None
-	}
+// command forms a task's process, and names it.
+func (r *run) command(t *task, binary golang.Binary) (string, golang.Run, executor.Action) {
 	id := t.group.ID
 	if len(t.tests) == 1 {
 		id = t.tests[0].id
@@ -112,7 +112,16 @@ func (r *run) execute(ctx context.Context, t *task, binary golang.Binary) (*exec
 	action := t.group.Action(process)
 	action.Network, action.WriteWorkspace = t.rules.Network || !t.rules.Sandbox, r.request.Write
 	action.Readable = append(action.Readable, t.env.programs...)
+	return id, process, action
+}
 
+// execute runs one process. An error says that the sandbox broke, or that ctx ended.
+func (r *run) execute(ctx context.Context, t *task, binary golang.Binary) (*execution, error) {
+	level := r.highest()
+	if !t.rules.Sandbox {
+		level = sandbox.None
+	}
+	id, process, action := r.command(t, binary)
 	box, err := r.opener(level)()
 	if err != nil {
 		return nil, brokenSandbox(id, err)

@@ -37,6 +37,8 @@ type plan struct {
 	began, made time.Time
 	// cluster is nil unless a run has one.
 	cluster *cluster
+	// migration is nil unless a command migrates.
+	migration *migration
 }
 
 // group is one package's share of a plan.

@@ -99,6 +99,8 @@ func describeUse(input actions.Input) string {
 		return "every file of the workspace"
 	case input.Name == databaseName:
 		return "the migrations and the database server"
+	case input.Name == platformName, input.Name == workerDatabaseName:
+		return "the remote " + input.Name
 	case strings.HasPrefix(input.Name, servicePrefix):
 		return "the command of service " + rest
 	case strings.HasPrefix(input.Name, variablePrefix):

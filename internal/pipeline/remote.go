@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/assay-build/assay/executor/remote"
 	"github.com/assay-build/assay/internal/config"
@@ -20,16 +22,23 @@ import (
 type cluster struct {
 	*remote.Cluster
 	settings config.Remote
+	// worker is what the executor's workers are, once one has answered.
+	worker machine
+	// durations holds how long tests took in results that no longer hold.
+	durations map[string]time.Duration
 }
 
 // openCluster connects to nothing. It returns nil if no cluster is named.
 func (s *Session) openCluster(file config.Remote, overrides []config.Override) (*cluster, error) {
 	settings, err := file.Resolve(s.Root, s.Dir, overrides)
-	c := &cluster{settings: settings}
-	if err != nil || settings.Cache == "" {
+	c := &cluster{settings: settings, durations: map[string]time.Duration{}}
+	if err != nil || settings.Cache+settings.Executor == "" {
 		return nil, err
 	}
-	options := remote.Options{Cache: settings.Cache, Instance: settings.Instance, Headers: settings.Headers, Timeout: settings.Timeout}
+	options := remote.Options{
+		Cache: settings.Cache, Executor: settings.Executor, Instance: settings.Instance, Platform: settings.Properties,
+		Headers: settings.Headers, Timeout: settings.Timeout,
+	}
 	if options.TLS, err = readTLS(settings); err == nil {
 		c.Cluster, err = remote.Open(options)
 	}
@@ -79,12 +88,27 @@ func (c *cluster) fault(err error) event.Diagnostic {
 	return event.Warnf(event.RemoteFailed, "the remote cluster at %v", err).WithHelp("no verdict depends on it; see `assay doctor`")
 }
 
+// tokens returns the last word of each header whose name or length suggests a key.
+func (c *cluster) tokens() (tokens []string) {
+	const long = 16
+	for name, header := range c.settings.Headers {
+		token := header[strings.LastIndexByte(header, ' ')+1:]
+		if name = strings.NewReplacer("-", "_", "authorization", "auth").Replace(name); IsSecret(name, token) || len(token) >= long {
+			tokens = append(tokens, token)
+		}
+	}
+	return tokens
+}
+
+func holdsAny(text string, tokens []string) bool {
+	return slices.ContainsFunc(tokens, func(token string) bool { return strings.Contains(text, token) })
+}
+
 // hideHeaders keeps the cluster's keys out of the output of a test that has one
 // among its variables, whatever the variable is called.
 func (c *cluster) hideHeaders(e *environment) {
 	variables := maps.Clone(e.values)
-	for _, header := range c.settings.Headers {
-		token := header[strings.LastIndexByte(header, ' ')+1:]
+	for _, token := range c.tokens() {
 		for _, value := range e.values {
 			if strings.Contains(value, token) {
 				variables["TOKEN "+strconv.Itoa(len(variables))] = token
@@ -112,5 +136,9 @@ func (s *Session) CheckRemote(ctx context.Context, overrides []config.Override) 
 	if c.settings.ReadOnly {
 		description += "; read-only"
 	}
-	return []event.Check{fine("remote", "%s", description)}
+	checks := []event.Check{fine("remote", "%s", description)}
+	if c.settings.Executor != "" {
+		checks = append(checks, s.checkWorker(ctx, c))
+	}
+	return checks
 }

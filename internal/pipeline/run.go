@@ -24,12 +24,13 @@ type run struct {
 	ctx, pending context.Context //nolint:containedctx // A run lasts for one call.
 	halt         context.CancelFunc
 
-	seed     int64
-	dir      string
-	builder  golang.Builder
-	queue    *executor.Queue
-	recorder *recorder
-	sharer   sharer
+	seed       int64
+	dir        string
+	builder    golang.Builder
+	queue      *executor.Queue
+	recorder   *recorder
+	sharer     sharer
+	dispatcher dispatcher
 }
 
 // Test runs the selected tests and reuses every result that still holds. emit
@@ -174,7 +175,6 @@ func (r *run) conclude() event.Summary {
 	if err := r.recorder.close(); err != nil {
 		r.diagnose(storeWarning(err))
 	}
-	r.sharer.active.Wait()
 	if r.dir != "" {
 		if err := r.keepWithinLimit(); err != nil {
 			r.diagnose(storeWarning(err))
@@ -183,6 +183,7 @@ func (r *run) conclude() event.Summary {
 	if err := r.plan.close(); err != nil {
 		r.diagnose(Diagnose(err))
 	}
+	r.finishSharing()
 	r.flushNotices()
 	if r.ctx.Err() != nil {
 		r.diagnose(Diagnose(context.Canceled))

@@ -34,7 +34,16 @@ func (p *plan) consultCluster(ctx context.Context) (err error) {
 		p.cluster = nil
 		return nil
 	}
-	return p.noteFault(ctx, p.fetch(ctx))
+	if err = p.noteFault(ctx, p.fetchMigration(ctx)); err == nil {
+		err = p.noteFault(ctx, p.fetch(ctx))
+	}
+	if err == nil {
+		err = p.noteFault(ctx, p.meetWorker(ctx))
+	}
+	if err != nil {
+		_ = p.close() // It has started no server yet.
+	}
+	return err
 }
 
 func (p *plan) closeCluster() {
@@ -94,6 +103,7 @@ func (p *plan) fetch(ctx context.Context) error {
 			}
 			for i := range reports {
 				reports[i].remote = true
+				p.cluster.durations[t.tests[i].id] = time.Duration(reports[i].verdict.DurationMS+1) * time.Millisecond
 			}
 			run.Result.Report = encodeReports(reports...)
 		}
@@ -109,6 +119,25 @@ func (p *plan) fetch(ctx context.Context) error {
 		p.lookUp()
 	}
 	return err
+}
+
+// fetchMigration gets the result of the migrate command, without which no trace
+// of a test that used its database can hold. The plan settles that on first use.
+func (p *plan) fetchMigration(ctx context.Context) error {
+	if p.migration == nil || !slices.ContainsFunc(p.groups, func(g *group) bool {
+		return slices.ContainsFunc(g.tasks, func(t *task) bool { return !t.answer.Found })
+	}) {
+		return nil
+	}
+	answer, _ := p.migration.lookUp()
+	if answer.Found {
+		return nil
+	}
+	return p.cluster.Find(ctx, []actions.Key{answer.Key()}, func(_ int, run actions.Run) bool {
+		var batch actions.Batch
+		batch.Add(answer, run.Trace, run.Result)
+		return p.cache.Admits(answer, *run.Trace) && p.cache.Commit(&batch) == nil
+	})
 }
 
 // failedLast covers the failures that left no trace to mask a pass with.
@@ -141,6 +170,14 @@ func (r *run) share(batch *actions.Batch) {
 		s.busy = true
 		s.active.Go(r.upload)
 	}
+}
+
+// finishSharing waits for the uploads. The database must be closed.
+func (r *run) finishSharing() {
+	if r.migration != nil {
+		r.share(&r.migration.batch)
+	}
+	r.sharer.active.Wait()
 }
 
 func (r *run) upload() {

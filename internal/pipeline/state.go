@@ -57,6 +57,8 @@ func (s state) path(name string) graph.File {
 		return s.look.tree()
 	case databaseName:
 		return graph.File{Digest: s.look.plan.database.identity()}
+	case platformName, workerDatabaseName:
+		return graph.File{Digest: s.look.plan.platform(name)}
 	}
 	if service, ok := strings.CutPrefix(name, servicePrefix); ok {
 		return graph.File{Digest: cas.Join(s.look.plan.config.Services[service].Run...)}
@@ -139,6 +141,8 @@ func describePath(name string, before, now cas.Digest) string {
 		return "a file of the workspace changed"
 	case name == databaseName:
 		return "the migrations or the database server changed"
+	case name == platformName, name == workerDatabaseName:
+		return "it last ran on a remote platform that is not this run's"
 	case strings.HasPrefix(name, servicePrefix):
 		return "the command of service " + rest + " changed"
 	case strings.HasPrefix(name, variablePrefix):

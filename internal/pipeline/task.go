@@ -43,6 +43,10 @@ type task struct {
 	affected string
 	// audited says that it runs although its result could be reused.
 	audited bool
+	// away is the task under a worker's key, or nil if no worker can take it.
+	// receipt is the worker's outcome, until it has been judged.
+	away    *task
+	receipt *receipt
 }
 
 // profile is what the tests of a module under the same rules have in common.
@@ -86,16 +90,19 @@ func (p *plan) tasks(g *group, tests []test, profiles map[profileKey]*profile) [
 	}
 	settings := map[*profile]*actions.Settings{}
 	for _, t := range tasks {
-		names := t.names()
-		t.action = actions.Action{Name: "test " + g.ID + " " + strings.Join(names, " "), Settings: settings[t.profile]}
+		t.action = actions.Action{Name: "test " + g.ID + " " + strings.Join(t.names(), " "), Settings: settings[t.profile]}
 		if narrowed := t.narrowed(); t.action.Settings == nil || narrowed {
-			t.action.Settings = actions.NewSettings(slices.Concat(t.inputs, g.Inputs(), g.RunInputs(names)))
+			t.action.Settings = t.settings()
 			if !narrowed {
 				settings[t.profile] = t.action.Settings
 			}
 		}
 	}
 	return tasks
+}
+
+func (t *task) settings() *actions.Settings {
+	return actions.NewSettings(slices.Concat(t.inputs, t.group.Inputs(), t.group.RunInputs(t.names())))
 }
 
 func (p *plan) applying(pkg *golang.Package, t golang.Test) string {
@@ -122,6 +129,12 @@ func (p *plan) newProfile(pkg *golang.Package, applies string) *profile {
 	case pkg.Options.Timeout != nil:
 		pr.timeout = max(*pkg.Options.Timeout, 0)
 	}
+	return p.keyed(pr, os.Geteuid() == 0)
+}
+
+// keyed gives a profile its part of the key.
+func (p *plan) keyed(pr *profile, asRoot bool) *profile {
+	rules := pr.rules
 	// Which servers there are is in the key. What they hold joins a test that connects.
 	var endpoints []string
 	if pr.database = p.offersDatabase(rules); pr.database {
@@ -136,7 +149,7 @@ func (p *plan) newProfile(pkg *golang.Package, applies string) *profile {
 		"the set of servers":        cas.Join(endpoints...).String(),
 		"the umask":                 strconv.Itoa(umask),
 		"the timeout":               pr.timeout.String(),
-		"running as root":           strconv.FormatBool(os.Geteuid() == 0),
+		"running as root":           strconv.FormatBool(asRoot),
 		"the tests' arguments":      cas.Join(p.request.Args...).String(),
 		"the rule for caching":      strconv.FormatBool(rules.Cache),
 		"the rule for keys":         strconv.FormatBool(rules.PackageKeys),

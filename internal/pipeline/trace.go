@@ -23,6 +23,8 @@ type execution struct {
 	golang.Reading
 	database postgres.Result
 	served   []served
+	// receipt is nil unless it ran on a worker.
+	receipt *receipt
 }
 
 // unreliable says why an execution can depend on more than its trace, or is "".
@@ -106,7 +108,7 @@ func (x *execution) trace(after *look) (*actions.Trace, error) {
 	if t.rules.MaxAge > 0 {
 		add(expiryPrefix+strconv.FormatInt(x.outcome.Started.Add(t.rules.MaxAge).UnixNano(), 10), unexpired)
 	}
-	return &actions.Trace{Code: x.Code, Snapshot: t.group.Snapshot(), Paths: paths}, nil
+	return &actions.Trace{Code: x.Code, Snapshot: t.group.Snapshot(), Paths: x.receipt.vouch(paths)}, nil
 }
 
 // startedOthers reports whether a program ran whose source is not in the key.

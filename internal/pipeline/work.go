@@ -121,7 +121,7 @@ func (r *run) buildAndRun(works []*work) {
 	r.setBuilding(true, groups...)
 	launch := func(w *work, binary golang.Binary) {
 		// A given seed gives the same order whichever package is built first.
-		if jobs := r.built(w, binary); r.request.Seed != nil {
+		if jobs := r.dispatch(w, r.built(w, binary)); r.request.Seed != nil {
 			held = append(held, jobs...)
 		} else {
 			r.queue.Add(jobs...)
@@ -157,6 +157,7 @@ func (r *run) buildAndRun(works []*work) {
 	}
 	r.setBuilding(false, groups...)
 	r.summary.StagesMS.Build = time.Since(start).Milliseconds()
+	r.awaitDispatched()
 	r.queue.Wait()
 }
 
