@@ -59,7 +59,7 @@ func TestRemoteCache(t *testing.T) {
 
 	t.Run("a failure masks the passes that it contradicts", func(t *testing.T) {
 		// No key sees the go command's build cache, so a file there makes the test flaky.
-		flag := filepath.Join(goSettings()[0][len("GOCACHE="):], "flaky-"+filepath.Base(filepath.Dir(t.TempDir())))
+		flag := filepath.Join(buildCache(), "flaky-"+filepath.Base(filepath.Dir(t.TempDir())))
 		t.Cleanup(func() { _ = os.Remove(flag) })
 		checkout := func() *project {
 			p := ownShop(t)

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"testing"
 
+	"cloud.google.com/go/longrunning/autogen/longrunningpb"
 	repb "github.com/bazelbuild/remote-apis/build/bazel/remote/execution/v2"
 	"github.com/bazelbuild/remote-apis/build/bazel/semver"
 	"github.com/klauspost/compress/zstd"
@@ -33,8 +34,9 @@ type fakeCluster struct {
 	repb.UnimplementedContentAddressableStorageServer
 	bytestream.UnimplementedByteStreamServer
 
-	t       testing.TB
-	address string
+	t        testing.TB
+	address  string
+	executor *fakeExecutor
 
 	mu sync.Mutex
 	// before can delay or refuse a call. n counts the calls of its method, from 1.
@@ -81,6 +83,9 @@ func startFake(t testing.TB, options ...grpc.ServerOption) *fakeCluster {
 	repb.RegisterActionCacheServer(server, f)
 	repb.RegisterContentAddressableStorageServer(server, f)
 	bytestream.RegisterByteStreamServer(server, f)
+	f.executor = &fakeExecutor{fakeCluster: f}
+	repb.RegisterExecutionServer(server, f.executor)
+	longrunningpb.RegisterOperationsServer(server, f.executor)
 	listener, err := net.Listen("tcp4", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)

@@ -56,10 +56,7 @@ func TestRemoteFaultsCostOneWarning(t *testing.T) {
 		"resource exhausted: not now": refuse(codes.ResourceExhausted, "BatchUpdateBlobs"),
 		"takes no results":            refuse(codes.PermissionDenied, "UpdateActionResult"),
 		"come back tomorrow":          func(context.Context, string, int) error { return later.Err() },
-		"no answer for 1s": func(ctx context.Context, _ string, _ int) error {
-			<-ctx.Done()
-			return ctx.Err()
-		},
+		"no answer for 1s":            stall,
 	} {
 		t.Run(want, func(t *testing.T) {
 			f, timeout := startFake(t), "--remote-timeout=1m"

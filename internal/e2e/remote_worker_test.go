@@ -105,6 +105,8 @@ func flipLastByte(path string, data []byte) error {
 	return os.WriteFile(path, data, 0o644)
 }
 
+func buildCache() string { return strings.TrimPrefix(goSettings()[0], "GOCACHE=") }
+
 // shopFiles is a module whose tests enter different functions.
 func shopFiles() map[string]string {
 	return map[string]string{
