@@ -69,7 +69,13 @@ func (n *node) start() {
 func (n *node) light() {
 	for _, d := range n.scope.variables {
 		if d.value != nil && d.value.builds {
-			n.add(&d.part)
+			// The definitions of its types matter here, and their methods do not.
+			n.parts = append(n.parts, string(d.tokens[:]))
+			for _, name := range d.names {
+				if named := n.scope.decls[name]; named != nil {
+					n.parts = append(n.parts, string(named.tokens[:]))
+				}
+			}
 		}
 		if d.value != nil && d.value.calls {
 			n.note(Reorders)
