@@ -28,6 +28,8 @@ type app struct {
 	// testArgs came after -- or -args.
 	testArgs []string
 	command  string
+	// profile is the flag --profile.
+	profile string
 	// view says how to print paths. It knows the workspace once that is open.
 	view report.Options
 	exit int

@@ -47,6 +47,9 @@ func (a *app) testCommand() *cobra.Command {
 			if f.interactive && f.junit != "" {
 				return event.Errorf(event.UsageInvalid, "--junit cannot be used with --interactive")
 			}
+			if a.profile != "" && (f.watch || f.interactive) {
+				return event.Errorf(event.UsageInvalid, "--profile follows one run, and cannot be used with --watch or --interactive")
+			}
 			if f.goJSON && (f.watch || f.interactive || a.json) {
 				return event.Errorf(event.UsageInvalid, "-json, the stream of `go test`, cannot be used with --json, --watch or --interactive")
 			}
@@ -60,7 +63,7 @@ func (a *app) testCommand() *cobra.Command {
 				case f.goJSON:
 					a.stream(ctx, s, request, f.junit)
 				default:
-					a.present(s, f.junit, func(emit func(event.Event)) event.Summary { return s.Test(ctx, request, emit) })
+					a.present(s, f.junit, func(emit func(event.Event)) event.Summary { return a.test(ctx, s, request, emit) })
 				}
 				return nil
 			})
@@ -85,6 +88,7 @@ func (a *app) testCommand() *cobra.Command {
 		return nil
 	})
 	flags.BoolVar(&f.goJSON, goJSONFlag, false, "print the event stream of go test; also spelt -json, with one dash")
+	flags.StringVar(&a.profile, "profile", "", "write a trace of the run's stages and tests to `FILE`, for Perfetto")
 	flags.StringVar(&f.junit, "junit", "", "write a JUnit report to `FILE`")
 	flags.BoolVarP(&f.Verbose, "verbose", "v", false, "print every test and its output")
 	bindRemote(flags, &f.Remote)
@@ -92,12 +96,28 @@ func (a *app) testCommand() *cobra.Command {
 	return cmd
 }
 
+// test is one run, profiled if that was asked for.
+func (a *app) test(ctx context.Context, s *pipeline.Session, request pipeline.Request, emit func(event.Event)) event.Summary {
+	if a.profile == "" {
+		return s.Test(ctx, request, emit)
+	}
+	profile := report.NewProfile(a.start)
+	summary := s.Test(ctx, request, func(e event.Event) {
+		profile.Event(e)
+		emit(e)
+	})
+	if err := os.WriteFile(absolute(s.Dir, a.profile), profile.Bytes(), 0o666); err != nil {
+		summary.Diagnostics = append(summary.Diagnostics, event.Errorf(event.ReportUnwritable, "cannot write the profile: %v", err))
+	}
+	return summary
+}
+
 // stream reports a run as `go test -json` does. What that cannot hold goes to
 // standard error.
 func (a *app) stream(ctx context.Context, s *pipeline.Session, request pipeline.Request, junit string) {
 	stream := report.NewStream(a.stdout, a.view)
 	request.Verbose = true
-	summary := a.judge(s, s.Test(ctx, request, stream.Event), junit)
+	summary := a.judge(s, a.test(ctx, s, request, stream.Event), junit)
 	stream.Summary(summary)
 	for _, d := range summary.Diagnostics {
 		if d.Severity != event.Error {

@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"errors"
+	"flag"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -275,4 +276,53 @@ func TestOrdinaryUser(t *testing.T) {
 	}
 	want["TestPrint"] = "failed"
 	p.expect(1, want)
+}
+
+var kills = flag.Int("kills", 8, "runs to kill at random moments")
+
+func TestKilledRunsLeaveRightVerdicts(t *testing.T) {
+	needNamespaces(t)
+	t.Parallel()
+	files, want, _ := manyTests(40)
+	files["m_test.go"] += "\nfunc TestValue(t *testing.T) {\n\tif value()%2 == 1 {\n\t\tt.Fail()\n\t}\n}\n"
+	p := newProject(t, files)
+	temporary := p.isolate()
+	random, took := rand.New(rand.NewPCG(3, 4)), time.Second
+	for round := range *kills {
+		value := random.IntN(6)
+		p.write(map[string]string{"m.go": fmt.Sprintf("package m\n\nfunc value() int { return %d }\n", value)})
+		want["TestValue"] = []string{"ran", "failed"}[value%2]
+		cmd := p.command("test", "--no-cache")
+		if err := cmd.Start(); err != nil {
+			t.Fatal(err)
+		}
+		if round > 0 { // The first shows how long a run takes.
+			time.Sleep(time.Duration(random.Float64() * float64(took)))
+			_ = cmd.Process.Kill() // It may have ended.
+		}
+		start := time.Now()
+		if _ = cmd.Wait(); round == 0 {
+			took = time.Since(start)
+		}
+		p.expectVerdicts(want)
+	}
+	eventually(t, "every process to end", func() bool { return len(processesWith(filepath.Dir(p.store))) == 0 })
+	p.expectVerdicts(want)
+	if left, _ := os.ReadDir(temporary); len(left) > 0 {
+		t.Errorf("left %v", left)
+	}
+}
+
+func TestFullDiskCostsOnlyCaching(t *testing.T) {
+	needNamespaces(t)
+	needProgram(t, "unshare")
+	t.Parallel()
+	files, cold, _ := manyTests(10)
+	p := newProject(t, files)
+	for _, options := range []string{"size=4k", "size=40k", "ro"} {
+		p.wrapper = []string{"unshare", "-rm", "sh", "-c", `mkdir -p "$ASSAY_CACHE_DIR" && mount -t tmpfs -o ` + options + ` full "$ASSAY_CACHE_DIR" && exec "$@"`, "sh"}
+		if e := p.expect(1, cold); !strings.Contains(fmt.Sprint(e.Diagnostics), "the cache cannot be used") {
+			t.Errorf("%s: no notice: %v", options, e.Diagnostics)
+		}
+	}
 }
