@@ -11,21 +11,21 @@ import (
 // Profile records when each stage and action of a run began and ended, as a
 // trace that Perfetto and chrome://tracing open.
 type Profile struct {
-	start time.Time
-	spans []span
-	// open holds the place in spans of each span that has not ended.
-	open map[spanKey]int
+	start     time.Time
+	intervals []interval
+	// open holds the place in intervals of each interval that has not ended.
+	open map[intervalKey]int
 	// busy says which rows of each track are taken.
 	busy map[int][]bool
 }
 
-type spanKey struct {
+type intervalKey struct {
 	track int
 	name  string
 }
 
-// span is a complete event of the Trace Event Format. Times are in microseconds.
-type span struct {
+// interval is a complete event of the Trace Event Format. Times are in microseconds.
+type interval struct {
 	Name     string            `json:"name"`
 	Phase    string            `json:"ph"`
 	Track    int               `json:"pid"`
@@ -43,30 +43,30 @@ const (
 
 // NewProfile follows a run that began at start.
 func NewProfile(start time.Time) *Profile {
-	p := &Profile{start: start, open: map[spanKey]int{}, busy: map[int][]bool{}}
+	p := &Profile{start: start, open: map[intervalKey]int{}, busy: map[int][]bool{}}
 	for track, name := range []string{"stages", "packages waiting for their build", "tests"} {
-		p.spans = append(p.spans, span{Name: "process_name", Phase: "M", Track: track + 1, Args: map[string]string{"name": name}})
+		p.intervals = append(p.intervals, interval{Name: "process_name", Phase: "M", Track: track + 1, Args: map[string]string{"name": name}})
 	}
 	p.begin(stagesTrack, "plan and look up")
-	p.spans[len(p.spans)-1].Start = 0
+	p.intervals[len(p.intervals)-1].Start = 0
 	return p
 }
 
 func (p *Profile) begin(track int, name string) {
-	if _, ok := p.open[spanKey{track, name}]; ok {
+	if _, ok := p.open[intervalKey{track, name}]; ok {
 		return
 	}
 	row := slices.Index(p.busy[track], false)
 	if row < 0 {
 		row, p.busy[track] = len(p.busy[track]), append(p.busy[track], false)
 	}
-	p.busy[track][row], p.open[spanKey{track, name}] = true, len(p.spans)
-	p.spans = append(p.spans, span{Name: name, Phase: "X", Track: track, Row: row + 1, Start: time.Since(p.start).Microseconds()})
+	p.busy[track][row], p.open[intervalKey{track, name}] = true, len(p.intervals)
+	p.intervals = append(p.intervals, interval{Name: name, Phase: "X", Track: track, Row: row + 1, Start: time.Since(p.start).Microseconds()})
 }
 
-func (p *Profile) end(key spanKey, args map[string]string) {
+func (p *Profile) end(key intervalKey, args map[string]string) {
 	if i, ok := p.open[key]; ok {
-		s := &p.spans[i]
+		s := &p.intervals[i]
 		s.Duration, s.Args, p.busy[key.track][s.Row-1] = time.Since(p.start).Microseconds()-s.Start, args, false
 		delete(p.open, key)
 	}
@@ -76,7 +76,7 @@ func (p *Profile) end(key spanKey, args map[string]string) {
 func (p *Profile) Event(e event.Event) {
 	switch e := e.(type) {
 	case event.Planned:
-		p.end(spanKey{stagesTrack, "plan and look up"}, nil)
+		p.end(intervalKey{stagesTrack, "plan and look up"}, nil)
 		p.begin(stagesTrack, "build, run and record")
 	case event.Building:
 		for key := range p.open {
@@ -90,7 +90,7 @@ func (p *Profile) Event(e event.Event) {
 	case event.Started:
 		p.begin(testsTrack, e.ID)
 	case event.Finished:
-		p.end(spanKey{testsTrack, e.Test.ID}, map[string]string{"status": string(e.Test.Status), "kind": e.Test.Kind, "reason": e.Test.Reason})
+		p.end(intervalKey{testsTrack, e.Test.ID}, map[string]string{"status": string(e.Test.Status), "kind": e.Test.Kind, "reason": e.Test.Reason})
 	}
 }
 
@@ -99,6 +99,6 @@ func (p *Profile) Bytes() []byte {
 	for key := range p.open {
 		p.end(key, nil)
 	}
-	text, _ := json.Marshal(map[string][]span{"traceEvents": p.spans}) // Strings and numbers always encode.
+	text, _ := json.Marshal(map[string][]interval{"traceEvents": p.intervals}) // Strings and numbers always encode.
 	return text
 }
