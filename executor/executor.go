@@ -9,7 +9,7 @@ import (
 	"github.com/assay-build/assay/sandbox"
 )
 
-// Folder, in an action's Args, stands for the action's own folder, which holds
+// Folder stands, in an action's Args, for the action's own folder, which holds
 // its program and its Files and nothing else.
 const Folder = "{action_folder}"
 

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -71,12 +70,10 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	if err == nil {
 		return a.exit
 	}
-	d, ok := errors.AsType[event.Diagnostic](err)
-	if a.command == "" && !ok {
+	d := pipeline.Diagnose(err)
+	if a.command == "" && d.Code == event.Internal {
 		// The command line was refused, maybe before --json was reached.
 		d, a.json = usageError(cmd, err), slices.Contains(args, "--json")
-	} else {
-		d = pipeline.Diagnose(err)
 	}
 	a.command = commandName(cmd)
 	conclude(a, struct{}{}, []event.Diagnostic{d}, nil)

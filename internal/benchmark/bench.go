@@ -66,8 +66,9 @@ func (b *bench) round(dir string, runners []*runner) error {
 	var outputs [][]byte
 	failures := 0
 	// Whoever goes first may warm something for the others, so they take turns.
+	first := len(runners[0].times)
 	for i := range runners {
-		r := runners[(i+len(runners[len(runners)-1].times))%len(runners)]
+		r := runners[(first+i)%len(runners)]
 		cmd, start := b.command(dir, r.args...), time.Now()
 		out, err := cmd.CombinedOutput()
 		if _, exited := errors.AsType[*exec.ExitError](err); exited {
@@ -75,7 +76,7 @@ func (b *bench) round(dir string, runners []*runner) error {
 		} else if err != nil {
 			return err
 		}
-		defer func(took time.Duration) { r.times = append(r.times, took) }(time.Since(start))
+		r.times = append(r.times, time.Since(start))
 		r.peak = max(r.peak, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
 	}
 	if failures > 0 && failures < len(runners) {

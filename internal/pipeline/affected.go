@@ -18,7 +18,7 @@ import (
 	"github.com/assay-build/assay/internal/toolchain/golang"
 )
 
-// MergeBase, as Request.Affected, stands for where HEAD left the default branch.
+// MergeBase is the Request.Affected for where HEAD left the default branch.
 const MergeBase = "merge-base"
 
 // history is what changed since a revision.

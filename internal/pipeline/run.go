@@ -180,7 +180,7 @@ func (r *run) conclude() event.Summary {
 			r.diagnose(storeWarning(err))
 		}
 	}
-	if err := r.plan.close(); err != nil {
+	if err := r.close(); err != nil {
 		r.diagnose(Diagnose(err))
 	}
 	r.finishSharing()

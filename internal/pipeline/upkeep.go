@@ -71,7 +71,8 @@ func (s *Session) Upkeep(job Upkeep) (StoreUsage, error) {
 	usage, err := s.measure(limit)
 	if job != Measure {
 		// A database that measuring found damaged is set aside by now.
-		before, damaged := usage.Bytes, 0
+		before := usage.Bytes
+		var damaged int
 		if damaged, err = s.collect(map[Upkeep]int64{Collect: limit, Verify: math.MaxInt64}[job], job == Verify); err == nil {
 			usage, err = s.measure(limit)
 			usage.Damaged, usage.Freed = damaged, max(before-usage.Bytes, 0)

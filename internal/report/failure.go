@@ -127,7 +127,7 @@ func (p *page) failure(tests []*event.Test, seed int64) {
 	}
 	if output := b.fit(unsaid(test.Output, all), maxOutputLines); len(output) > 0 {
 		p.line(indent, p.paint(dim, "output:"))
-		p.quoted(indent, output)
+		p.quoted(output)
 	}
 	p.attachments(test, b)
 	if b.cut {
@@ -143,7 +143,7 @@ func (p *page) failure(tests []*event.Test, seed int64) {
 func (p *page) attachments(test *event.Test, b *budget) {
 	for _, a := range test.Attachments {
 		p.line(indent, p.paint(dim, cleanLine(a.Title)+":"))
-		p.quoted(indent, b.fit(cleanLines(a.Text), maxMessageLines))
+		p.quoted(b.fit(cleanLines(a.Text), maxMessageLines))
 	}
 }
 

@@ -68,7 +68,7 @@ func (p *page) labelled(indent string, s style, label string, lines []string) {
 
 // quoted prints a test's own lines behind a bar, which sets them apart from the
 // report and keeps a CI runner from taking one for a command.
-func (p *page) quoted(indent string, lines []string) {
+func (p *page) quoted(lines []string) {
 	bar := p.paint(dim, "│")
 	for _, line := range lines {
 		p.line(indent, bar, " ", line)

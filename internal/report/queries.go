@@ -64,7 +64,7 @@ func (p *page) show(test *event.Test, seed int64) {
 	if output := cleanLines(test.Output); len(output) > 0 {
 		p.gap()
 		p.line(indent, p.paint(dim, "output:"))
-		p.quoted(indent, output)
+		p.quoted(output)
 	}
 	whole := &budget{unlimited: true}
 	p.attachments(test, whole)

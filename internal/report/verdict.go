@@ -43,7 +43,7 @@ func (p *page) verbose(test *event.Test) {
 		p.labelled(indent, dim, "why:", cleanLines(test.Reason))
 	}
 	p.labelled(indent, dim, "skipped:", cleanLines(test.SkipReason))
-	p.quoted(indent, cleanLines(test.Output))
+	p.quoted(cleanLines(test.Output))
 }
 
 // causes returns v and its subtests as far as they failed for a reason of their

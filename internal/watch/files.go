@@ -59,24 +59,22 @@ func (f *files) addTree(top string) error {
 		if path != f.root && (f.ignores(path) || slices.Contains([]string{".git", ".hg", ".jj", "node_modules", ".venv"}, entry.Name())) {
 			return fs.SkipDir
 		}
-		_, err = f.add(path)
-		return err
+		return f.add(path)
 	})
 }
 
-// add reports whether the folder is newly watched.
-func (f *files) add(dir string) (bool, error) {
+func (f *files) add(dir string) error {
 	if f.watched[dir] {
-		return false, nil
+		return nil
 	}
 	err := f.Add(dir)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) {
-		return false, nil
+		return nil
 	} else if err != nil {
-		return false, explain(dir, err)
+		return explain(dir, err)
 	}
 	f.watched[dir] = true
-	return true, nil
+	return nil
 }
 
 func (f *files) ignores(path string) bool {

@@ -193,7 +193,7 @@ func (w *watcher) afterAnswer() error {
 		if w.ignores(dir) || !under(w.root, dir) && under(dir, w.root) && dir != filepath.Dir(w.root) {
 			continue // The folders far above the workspace are busy with other things.
 		}
-		if _, err := w.add(dir); err != nil {
+		if err := w.add(dir); err != nil {
 			return err
 		}
 	}

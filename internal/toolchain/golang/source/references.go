@@ -34,7 +34,8 @@ func newReferences(s *scope) *references {
 		var sure, possible []int
 		p := r.vertices[i].part
 		for _, name := range p.names {
-			d, to := s.decls[name], 0
+			d := s.decls[name]
+			var to int
 			switch {
 			case !s.declares(name), d != nil && d.kind == token.TYPE:
 				continue
