@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/assay-build/assay/executor/remote"
@@ -22,6 +23,8 @@ func main() {
 }
 
 func run(args []string) int {
+	// Most runs are over before a collection would pay for itself.
+	debug.SetGCPercent(200)
 	// A closed pipe must not end assay before it has cleaned up.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()

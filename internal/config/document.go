@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -58,7 +59,9 @@ func parseDocument(data []byte) (*node, error) {
 }
 
 // quotedInput matches where go-toml's messages quote a character or a number.
-var quotedInput = regexp.MustCompile(`(?s):? (but got )?U\+[0-9A-F]{4,}( '.')?|: strconv\..*`)
+var quotedInput = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?s):? (but got )?U\+[0-9A-F]{4,}( '.')?|: strconv\..*`)
+})
 
 func syntaxError(err error) error {
 	line := 0
@@ -70,7 +73,7 @@ func syntaxError(err error) error {
 		return invalid(line, "%s", printable(message)).WithHelp("Keep one of the two.")
 	}
 	// What is quoted may be part of a secret.
-	return invalid(line, "invalid TOML: %s", quotedInput.ReplaceAllString(message, "")).
+	return invalid(line, "invalid TOML: %s", quotedInput().ReplaceAllString(message, "")).
 		WithHelp(`Write each setting as key = value, with text in quotes: timeout = "5m".`)
 }
 

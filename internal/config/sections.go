@@ -130,7 +130,7 @@ func (c *Config) decodeServices(n *node) error {
 		if child.kind != unstable.Table {
 			return child.wrongType("a table").WithHelp(help)
 		}
-		if !wordForm.MatchString(child.key) {
+		if !wordForm().MatchString(child.key) {
 			return invalid(child.line, "%q is not a valid name for a service", printable(child.key)).WithHelp(wordHelp)
 		}
 		service, header := Service{Line: child.line}, "[service."+printable(child.key)+"]"

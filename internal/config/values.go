@@ -7,6 +7,7 @@ import (
 	"regexp/syntax"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -15,7 +16,9 @@ import (
 )
 
 var (
-	wordForm     = regexp.MustCompile(`^[\pL\pN][\pL\pN_-]*$`)
+	wordForm = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^[\pL\pN][\pL\pN_-]*$`)
+	})
 	variableForm = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 )
 
@@ -68,7 +71,7 @@ func text(n *node) (string, error) {
 }
 
 func word(n *node) (string, error) {
-	if n.kind != unstable.String || !wordForm.MatchString(n.text) {
+	if n.kind != unstable.String || !wordForm().MatchString(n.text) {
 		return "", n.wrongValue("one word").WithHelp(wordHelp)
 	}
 	return n.text, nil

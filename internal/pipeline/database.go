@@ -31,11 +31,7 @@ type database struct {
 }
 
 // newDatabase starts nothing. migrator is nil unless a command migrates.
-func (s *Session) newDatabase(ctx context.Context, section config.Postgres, jobs int, migrator *postgres.Migrator) (*database, error) {
-	box, err := s.sandbox()
-	if err != nil {
-		return nil, err
-	}
+func (s *Session) newDatabase(ctx context.Context, section config.Postgres, level sandbox.Level, jobs int, migrator *postgres.Migrator) *database {
 	options := postgres.Options{
 		Dir: filepath.Join(s.store.Dir(), "postgres"), Jobs: jobs, URL: os.Getenv(DatabaseVariable), Migrator: migrator,
 		Database: section.Database, Ports: section.Ports, Programs: s.path(section.Programs), Migrations: s.path(section.Migrations),
@@ -43,7 +39,7 @@ func (s *Session) newDatabase(ctx context.Context, section config.Postgres, jobs
 	for _, seed := range section.Seed {
 		options.Seed = append(options.Seed, s.path(seed))
 	}
-	if box.Level() == sandbox.Namespaces {
+	if level == sandbox.Namespaces {
 		options.Sandbox = s.sandbox
 	}
 	d := &database{Provider: postgres.Open(options)}
@@ -54,7 +50,7 @@ func (s *Session) newDatabase(ctx context.Context, section config.Postgres, jobs
 		}
 		return cas.Digest{}
 	})
-	return d, nil
+	return d
 }
 
 // path makes a path in assay.toml absolute.
@@ -71,11 +67,11 @@ func (s *Session) Databases(ctx context.Context) (*postgres.Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	d, err := s.newDatabase(ctx, settings.Postgres, 1, nil)
+	box, err := s.sandbox()
 	if err != nil {
 		return nil, err
 	}
-	return d.Provider, nil
+	return s.newDatabase(ctx, settings.Postgres, box.Level(), 1, nil).Provider, nil
 }
 
 // offersDatabase reports whether tests under some rules get an endpoint. A test

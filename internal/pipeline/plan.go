@@ -80,27 +80,23 @@ func (s *Session) plan(ctx context.Context, request Request) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	box, err := s.sandbox()
-	if err != nil {
-		return nil, err
-	}
-	if p.level = box.Level(); p.level != sandbox.Namespaces && s.isolation == Auto {
-		p.notices = append(p.notices, event.Warnf(event.SandboxWeaker, "tests run at sandbox level %s, not isolated from this machine", p.level).WithHelp(box.Reason()))
-	}
 	p.noteStore(s.storeError)
 	p.lasts, err = s.cache.Lasts(s.Root)
 	p.noteStore(err)
 	p.look = p.newLook()
-	if p.database, err = s.newDatabase(ctx, p.config.Postgres, p.jobs(), p.migrator(packages)); err != nil {
-		return nil, err
+	// The lookup need not wait for the sandbox to open: its level is seldom a surprise.
+	p.formAt(ctx, s.likelyLevel(), packages, targets)
+	box, err := s.sandbox()
+	if err != nil {
+		return nil, errors.Join(err, p.close())
 	}
-	profiles := map[profileKey]*profile{}
-	for _, pkg := range packages {
-		g := &group{Package: pkg}
-		g.tasks = p.tasks(g, p.selected(pkg, targets), profiles)
-		p.groups = append(p.groups, g)
+	if box.Level() != p.level {
+		_ = p.close() // It has started no server.
+		p.formAt(ctx, box.Level(), packages, targets)
 	}
-	p.lookUp()
+	if p.level != sandbox.Namespaces && s.isolation == Auto {
+		p.notices = append(p.notices, event.Warnf(event.SandboxWeaker, "tests run at sandbox level %s, not isolated from this machine", p.level).WithHelp(box.Reason()))
+	}
 	p.made = time.Now()
 	if request.audit > 0 {
 		p.narrowToSample()
@@ -111,6 +107,19 @@ func (s *Session) plan(ctx context.Context, request Request) (*plan, error) {
 		}
 	}
 	return p, nil
+}
+
+// formAt forms the selection's actions for a sandbox level, and looks them up.
+func (p *plan) formAt(ctx context.Context, level sandbox.Level, packages []*golang.Package, targets []golang.Target) {
+	p.level, p.groups, p.selectable = level, nil, 0
+	p.database = p.newDatabase(ctx, p.config.Postgres, level, p.jobs(), p.migrator(packages))
+	profiles := map[profileKey]*profile{}
+	for _, pkg := range packages {
+		g := &group{Package: pkg}
+		g.tasks = p.tasks(g, p.selected(pkg, targets), profiles)
+		p.groups = append(p.groups, g)
+	}
+	p.lookUp()
 }
 
 // close stops the servers that the plan has started.

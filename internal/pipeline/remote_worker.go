@@ -71,9 +71,7 @@ func (w *worker) runAll(ctx context.Context, answer *batchAnswer) (err error) {
 	if _, err := os.Stat(w.path(section.Programs)); err != nil {
 		section.Programs = "" // That is where the client has them.
 	}
-	if w.database, err = w.newDatabase(ctx, section, runtime.GOMAXPROCS(0), nil); err != nil {
-		return err
-	}
+	w.database = w.newDatabase(ctx, section, answer.Machine.Level, runtime.GOMAXPROCS(0), nil)
 	defer func() { _ = w.database.Close() }() // Each lease has said whether its server held.
 
 	answer.Outcomes = make([]batchOutcome, len(w.request.Processes))

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/assay-build/assay/actions"
@@ -44,6 +45,9 @@ type Session struct {
 	storeError error
 	// clusterFailed is when a lookup in the remote cluster last failed.
 	clusterFailed time.Time
+
+	// opened is the main sandbox, once it is open.
+	opened atomic.Pointer[sandbox.Sandbox]
 
 	mu        sync.Mutex
 	sandboxes map[sandbox.Level]func() (*sandbox.Sandbox, error)
@@ -124,6 +128,14 @@ func (s *Session) highest() sandbox.Level {
 	return sandbox.Namespaces
 }
 
+// likelyLevel is the sandbox's level if that is known, and else the best it can be.
+func (s *Session) likelyLevel() sandbox.Level {
+	if box := s.opened.Load(); box != nil {
+		return box.Level()
+	}
+	return s.highest()
+}
+
 // opener returns the function that opens the best sandbox up to a level, once.
 func (s *Session) opener(level sandbox.Level) func() (*sandbox.Sandbox, error) {
 	s.mu.Lock()
@@ -134,7 +146,11 @@ func (s *Session) opener(level sandbox.Level) func() (*sandbox.Sandbox, error) {
 			if err != nil {
 				return nil, err
 			}
-			return sandbox.Open(level, dir)
+			box, err := sandbox.Open(level, dir)
+			if err == nil && level == s.highest() {
+				s.opened.Store(box)
+			}
+			return box, err
 		})
 	}
 	return s.sandboxes[level]

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/assay-build/assay/internal/event"
 )
@@ -29,7 +30,9 @@ type Target struct {
 }
 
 var (
-	testName   = regexp.MustCompile(`^(Test|Example|Fuzz)[\pL\pN_]*`)
+	testName = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(Test|Example|Fuzz)[\pL\pN_]*`)
+	})
 	fileLine   = regexp.MustCompile(`^(.+\.go):(\d+)(?::\d+)?:?$`)
 	importLike = regexp.MustCompile(`^[\w~+-][\w.~+/-]*$`)
 )
@@ -65,7 +68,7 @@ func ParseTarget(root, dir, text string) (Target, error) {
 		}
 	}
 	for i := range len(text) {
-		if text[i] != ':' || !testName.MatchString(text[i+1:]) {
+		if text[i] != ':' || !testName().MatchString(text[i+1:]) {
 			continue
 		}
 		for _, from := range []string{root, dir} {
@@ -76,7 +79,7 @@ func ParseTarget(root, dir, text string) (Target, error) {
 			}
 		}
 	}
-	if name, _, _ := strings.Cut(text, "/"); name != "" && testName.FindString(name) == name {
+	if name, _, _ := strings.Cut(text, "/"); name != "" && testName().FindString(name) == name {
 		t.dir, t.below, t.test = dir, true, name
 		return t, nil
 	}

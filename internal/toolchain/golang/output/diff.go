@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/aymanbagabas/go-udiff"
 
@@ -27,14 +28,16 @@ func withoutFileHeader(diff string) string {
 }
 
 // legend matches "(-want +got):" and its variants, up to the diff.
-var legend = regexp.MustCompile(`(?i)[(\[]?([-+])(want|wanted|expected|got|actual|have)[,/ ]+[-+](?:want|wanted|expected|got|actual|have)[)\]]?:?`)
+var legend = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)[(\[]?([-+])(want|wanted|expected|got|actual|have)[,/ ]+[-+](?:want|wanted|expected|got|actual|have)[)\]]?:?`)
+})
 
 // explainCmp reads a diff that comes with a legend, as go-cmp's do by custom.
 func explainCmp(f *event.Failure, message string) bool {
 	if !strings.Contains(message, "+") {
 		return false
 	}
-	m := legend.FindStringSubmatchIndex(message[:min(len(message), messageLimit)])
+	m := legend().FindStringSubmatchIndex(message[:min(len(message), messageLimit)])
 	if m == nil {
 		return false
 	}
