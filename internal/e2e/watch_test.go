@@ -260,3 +260,36 @@ func TestWatchSettlesOnAFreshRunsVerdicts(t *testing.T) {
 		}
 	}
 }
+
+func TestSwitchOfBranchIsOneRun(t *testing.T) {
+	needNamespaces(t)
+	needProgram(t, "git")
+	t.Parallel()
+	p := newProject(t, watchedFiles())
+	const commit = "git add . && git -c user.name=a -c user.email=a@example.com commit -qm change"
+	p.shell("git init -qb main && " + commit + " && git switch -qc topic")
+	other := map[string]string{"lib/lib.go": library("3 - 2", "2", `"a"`)}
+	for i := range 300 {
+		other[fmt.Sprintf("lib/more%d.go", i)] = fmt.Sprintf("package lib\n\nfunc More%d() {}\n", i)
+	}
+	p.write(other)
+	p.shell(commit + " && git switch -q main")
+	w := p.watch()
+	w.next()
+	w.shell("git switch -q topic")
+	w.answer(event.Ran, "TestOne=ran")
+	w.save("app/testdata/word", "no")
+	w.answer(event.Ran, "TestWord=failed")
+}
+
+func TestWatchNamesTheLimitToRaise(t *testing.T) {
+	needNamespaces(t)
+	needProgram(t, "unshare")
+	t.Parallel()
+	p := newProject(t, watchedFiles())
+	// A user namespace has limits of its own.
+	p.wrapper = []string{"unshare", "-r", "sh", "-c", `echo 2 > /proc/sys/user/max_inotify_watches && exec "$@"`, "sh"}
+	if e := p.expect(3, map[string]string{}, "--watch"); !strings.Contains(e.Diagnostics[0].Help, "fs.inotify.max_user_watches") {
+		t.Errorf("got %+v", e.Diagnostics)
+	}
+}

@@ -18,19 +18,25 @@ func FindRoot(dir string) string {
 		dir = module
 	}
 	top := findUp(dir, ".git")
-	if home, _ := os.UserHomeDir(); top == home || top == "/" {
+	if home, _ := os.UserHomeDir(); top == home || top == "/" || isPublic(top) {
 		top = "" // a repository of dot files
 	}
 	if work := findUp(dir, "go.work"); work != "" && (top == "" || within(work, top)) {
 		top = work
 	}
-	if configured := findUp(dir, config.Name); configured != "" && (top == "" || within(top, configured)) {
+	if configured := findUp(dir, config.Name); configured != "" && !isPublic(configured) && (top == "" || within(top, configured)) {
 		return configured
 	}
 	if top != "" {
 		return top
 	}
 	return dir
+}
+
+// isPublic reports whether a folder is like /tmp, where anyone's files may lie.
+func isPublic(dir string) bool {
+	info, err := os.Stat(dir)
+	return err == nil && info.Mode()&fs.ModeSticky != 0 && info.Mode().Perm()&0o002 != 0
 }
 
 // findUp returns the nearest folder at or above dir that holds name, or "".
