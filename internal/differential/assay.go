@@ -47,6 +47,7 @@ type answer struct {
 	Diagnostics []struct {
 		Code     string `json:"code"`
 		Severity string `json:"severity"`
+		Message  string `json:"message"`
 	} `json:"diagnostics"`
 
 	exitCode int

@@ -178,6 +178,9 @@ func (c *Campaign) warm(ctx context.Context, emit func(Record) error) error {
 	if a.fault != "" {
 		return errors.New(a.fault)
 	}
+	if len(record.Findings)*2 > len(base.truth.tests) {
+		return fmt.Errorf("assay and go test disagree on most tests before any edit, which leaves little to compare: see %s", record.Evidence)
+	}
 	for _, f := range record.Findings {
 		c.judge.ignored[testID(f.Test)] = true
 	}

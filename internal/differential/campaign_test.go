@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -145,6 +146,21 @@ func TestResumeCountsOnlyItsOwnEdits(t *testing.T) {
 	}
 	if err := c.Close(); err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestABaselineThatDisagreesIsRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("runs go test")
+	}
+	t.Parallel()
+	c, err := Open(Options{Assay: script(t, "echo '{}'"), Source: generate(t, 1), Evidence: t.TempDir()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = errors.Join(c.Run(t.Context(), 1, func(Record) error { return nil }), c.Close())
+	if err == nil || !strings.Contains(err.Error(), "disagree on most tests") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -30,8 +30,9 @@ type Finding struct {
 	Detail string `json:"detail"`
 }
 
-// confirmations is how many times running alone a test must contradict assay.
-const confirmations = 3
+// confirmations is how many times a disagreement must repeat. Real suites have
+// tests that fail every other time when they run alone.
+const confirmations = 6
 
 // judge compares one answer with one fresh run.
 type judge struct {
@@ -200,7 +201,7 @@ func (j judge) confirm(ctx context.Context, c claim) (Finding, error) {
 	if alone == "" {
 		return finding(Mismatch, "go test has no such test"), nil
 	}
-	if c.Status == failed {
+	for try := 0; c.Status == failed && try < confirmations; try++ {
 		if second, err := j.again(ctx, c.ID); err != nil || second == alone {
 			return finding(Unsteady, "asked again, it agrees with go test"), err
 		}
