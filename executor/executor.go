@@ -9,13 +9,17 @@ import (
 	"github.com/assay-build/assay/sandbox"
 )
 
-// Folder stands, in an action's Args, for the action's own folder, which holds
+// Folder stands, in an action's Args and Env, for the action's own folder, which holds
 // its program and its Files and nothing else.
 const Folder = "{action_folder}"
 
-// Action is one run of a program that was built for it.
+// SurveyMark names the action's sandbox.Command.SurveyMark, in its folder.
+const SurveyMark = "survey"
+
+// Action is one run of a program.
 type Action struct {
-	// Program is run from the action's folder, under the same base name.
+	// Program is run from the action's folder, under the same base name. If it is
+	// empty, Args starts with the path of a program that is installed.
 	Program string
 	Args    []string
 	Dir     string
@@ -25,6 +29,8 @@ type Action struct {
 	// Files are made in the action's folder, each as that many zero bytes, and
 	// come back in the Outcome.
 	Files map[string]int64
+	// Given files are made there too.
+	Given map[string][]byte
 	// Marker starts the lines that are kept when long output is cut.
 	Marker byte
 

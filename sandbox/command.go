@@ -45,6 +45,9 @@ type Command struct {
 	Shared []string
 	// Watch lists files in Shared folders whose accesses are reported.
 	Watch []string
+	// SurveyMark is a missing file in a Shared folder. The tree looks it up to
+	// begin a survey, and again to end it.
+	SurveyMark string
 	// Network gives the command the host's network and Unix sockets.
 	Network bool
 	// Endpoints are opened in the command's own network before it starts. They
@@ -100,6 +103,9 @@ type Access struct {
 	// Missing says that nothing was there when the path was first used.
 	// Nothing below a missing path is reported.
 	Missing bool
+	// Surveyed says that every use fell in a survey, in which a tool looks at
+	// many files only to learn which there are.
+	Surveyed bool
 	// Execs counts the attempts to run a path in Command.Watch.
 	Execs int
 }

@@ -130,7 +130,7 @@ func (p *pool) close() error {
 func (p *pool) describe(ctx context.Context, c Command) (*job, error) {
 	j := &job{
 		Args: c.Args, Env: c.Env, Dir: c.Dir, Workspace: c.Workspace, WriteWorkspace: c.WriteWorkspace,
-		Readable: c.Readable, Shared: c.Shared, Watch: c.Watch, Network: c.Network, Server: c.Server,
+		Readable: c.Readable, Shared: c.Shared, Watch: c.Watch, SurveyMark: c.SurveyMark, Network: c.Network, Server: c.Server,
 		Timeout: c.Timeout, Isolated: p.level == Namespaces, Scratch: p.scratch, Home: p.home,
 	}
 	for _, e := range c.Endpoints {

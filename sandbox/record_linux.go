@@ -22,10 +22,13 @@ type record struct {
 	passages   map[string]bool
 	hidden     []string
 	overflowed bool
+	// surveying changes with each lookup of mark.
+	mark      string
+	surveying bool
 }
 
 func newRecord(j *job, l *layout) *record {
-	r := &record{layout: l, paths: map[string]*Access{}, watched: map[string]bool{}, passages: map[string]bool{}}
+	r := &record{layout: l, mark: j.SurveyMark, paths: map[string]*Access{}, watched: map[string]bool{}, passages: map[string]bool{}}
 	leadTo := func(end string) {
 		for p := path.Dir(end); len(p) > 1 && !within(j.Workspace, p); p = path.Dir(p) {
 			r.passages[p] = true
@@ -59,6 +62,10 @@ func (r *record) wants(p string) bool {
 }
 
 func (r *record) add(t target, ops Op) {
+	if t.path == r.mark {
+		r.surveying = !r.surveying
+		return
+	}
 	a := r.paths[t.path]
 	if a == nil {
 		// A file that has lost its name was recorded under it, or never had one.
@@ -69,10 +76,11 @@ func (r *record) add(t target, ops Op) {
 			r.overflowed = true
 			return
 		}
-		a = &Access{Path: t.path, Missing: t.kind == 0}
+		a = &Access{Path: t.path, Missing: t.kind == 0, Surveyed: true}
 		r.paths[t.path] = a
 	}
 	a.Ops |= ops
+	a.Surveyed = a.Surveyed && r.surveying
 	if ops&Exec != 0 && r.watched[t.path] {
 		a.Execs++
 	}

@@ -22,6 +22,7 @@ const (
 // job is a Command without its callbacks, and what the caller knows besides.
 type job struct {
 	Args, Env                 []string
+	SurveyMark                string
 	Dir, Workspace            string
 	Readable, Shared, Watch   []string
 	WriteWorkspace            bool

@@ -2,6 +2,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,20 +38,22 @@ func (e Executor) Run(ctx context.Context, a executor.Action) (outcome executor.
 	}
 	// What an action made unremovable goes with the scratch folder.
 	defer func() { _ = os.RemoveAll(folder) }()
-	program := filepath.Join(folder, filepath.Base(a.Program))
+	// Watching a path also keeps the random folders above it out of the accesses.
+	program := filepath.Join(folder, filepath.Base(cmp.Or(a.Program, "program")))
 	if err := furnish(folder, program, a); err != nil {
 		return outcome, fmt.Errorf("cannot prepare the action's folder: %w", err)
 	}
-	args := []string{program}
-	for _, arg := range a.Args {
-		args = append(args, strings.ReplaceAll(arg, executor.Folder, folder))
+	args := placed(a.Args, folder)
+	if a.Program != "" {
+		args = slices.Insert(args, 0, program)
 	}
 
 	output := capture{marker: a.Marker}
 	command := sandbox.Command{
-		Args: args, Dir: a.Dir, Env: a.Env, Timeout: a.Timeout, Output: &output,
+		Args: args, Dir: a.Dir, Env: placed(a.Env, folder), Timeout: a.Timeout, Output: &output,
 		Workspace: e.Workspace, WriteWorkspace: a.WriteWorkspace, Network: a.Network,
 		Readable: a.Readable, Shared: append(slices.Clip(a.Shared), folder), Watch: []string{program},
+		SurveyMark: filepath.Join(folder, executor.SurveyMark),
 	}
 	if e.Attach != nil {
 		if err := e.Attach(&command); err != nil {
@@ -70,9 +73,24 @@ func (e Executor) Run(ctx context.Context, a executor.Action) (outcome executor.
 	return outcome, nil
 }
 
+func placed(words []string, folder string) []string {
+	words = slices.Clone(words)
+	for i, word := range words {
+		words[i] = strings.ReplaceAll(word, executor.Folder, folder)
+	}
+	return words
+}
+
 func furnish(folder, program string, a executor.Action) error {
-	if err := os.Link(a.Program, program); err != nil {
-		return err
+	if a.Program != "" {
+		if err := os.Link(a.Program, program); err != nil {
+			return err
+		}
+	}
+	for name, data := range a.Given {
+		if err := os.WriteFile(filepath.Join(folder, name), data, 0o666); err != nil {
+			return err
+		}
 	}
 	for name, size := range a.Files {
 		file, err := os.Create(filepath.Join(folder, name))

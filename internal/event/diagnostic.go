@@ -25,6 +25,8 @@ const (
 	UsageInvalid     Code = "usage.invalid"
 	NoModule         Code = "workspace.no_module"
 	ToolchainBroken  Code = "toolchain.broken"
+	ToolMissing      Code = "toolchain.missing"
+	Finding          Code = "check.finding"
 	SandboxBroken    Code = "sandbox.broken"
 	SandboxWeaker    Code = "sandbox.weaker"
 	StoreUnavailable Code = "store.unavailable"
@@ -75,6 +77,9 @@ type Diagnostic struct {
 	Line     int      `json:"line,omitempty"`
 	Column   int      `json:"column,omitempty"`
 	Help     string   `json:"help,omitempty"`
+	// Tool and Rule are set for a checker's finding.
+	Tool string `json:"tool,omitempty"`
+	Rule string `json:"rule,omitempty"`
 }
 
 // Errorf makes a diagnostic that fails the run.

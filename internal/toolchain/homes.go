@@ -1,0 +1,81 @@
+package toolchain
+
+import (
+	"cmp"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/assay-build/assay/internal/event"
+)
+
+// homes are where managers of toolchains keep them: a variable, and the folder in
+// the user's home that it defaults to.
+var homes = [][2]string{
+	{"ASDF_DATA_DIR", ".asdf"}, {"CARGO_HOME", ".cargo"}, {"FNM_DIR", ".local/share/fnm"}, {"MISE_DATA_DIR", ".local/share/mise"},
+	{"NVM_DIR", ".nvm"}, {"PYENV_ROOT", ".pyenv"}, {"RUSTUP_HOME", ".rustup"}, {"UV_PYTHON_INSTALL_DIR", ".local/share/uv/python"},
+	{"VOLTA_HOME", ".volta"},
+}
+
+// Homes returns what lets a command whose HOME is private use the toolchains in
+// the user's: variables, PATH among them, and folders to keep readable.
+func Homes() (variables []Variable, readable []string) {
+	home, _ := os.UserHomeDir() // Without one, only the variables count.
+	variables = []Variable{{"PATH", os.Getenv("PATH"), true}}
+	for _, h := range homes {
+		if dir, err := filepath.EvalSymlinks(cmp.Or(os.Getenv(h[0]), filepath.Join(home, h[1]))); err == nil && filepath.IsAbs(dir) {
+			variables, readable = append(variables, Variable{h[0], dir, true}), append(readable, dir)
+		}
+	}
+	return append(variables, Passed("PYENV_VERSION", "RUSTUP_TOOLCHAIN")...), readable
+}
+
+// Passed returns those of some variables that the user has set.
+func Passed(names ...string) []Variable {
+	var variables []Variable
+	for _, name := range names {
+		if value, ok := os.LookupEnv(name); ok {
+			variables = append(variables, Variable{Name: name, Value: value})
+		}
+	}
+	return variables
+}
+
+// Installation returns the folders that a program is installed in: the one above
+// its bin, and that of each link on the way to it. None is the user's home.
+func Installation(program string) []string {
+	const longestChain = 40
+	var dirs []string
+	home, _ := os.UserHomeDir()
+	path, err := exec.LookPath(program)
+	for links := 0; err == nil && links < longestChain; links++ {
+		dir, _ := filepath.EvalSymlinks(filepath.Dir(path))
+		top := dir
+		if before, _, ok := strings.Cut(dir, "/node_modules/"); ok {
+			top = before + "/node_modules"
+		} else if filepath.Base(dir) == "bin" && filepath.Dir(dir) != home {
+			top = filepath.Dir(dir)
+		}
+		if filepath.IsAbs(top) && top != home && top != "/" && !slices.Contains(dirs, top) {
+			dirs = append(dirs, top)
+		}
+		if path, err = os.Readlink(path); !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
+		}
+	}
+	return dirs
+}
+
+// Missing is the error for a tool that a project uses and this machine lacks.
+func Missing(tool string, project Project, help string) event.Diagnostic {
+	return event.Errorf(event.ToolMissing, "%s is not installed for the project in %s", tool, project.Dir).WithHelp(help)
+}
+
+// Broken is the error for a step that gave no answer.
+func Broken(code event.Code, step string, outcome Outcome) event.Diagnostic {
+	const shown = 8 << 10
+	text := strings.TrimSpace(string(outcome.Output[max(len(outcome.Output)-shown, 0):]))
+	return event.Errorf(code, "%s ended with status %d\n%s", step, outcome.ExitCode, text)
+}
