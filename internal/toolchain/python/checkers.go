@@ -1,0 +1,151 @@
+package python
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"path/filepath"
+	"slices"
+
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/toolchain"
+)
+
+// checker is one run of a linter or type checker that prints its findings.
+type checker struct {
+	name, program string
+	args          []string
+	// read reports whether the output is a verdict.
+	read func(toolchain.Outcome) ([]event.Diagnostic, bool)
+	// adjust, if not nil, completes the step.
+	adjust func(*toolchain.Step)
+}
+
+func (c checker) run(ctx context.Context, host toolchain.Host, p toolchain.Project, python interpreter) ([]event.Diagnostic, error) {
+	missing := toolchain.Missing(c.name, p, python.howToInstall(p, c.name))
+	if c.program == "" {
+		return nil, missing
+	}
+	command, err := python.command(host, p)
+	if err != nil {
+		return nil, err
+	}
+	command.Args = append([]string{"/bin/sh", "-c", `out=$1; shift; exec "$@" >"$out"`, "sh", reportPath, c.program}, c.args...)
+	// A tool that pipx or uv has installed brings a Python of its own.
+	command.Readable = slices.Concat(command.Readable, toolchain.Installation(c.program), interpreter{path: interpreterOf(c.program)}.folders())
+	step := toolchain.Step{Name: c.name, Command: command, Sound: func(outcome toolchain.Outcome) bool {
+		_, ok := c.read(outcome)
+		return ok
+	}}
+	if c.adjust != nil {
+		c.adjust(&step)
+	}
+	outcome, err := host.Run(ctx, step)
+	if err != nil {
+		return nil, err
+	}
+	findings, ok := c.read(outcome)
+	if outcome.ExitCode == notInstalled {
+		return nil, missing
+	} else if !ok {
+		outcome.Output = slices.Concat(outcome.Files[reportFile], outcome.Output)
+		return nil, toolchain.Broken(event.ToolchainBroken, c.name, outcome)
+	}
+	for i := range findings {
+		findings[i].Code, findings[i].File = event.Finding, absolute(p.Dir, findings[i].File)
+	}
+	return findings, nil
+}
+
+// explains reports whether findings account for an exit code of 0 or 1.
+func explains(findings []event.Diagnostic, outcome toolchain.Outcome) bool {
+	return outcome.ExitCode == 0 || outcome.ExitCode == 1 && len(findings) > 0
+}
+
+// target names a path so that no tool takes it for a flag.
+func target(p toolchain.Project, path string) string {
+	name, err := filepath.Rel(p.Dir, path)
+	if err != nil || name == "." {
+		return "."
+	}
+	return "./" + name
+}
+
+func checkRuff(ctx context.Context, host toolchain.Host, p toolchain.Project, path string) ([]event.Diagnostic, error) {
+	python := findInterpreter(p, "ruff")
+	// Its cache goes by modification times, and it is fast without.
+	args := []string{"check", "--no-cache", "--no-fix", "--no-fix-only", "--output-format=json", target(p, path)}
+	return checker{name: "ruff", program: python.program("ruff"), args: args, read: readRuff}.run(ctx, host, p, python)
+}
+
+func readRuff(outcome toolchain.Outcome) ([]event.Diagnostic, bool) {
+	var report []struct {
+		Code, Message, Filename string
+		Location                struct{ Row, Column int }
+		Fix                     struct{ Message string }
+	}
+	if json.Unmarshal(outcome.Files[reportFile], &report) != nil {
+		return nil, false
+	}
+	var findings []event.Diagnostic
+	for _, r := range report {
+		findings = append(findings, event.Diagnostic{
+			Severity: event.Error, File: r.Filename, Line: r.Location.Row, Column: r.Location.Column,
+			Rule: cmp.Or(r.Code, "invalid-syntax"), Message: r.Message, Help: r.Fix.Message,
+		})
+	}
+	return findings, explains(findings, outcome)
+}
+
+func checkPyright(ctx context.Context, host toolchain.Host, p toolchain.Project, path string) ([]event.Diagnostic, error) {
+	python := findInterpreter(p, "")
+	c := checker{name: "pyright", program: python.program("pyright"), args: []string{"--outputjson"}, read: readPyright}
+	if local := filepath.Join(p.Dir, "node_modules", ".bin", "pyright"); exists(local) {
+		c.program = local
+	}
+	if python.path != "" {
+		c.args = append(c.args, "--pythonpath", python.path)
+	}
+	if path != p.Dir {
+		c.args = append(c.args, target(p, path))
+	}
+	c.adjust = func(step *toolchain.Step) {
+		step.Readable = append(step.Readable, toolchain.Installation("node")...)
+		// Reads through io_uring cannot be observed, and the wrapper from PyPI would look for updates.
+		step.Env = append(step.Env, toolchain.Variable{Name: "UV_USE_IO_URING", Value: "0"},
+			toolchain.Variable{Name: "PYRIGHT_PYTHON_IGNORE_WARNINGS", Value: "1"})
+	}
+	return c.run(ctx, host, p, python)
+}
+
+func readPyright(outcome toolchain.Outcome) ([]event.Diagnostic, bool) {
+	var report struct {
+		Version            string
+		GeneralDiagnostics []struct {
+			File, Severity, Message, Rule string
+			Range                         struct{ Start struct{ Line, Character int } }
+		}
+	}
+	if json.NewDecoder(bytes.NewReader(outcome.Files[reportFile])).Decode(&report) != nil || report.Version == "" {
+		return nil, false
+	}
+	var findings []event.Diagnostic
+	for _, r := range report.GeneralDiagnostics {
+		findings = append(findings, event.Diagnostic{
+			Severity: severity(r.Severity), File: r.File, Line: r.Range.Start.Line + 1, Column: r.Range.Start.Character + 1,
+			Rule: r.Rule, Message: r.Message,
+		})
+	}
+	return findings, explains(findings, outcome)
+}
+
+func severity(word string) event.Severity {
+	switch word {
+	case "note", "information":
+		return event.Info
+	case "warning":
+		return event.Warning
+	}
+	return event.Error
+}

@@ -1,0 +1,188 @@
+package python
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/assay-build/assay/internal/toolchain"
+)
+
+// sign is a file that configures a tool. With a section, the file must have that
+// one or one below it.
+type sign struct{ file, section string }
+
+// text is a file's text without its byte order mark, or "" if it cannot be read.
+func text(path ...string) string {
+	data, _ := os.ReadFile(filepath.Join(path...))
+	return strings.TrimPrefix(string(data), "\ufeff")
+}
+
+func exists(path ...string) bool {
+	_, err := os.Stat(filepath.Join(path...))
+	return err == nil
+}
+
+func (s sign) in(dir string) bool {
+	if s.section == "" {
+		return exists(dir, s.file)
+	}
+	for line := range strings.Lines(text(dir, s.file)) {
+		if rest, ok := strings.CutPrefix(strings.TrimSpace(line), "["); ok {
+			rest, ok = strings.CutPrefix(strings.TrimLeft(rest, "[ "), s.section)
+			if ok && strings.IndexAny(rest, "]. ") == 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// shown gives the first of some signs that a folder has.
+func shown(dir string, strength toolchain.Strength, signs ...sign) toolchain.Evidence {
+	for _, s := range signs {
+		if s.in(dir) {
+			return toolchain.Evidence{Strength: strength, File: s.file}
+		}
+	}
+	return toolchain.Evidence{}
+}
+
+// used looks for a tool's configuration, and then for its name among the dependencies.
+func used(p toolchain.Project, tool string, signs ...sign) toolchain.Evidence {
+	if e := shown(p.Dir, toolchain.Configuration, signs...); e.Strength != toolchain.None {
+		return e
+	}
+	var named *regexp.Regexp
+	for _, file := range []string{
+		"uv.lock", "poetry.lock", "pdm.lock", "Pipfile", "pyproject.toml", "requirements.txt", "requirements-dev.txt",
+		"requirements-test.txt", "requirements_dev.txt", "dev-requirements.txt", "test-requirements.txt", "setup.cfg", "setup.py", "tox.ini",
+	} {
+		content := text(p.Dir, file)
+		if !strings.Contains(content, tool) {
+			continue
+		}
+		if strings.HasSuffix(file, ".lock") {
+			// A lock file also names what its packages need for their own development.
+			if strings.Contains(content, "\nname = \""+tool+"\"") {
+				return toolchain.Evidence{Strength: toolchain.LockFile, File: file}
+			}
+			continue
+		}
+		if named == nil {
+			named = regexp.MustCompile(`(?m)^(\s*|[^#\n]*["']|deps\s*=\s*)` + tool + `\s*($|["'\[<>=~!;#])`)
+		}
+		if named.MatchString(content) {
+			return toolchain.Evidence{Strength: toolchain.LockFile, File: file}
+		}
+	}
+	return toolchain.Evidence{}
+}
+
+func pytestSigns() []sign {
+	return []sign{
+		{"pytest.toml", ""}, {".pytest.toml", ""}, {"pytest.ini", ""}, {".pytest.ini", ""},
+		{"pyproject.toml", "tool.pytest"}, {"tox.ini", "pytest"}, {"setup.cfg", "tool:pytest"},
+	}
+}
+
+func detectPytest(p toolchain.Project) toolchain.Evidence {
+	e := used(p, "pytest", append(pytestSigns(), sign{"conftest.py", ""}, sign{"tests/conftest.py", ""}, sign{"test/conftest.py", ""})...)
+	if e.Strength != toolchain.None {
+		return e
+	}
+	// Only pytest will do if unittest would overlook a test.
+	plain := detectUnittest(p).Strength != toolchain.None
+	for _, file := range testFiles(p) {
+		name := filepath.Base(file.path)
+		if !strings.HasPrefix(name, "test_") && !strings.HasSuffix(name, "_test.py") || isSample(strings.TrimPrefix(file.path, p.Dir)) {
+			continue
+		}
+		if content := text(file.path); pytestStyle().MatchString(content) || !plain && strings.Contains(content, "def test") {
+			return layout(p, file.path)
+		}
+	}
+	return toolchain.Evidence{}
+}
+
+func detectUnittest(p toolchain.Project) toolchain.Evidence {
+	for _, file := range testFiles(p) {
+		if file.top == "" {
+			continue
+		}
+		if content := text(file.path); strings.Contains(content, "unittest") || strings.Contains(content, "TestCase") {
+			return layout(p, file.path)
+		}
+	}
+	return toolchain.Evidence{}
+}
+
+func layout(p toolchain.Project, path string) toolchain.Evidence {
+	return toolchain.Evidence{Strength: toolchain.Layout, File: strings.TrimPrefix(path, p.Dir+"/")}
+}
+
+func detectRuff(p toolchain.Project) toolchain.Evidence {
+	e := used(p, "ruff", sign{"ruff.toml", ""}, sign{".ruff.toml", ""}, sign{"pyproject.toml", "tool.ruff"})
+	if e.Strength == toolchain.None {
+		return shown(p.Dir, toolchain.Layout, sign{"pyproject.toml", "project"}, sign{"pyproject.toml", "tool.poetry"}, sign{"setup.py", ""})
+	}
+	return e
+}
+
+func mypySigns() []sign {
+	return []sign{{"mypy.ini", ""}, {".mypy.ini", ""}, {"pyproject.toml", "tool.mypy"}, {"setup.cfg", "mypy"}}
+}
+
+func detectMypy(p toolchain.Project) toolchain.Evidence { return used(p, "mypy", mypySigns()...) }
+
+func detectPyright(p toolchain.Project) toolchain.Evidence {
+	return used(p, "pyright", sign{"pyrightconfig.json", ""}, sign{"pyproject.toml", "tool.pyright"})
+}
+
+func detectUv(p toolchain.Project) toolchain.Evidence {
+	if !exists(p.Dir, "pyproject.toml") {
+		return toolchain.Evidence{}
+	}
+	if e := shown(p.Dir, toolchain.Configuration, sign{"uv.toml", ""}, sign{"pyproject.toml", "tool.uv"}); e.Strength != toolchain.None {
+		return e
+	}
+	return shown(p.Dir, toolchain.LockFile, sign{"uv.lock", ""})
+}
+
+func detectPip(p toolchain.Project) toolchain.Evidence {
+	if e := packaged(p.Dir); e.Strength != toolchain.None {
+		return e
+	}
+	if e := shown(p.Dir, toolchain.Layout, sign{"pyproject.toml", "project"}); e.Strength != toolchain.None {
+		return e
+	}
+	// Requirements alone may be a documentation site's, and are never installed into the system.
+	if ownEnvironment(p.Dir) != "" {
+		return shown(p.Dir, toolchain.Layout, sign{"requirements.txt", ""})
+	}
+	return toolchain.Evidence{}
+}
+
+// packaged gives the sign that a folder says how to make a wheel of it.
+func packaged(dir string) toolchain.Evidence {
+	return shown(dir, toolchain.Layout, sign{"pyproject.toml", "build-system"}, sign{"setup.py", ""})
+}
+
+// isMember holds for a package that has some settings of its own, and for the
+// examples and fixtures of a project, whose configuration says if they are tested.
+// A folder that configures pytest for itself, and is no more than tests, stands alone.
+func isMember(inner, outer toolchain.Project) bool {
+	has := func(dir string, signs ...sign) bool {
+		return shown(dir, toolchain.Layout, signs...).Strength != toolchain.None
+	}
+	distribution := []sign{{"pyproject.toml", "project"}, {"pyproject.toml", "tool.poetry"}, {"setup.py", ""}}
+	accessory := slices.ContainsFunc(strings.Split(strings.TrimPrefix(inner.Dir, outer.Dir+"/"), "/"), func(name string) bool {
+		return isTestFolder(name) || slices.Contains([]string{"doc", "docs", "example", "examples", "fixtures"}, name)
+	})
+	if has(inner.Dir, distribution...) {
+		return accessory && has(outer.Dir, distribution...)
+	}
+	return (accessory || exists(inner.Dir, initFile)) && !has(inner.Dir, pytestSigns()...) && has(outer.Dir, append(distribution, pytestSigns()...)...)
+}

@@ -1,0 +1,32 @@
+// Package python adapts pytest, unittest, ruff, mypy, pyright, uv and pip. The
+// test runners are driven from inside by the Python files in driver, which report
+// each test as a line of JSON and keep byte code from hiding a source.
+package python
+
+import "github.com/assay-build/assay/internal/toolchain"
+
+// Ecosystem returns Python's tools.
+func Ecosystem() toolchain.Ecosystem {
+	return toolchain.Ecosystem{
+		Name: "python",
+		Markers: []string{
+			"pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "requirements.txt", "requirements-dev.txt", "Pipfile",
+			"pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml",
+			"ruff.toml", ".ruff.toml", "mypy.ini", ".mypy.ini", "pyrightconfig.json",
+		},
+		Member: isMember,
+		Runners: []toolchain.Runner{
+			{Tool: toolchain.Tool{Name: "pytest", Cmd: "python -m pytest", Detect: detectPytest}, Units: pytestUnits},
+			{Tool: toolchain.Tool{Name: "unittest", Cmd: "python -m unittest", Detect: detectUnittest}, Units: unittestUnits},
+		},
+		Checkers: []toolchain.Checker{
+			{Tool: toolchain.Tool{Name: "ruff", Cmd: "ruff check", Detect: detectRuff}, Check: checkRuff},
+			{Tool: toolchain.Tool{Name: "mypy", Cmd: "mypy .", Detect: detectMypy}, Check: checkMypy},
+			{Tool: toolchain.Tool{Name: "pyright", Cmd: "pyright", Detect: detectPyright}, Check: checkPyright},
+		},
+		Builders: []toolchain.Builder{
+			{Tool: toolchain.Tool{Name: "uv", Cmd: "uv build", Detect: detectUv}, Build: buildUv},
+			{Tool: toolchain.Tool{Name: "pip", Cmd: "python -m pip wheel .", Detect: detectPip}, Build: buildPip},
+		},
+	}
+}

@@ -1,0 +1,85 @@
+package python
+
+import (
+	"bytes"
+	"encoding/json"
+	"path/filepath"
+	"slices"
+
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/toolchain"
+)
+
+// wholeFile names the result of a file that cannot be imported or set up.
+const wholeFile = "(file)"
+
+// record is a line of a driver's report. Its files are from the project's folder.
+type record struct {
+	// Event is "start" or "result" for a test, and "end" once all are accounted for.
+	Event string
+	event.Verdict
+	File   string
+	Line   int
+	Output string
+}
+
+// readResults reads a driver's report. A test that started and has no result is
+// the one that ended the process.
+func readResults(dir string, outcome toolchain.Outcome) (results []toolchain.Result, complete bool) {
+	var running *toolchain.Result
+	for line := range bytes.Lines(outcome.Files[reportFile]) {
+		var r record
+		if json.Unmarshal(line, &r) != nil || r.Event == "result" && !slices.Contains([]event.Status{event.Passed, event.Failed, event.Skipped}, r.Status) {
+			complete = false
+			break
+		}
+		place(dir, &r.Verdict)
+		result := toolchain.Result{Verdict: r.Verdict, File: absolute(dir, r.File), Line: r.Line, Output: r.Output}
+		switch complete = r.Event == "end"; r.Event {
+		case "start":
+			running = &result
+		case "result":
+			results, running = add(results, result), nil
+		}
+	}
+	if running == nil {
+		return results, complete
+	}
+	running.Verdict.Status, running.Output = event.Failed, string(outcome.Output)
+	running.Verdict.Failure = &event.Failure{
+		Code: event.Fault, Message: "Python ended while this test ran", File: running.File, Line: running.Line,
+	}
+	return append(results, *running), false
+}
+
+// add keeps one failure of the file as a whole: the first, with the output of all.
+func add(results []toolchain.Result, r toolchain.Result) []toolchain.Result {
+	isWhole := func(r toolchain.Result) bool { return r.Verdict.Name == wholeFile && r.Verdict.Status == event.Failed }
+	if isWhole(r) {
+		if i := slices.IndexFunc(results, isWhole); i >= 0 {
+			results[i].Output += r.Output
+			return results
+		}
+	}
+	return append(results, r)
+}
+
+// place makes the files of a verdict's failures absolute.
+func place(dir string, v *event.Verdict) {
+	if f := v.Failure; f != nil {
+		f.File = absolute(dir, f.File)
+		for i := range f.Frames {
+			f.Frames[i].File = absolute(dir, f.Frames[i].File)
+		}
+	}
+	for i := range v.Subtests {
+		place(dir, &v.Subtests[i])
+	}
+}
+
+func absolute(dir, file string) string {
+	if file == "" || filepath.IsAbs(file) {
+		return file
+	}
+	return filepath.Join(dir, file)
+}

@@ -1,0 +1,150 @@
+package python
+
+import (
+	"context"
+	"encoding/json"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/toolchain"
+)
+
+const (
+	// notInstalled is a shell's, a shim's and a driver's exit code for a missing tool.
+	notInstalled  = 127
+	installPython = "Install Python 3 with your system's package manager, or with `uv python install`."
+)
+
+// order tells a driver what to do. Its paths are from the project's folder, so
+// that it is the same in every checkout.
+type order struct {
+	// File holds the tests to run. Without one, pytest's driver lists the files.
+	File string `json:"file,omitempty"`
+	// Name is a part of the name of every test to run.
+	Name string `json:"name,omitempty"`
+	// Root is the workspace.
+	Root string `json:"root"`
+	// Top and Whole are a testFile's.
+	Top   string `json:"top,omitempty"`
+	Whole bool   `json:"whole,omitempty"`
+	// Nested folders are left out of a listing.
+	Nested []string `json:"nested,omitempty"`
+	// Folders is a listing's.
+	Folders map[string][]string `json:"folders,omitempty"`
+}
+
+// listing is what pytest finds without importing a test.
+type listing struct {
+	// Ignored lists what the project's settings and hooks leave out.
+	Files, Ignored []string
+	// Folders has the names that pytest's start-up looks for in some folders.
+	// A unit is told them, so that no other new file there reruns it.
+	Folders map[string][]string
+}
+
+// runner runs one of the drivers in a project.
+type runner struct {
+	project toolchain.Project
+	base    toolchain.Command
+}
+
+func newRunner(host toolchain.Host, p toolchain.Project, python interpreter, driver string) (runner, error) {
+	if python.path == "" {
+		return runner{}, toolchain.Missing("Python", p, installPython)
+	}
+	c, err := python.command(host, p)
+	c.Args = []string{python.path, toolchain.Folder + "/" + driver}
+	c.Env = slices.Concat(c.Env, toolchain.Passed("DJANGO_SETTINGS_MODULE", "PYTEST_ADDOPTS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD", "PYTEST_PLUGINS"),
+		// Hypothesis would otherwise read and write its examples in the workspace.
+		[]toolchain.Variable{{Name: "HYPOTHESIS_STORAGE_DIRECTORY", Value: toolchain.Folder + "/hypothesis"}})
+	return runner{p, give(c, driver, "assay_report.py")}, err
+}
+
+func (r runner) relative(path string) string {
+	name, _ := filepath.Rel(r.project.Dir, path) // Both are absolute.
+	return name
+}
+
+func (r runner) command(o order, args []string) toolchain.Command {
+	c := give(r.base)
+	o.Root = r.relative(r.project.Root)
+	c.Given["order.json"], _ = json.Marshal(o) // It is only text.
+	c.Args = slices.Concat(c.Args, args)
+	return c
+}
+
+func (r runner) unit(o order) toolchain.Unit {
+	return toolchain.Unit{
+		File: filepath.Join(r.project.Dir, o.File),
+		Command: func(name string, args []string) toolchain.Command {
+			named := o
+			named.Name = name
+			return r.command(named, args)
+		},
+		Read: func(_ string, outcome toolchain.Outcome) ([]toolchain.Result, bool) {
+			return readResults(r.project.Dir, outcome)
+		},
+	}
+}
+
+func pytestUnits(ctx context.Context, host toolchain.Host, p toolchain.Project) ([]toolchain.Unit, error) {
+	python := findInterpreter(p, "pytest")
+	r, err := newRunner(host, p, python, "assay_pytest.py")
+	if err != nil {
+		return nil, err
+	}
+	r.base = give(r.base, "assay_collect.py", "assay_outcomes.py")
+	var o order
+	for _, dir := range p.Nested {
+		o.Nested = append(o.Nested, r.relative(dir))
+	}
+	const step = "pytest --collect-only"
+	outcome, err := host.Run(ctx, toolchain.Step{Name: step, Command: r.command(o, nil)})
+	if err != nil {
+		return nil, err
+	}
+	var found listing
+	if outcome.ExitCode == notInstalled {
+		return nil, toolchain.Missing("pytest 7 or later", p, python.howToInstall(p, "pytest"))
+	} else if outcome.ExitCode != 0 || json.Unmarshal(outcome.Files[reportFile], &found) != nil {
+		return nil, toolchain.Broken(event.BuildFailed, step, outcome)
+	}
+	units := make([]toolchain.Unit, len(found.Files))
+	for i, file := range found.Files {
+		units[i] = r.unit(order{File: file, Folders: found.Folders})
+	}
+	warnUncollected(host, p, testFiles(p), units, found.Ignored, "pytest", "Name it test_*.py, or see to python_files and testpaths in pytest's settings.")
+	return units, nil
+}
+
+func unittestUnits(_ context.Context, host toolchain.Host, p toolchain.Project) ([]toolchain.Unit, error) {
+	r, err := newRunner(host, p, findInterpreter(p, ""), "assay_unittest.py")
+	if err != nil {
+		return nil, err
+	}
+	var units []toolchain.Unit
+	files := testFiles(p)
+	for _, file := range files {
+		if file.top != "" {
+			units = append(units, r.unit(order{File: r.relative(file.path), Top: r.relative(file.top), Whole: file.whole}))
+		}
+	}
+	warnUncollected(host, p, files, units, nil, "unittest", "Name it test*.py, as a module can be named, and give its folder an __init__.py.")
+	return units, nil
+}
+
+func (i interpreter) howToInstall(p toolchain.Project, tool string) string {
+	if detectUv(p).Strength != toolchain.None {
+		return "Run `uv sync`, after `uv add --dev " + tool + "` if the project does not list it."
+	}
+	python := "python3"
+	if i.path != "" {
+		python = strings.TrimPrefix(i.path, p.Dir+"/")
+	}
+	if strings.ContainsAny(python, " '\"$&;()") {
+		python = "'" + strings.ReplaceAll(python, "'", `'\''`) + "'"
+	}
+	return "Run `" + python + " -m pip install --upgrade " + tool + "`."
+}
