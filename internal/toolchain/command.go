@@ -73,6 +73,9 @@ type Step struct {
 	// Prepare, if not nil, is called before the command really runs. No two
 	// processes of assay are between that and the command's end for one step at once.
 	Prepare func() error
+	// Finish, if not nil, is called when the command has ended, in the same turn as
+	// Prepare, with the paths that it used. Those are nil unless all were observed.
+	Finish func(Outcome, []sandbox.Access)
 	// Products, if not nil, lists files that it made in Shared folders. The
 	// outcome is reused only while they are as it left them.
 	Products func(Outcome) []string

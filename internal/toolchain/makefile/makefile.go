@@ -1,9 +1,103 @@
 // Package makefile adapts make and CMake.
 package makefile
 
-import "github.com/assay-build/assay/internal/toolchain"
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/assay-build/assay/internal/toolchain"
+)
+
+const cmakeLists = "CMakeLists.txt"
+
+// makefiles are in the order that make tries them.
+var makefiles = []string{"GNUmakefile", "makefile", "Makefile"}
 
 // Ecosystem returns make and CMake.
 func Ecosystem() toolchain.Ecosystem {
-	return toolchain.Ecosystem{Name: "make", Markers: []string{"GNUmakefile", "makefile", "Makefile", "CMakeLists.txt"}}
+	return toolchain.Ecosystem{
+		Name: "make", Markers: append(slices.Clone(makefiles), cmakeLists), Member: isMember,
+		Runners: []toolchain.Runner{{Tool: toolchain.Tool{Name: "make", Cmd: "make test", Detect: detectTest}, Units: units}},
+		Builders: []toolchain.Builder{
+			{Tool: toolchain.Tool{Name: "make", Cmd: "make", Detect: detectMake}, Build: buildMake},
+			{Tool: toolchain.Tool{Name: "cmake", Cmd: "cmake -B build && cmake --build build", Detect: detectCMake}, Build: buildCMake},
+		},
+	}
+}
+
+// isMember takes a makefile to be run by the one above it, unless it alone has tests.
+func isMember(inner, outer toolchain.Project) bool {
+	return detectTest(inner).Strength == toolchain.None || detectTest(outer).Strength != toolchain.None
+}
+
+// makefileOf returns "" if the project has none.
+func makefileOf(p toolchain.Project) string {
+	// A lookup by name would find any spelling where case does not count.
+	entries, _ := os.ReadDir(p.Dir)
+	for _, name := range makefiles {
+		if slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == name }) {
+			return name
+		}
+	}
+	return ""
+}
+
+func evidence(file string, found bool) toolchain.Evidence {
+	if !found {
+		return toolchain.Evidence{}
+	}
+	return toolchain.Evidence{Strength: toolchain.Configuration, File: file}
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func detectCMake(p toolchain.Project) toolchain.Evidence {
+	return evidence(cmakeLists, exists(filepath.Join(p.Dir, cmakeLists)))
+}
+
+func detectMake(p toolchain.Project) toolchain.Evidence {
+	name := makefileOf(p)
+	return evidence(name, name != "")
+}
+
+func detectTest(p toolchain.Project) toolchain.Evidence {
+	name := makefileOf(p)
+	return evidence(name, name != "" && testLine(filepath.Join(p.Dir, name)) > 0)
+}
+
+// testLine returns the line of the first rule for the target test, or 0.
+func testLine(makefile string) int {
+	text, _ := os.ReadFile(makefile) // Then it has no rule.
+	number := 0
+	for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
+		number++
+		targets, rest, isRule := strings.Cut(line, ":")
+		if isRule && line[0] != '\t' && !strings.ContainsAny(targets, "#=") && !strings.HasPrefix(strings.TrimLeft(rest, ":"), "=") &&
+			slices.Contains(strings.Fields(targets), "test") {
+			return number
+		}
+	}
+	return 0
+}
+
+// command has the user's variables that say how to compile.
+func command(p toolchain.Project, program string) (toolchain.Command, error) {
+	if _, err := exec.LookPath(program); err != nil {
+		return toolchain.Command{}, toolchain.Missing(program, p, "install the package "+program+" of your system")
+	}
+	c := toolchain.Command{
+		Dir: p.Dir, Weigh: toolchain.AllRead,
+		Env: toolchain.Passed(strings.Fields(`CC CXX AR CFLAGS CXXFLAGS CPPFLAGS LDFLAGS LDLIBS CPATH LIBRARY_PATH PKG_CONFIG_PATH
+			CMAKE_BUILD_TYPE CMAKE_GENERATOR CMAKE_PREFIX_PATH CMAKE_TOOLCHAIN_FILE`)...),
+	}
+	for _, tool := range []string{program, "make", "cc"} {
+		c.Readable = append(c.Readable, toolchain.Installation(tool)...)
+	}
+	return c, nil
 }

@@ -3,8 +3,12 @@
 package rust
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
+
+	"github.com/pelletier/go-toml/v2"
 
 	"github.com/assay-build/assay/internal/toolchain"
 )
@@ -14,16 +18,51 @@ const manifestName = "Cargo.toml"
 // Ecosystem returns Rust's tools.
 func Ecosystem() toolchain.Ecosystem {
 	return toolchain.Ecosystem{
-		Name: "rust", Markers: []string{manifestName},
-		Runners:  []toolchain.Runner{{Tool: toolchain.Tool{Name: "cargo", Cmd: "cargo test", Detect: detect}}},
-		Checkers: []toolchain.Checker{{Tool: toolchain.Tool{Name: "clippy", Cmd: "cargo clippy", Detect: detect}}},
-		Builders: []toolchain.Builder{{Tool: toolchain.Tool{Name: "cargo", Cmd: "cargo build", Detect: detect}}},
+		Name: "rust", Markers: []string{manifestName}, Member: isMember,
+		Runners:  []toolchain.Runner{{Tool: toolchain.Tool{Name: "cargo", Cmd: "cargo test", Detect: detect}, Units: units}},
+		Checkers: []toolchain.Checker{{Tool: toolchain.Tool{Name: "clippy", Cmd: "cargo clippy", Detect: detect}, Check: check}},
+		Builders: []toolchain.Builder{{Tool: toolchain.Tool{Name: "cargo", Cmd: "cargo build", Detect: detect}, Build: build}},
 	}
 }
 
 func detect(p toolchain.Project) toolchain.Evidence {
-	if _, err := os.Stat(filepath.Join(p.Dir, manifestName)); err != nil {
+	if !exists(filepath.Join(p.Dir, manifestName)) {
 		return toolchain.Evidence{}
 	}
 	return toolchain.Evidence{Strength: toolchain.Configuration, File: manifestName}
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+type workspace struct {
+	Members, Exclude []string
+	DefaultMembers   []string `toml:"default-members"`
+}
+
+// workspaceOf returns nil unless dir is the root of a workspace.
+func workspaceOf(dir string) *workspace {
+	var manifest struct{ Workspace *workspace }
+	// Cargo says what is wrong with a manifest.
+	data, _ := os.ReadFile(filepath.Join(dir, manifestName))
+	_ = toml.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &manifest)
+	return manifest.Workspace
+}
+
+// isMember follows cargo, to which a package below a workspace belongs unless it
+// is excluded or is a workspace itself.
+func isMember(inner, outer toolchain.Project) bool {
+	w := workspaceOf(outer.Dir)
+	holds := func(name string) bool { return toolchain.Within(filepath.Join(outer.Dir, name), inner.Dir) }
+	return w != nil && workspaceOf(inner.Dir) == nil && (slices.ContainsFunc(w.Members, holds) || !slices.ContainsFunc(w.Exclude, holds))
+}
+
+// scope selects all the packages of a workspace, unless it names its default ones.
+func scope(p toolchain.Project) []string {
+	if w := workspaceOf(p.Dir); w != nil && w.DefaultMembers == nil {
+		return []string{"--workspace"}
+	}
+	return nil
 }

@@ -1,0 +1,102 @@
+package makefile
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/ledger"
+)
+
+// builder is make, or CMake with the tool that it generates for.
+type builder struct {
+	program string
+	args    []string
+	// tracks reports whether the tool is sure to know all that depends on a file.
+	tracks func(path string) bool
+	// isScaffold reports whether a file that it wrote only serves the build.
+	isScaffold func(path string) bool
+}
+
+func hasExtension(path, list string) bool {
+	return slices.Contains(strings.Fields(list), filepath.Ext(path))
+}
+
+func buildMake(ctx context.Context, host toolchain.Host, p toolchain.Project) ([]string, error) {
+	return builder{
+		program: "make", args: []string{"make"},
+		tracks:     func(path string) bool { return hasExtension(path, ".c .cc .cpp .cxx .m .s .S") },
+		isScaffold: func(path string) bool { return hasExtension(path, ".o .lo .d .Po .Plo") },
+	}.build(ctx, host, p)
+}
+
+func buildCMake(ctx context.Context, host toolchain.Host, p toolchain.Project) ([]string, error) {
+	return builder{
+		program: "cmake", args: []string{"/bin/sh", "-c", "cmake -S . -B build && exec cmake --build build"},
+		tracks: func(path string) bool { return toolchain.Within(p.Root, path) },
+		isScaffold: func(path string) bool {
+			return strings.Contains(strings.TrimPrefix(path, p.Dir), "/CMakeFiles/") || hasExtension(path, ".cmake .ninja .ninja_deps .ninja_log .tcl") ||
+				slices.Contains([]string{"CMakeCache.txt", "Makefile", "compile_commands.json"}, filepath.Base(path))
+		},
+	}.build(ctx, host, p)
+}
+
+func (b builder) build(ctx context.Context, host toolchain.Host, p toolchain.Project) ([]string, error) {
+	c, err := command(p, b.program)
+	if err != nil {
+		return nil, err
+	}
+	folder, err := host.Folder(b.program + " " + p.Dir)
+	if err != nil {
+		return nil, err
+	}
+	c.Args = b.args
+	c.Env = append(c.Env, toolchain.Variable{Name: "CMAKE_BUILD_PARALLEL_LEVEL", Value: strconv.Itoa(runtime.GOMAXPROCS(0)), Incidental: true})
+	outcome, err := host.Run(ctx, ledger.Keep(toolchain.Step{Name: b.program, Command: c, Writes: true}, ledger.Tool{
+		File: filepath.Join(folder, "ledger"),
+		Mend: func(changes []ledger.Change, known bool) error { return b.mend(p.Dir, changes, known) },
+	}))
+	if err != nil {
+		return nil, err
+	} else if outcome.ExitCode == 0 {
+		return slices.DeleteFunc(outcome.Written, b.isScaffold), nil
+	}
+	var problems []error
+	for _, d := range errorsIn(p.Dir, string(outcome.Output)) {
+		problems = append(problems, d)
+	}
+	// A recipe or a linker may have more to say than any line that has a place.
+	return nil, errors.Join(append(problems, toolchain.Broken(event.BuildFailed, b.program, outcome))...)
+}
+
+// mend corrects times so that the tool does the work that it would wrongly skip.
+func (b builder) mend(dir string, changes []ledger.Change, known bool) (err error) {
+	if known && !slices.ContainsFunc(changes, func(c ledger.Change) bool { return !c.Folder && (!c.Evident || c.Made || !b.tracks(c.Path)) }) {
+		return nil
+	}
+	s, now := findSuspects(dir), time.Now()
+	for _, name := range s.compiled {
+		err = errors.Join(err, os.Chtimes(filepath.Join(dir, name), time.Time{}, longAgo))
+	}
+	for _, c := range changes {
+		info, gone := os.Lstat(c.Path)
+		name, _ := filepath.Rel(dir, c.Path) // Both are absolute.
+		switch {
+		case gone != nil || !info.Mode().IsRegular():
+		case c.Made && info.Mode()&0o100 != 0:
+			// A damaged program may not look like one. Other products may have been edited on purpose.
+			err = errors.Join(err, os.Chtimes(c.Path, time.Time{}, longAgo))
+		case !c.Made && slices.Contains(s.backdated, name):
+			err = errors.Join(err, os.Chtimes(c.Path, time.Time{}, now))
+		}
+	}
+	return err
+}

@@ -1,0 +1,115 @@
+package makefile
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/toolchain"
+)
+
+// testScript corrects times in the sandbox's copy of the workspace. The target is
+// declared phony, or a folder named test would make it up to date.
+const testScript = `if [ -s "$0/backdated" ]; then
+	touch "$0/now" && xargs -0 touch -c -r "$0/now" -- <"$0/backdated" || exit
+fi
+if [ -s "$0/compiled" ]; then
+	xargs -0 touch -c -d 1970-01-02T00:00:00Z -- <"$0/compiled" || exit
+fi
+makefile=$1
+shift
+exec make -f "$makefile" -f "$0/phony.mk" "$@" test`
+
+func units(_ context.Context, _ toolchain.Host, p toolchain.Project) ([]toolchain.Unit, error) {
+	base, err := command(p, "make")
+	if err != nil {
+		return nil, err
+	}
+	name := makefileOf(p)
+	if name == "" {
+		return nil, nil
+	}
+	s, file := findSuspects(p.Dir), filepath.Join(p.Dir, name)
+	base.SeesTimes, base.Given = true, map[string][]byte{
+		"phony.mk": []byte(".PHONY: test\n"), "compiled": []byte(strings.Join(s.compiled, "\x00")), "backdated": []byte(strings.Join(s.backdated, "\x00")),
+	}
+	test := toolchain.Test{Name: "test", File: file, Line: max(testLine(file), 1)}
+	return []toolchain.Unit{{
+		File: file, Listed: true, Tests: []toolchain.Test{test},
+		Command: func(_ string, args []string) toolchain.Command {
+			c := base
+			c.Args = slices.Concat([]string{"/bin/sh", "-c", testScript, toolchain.Folder, name}, args)
+			return c
+		},
+		Read: func(_ string, outcome toolchain.Outcome) ([]toolchain.Result, bool) {
+			return []toolchain.Result{readTest(p, test, outcome)}, outcome.ExitCode >= 0
+		},
+	}}, nil
+}
+
+func readTest(p toolchain.Project, test toolchain.Test, outcome toolchain.Outcome) toolchain.Result {
+	r := toolchain.Result{
+		Verdict: event.Verdict{Name: test.Name, Status: event.Passed, DurationMS: outcome.Duration.Milliseconds()},
+		File:    test.File, Line: test.Line, Output: string(outcome.Output),
+	}
+	f := &event.Failure{Code: event.AssertionFailed, Message: "make test ended with status " + strconv.Itoa(outcome.ExitCode), File: test.File, Line: test.Line}
+	if outcome.ExitCode != 0 {
+		if found := errorsIn(p.Dir, r.Output); found != nil {
+			f.Message, f.File, f.Line = found[0].Message, found[0].File, found[0].Line
+		}
+	} else if regexp.MustCompile("^make: Nothing to be done for ['`]test'").MatchString(r.Output) {
+		f.Code, f.Message = event.NoTests, "make test ran no command"
+	} else {
+		return r
+	}
+	r.Verdict.Status, r.Verdict.Failure = event.Failed, f
+	return r
+}
+
+// errorsIn finds the errors of compilers, of assert and of CMake in files that
+// exist, or else the recipe that failed.
+func errorsIn(dir, output string) []event.Diagnostic {
+	var (
+		placed   = regexp.MustCompile(`^(?:\S+: )??([^:]+):(\d+):(?:(\d+):)? (?:(?:fatal )?error: (.*)|(.*Assertion .*)|\*\*\* (.*))$`)
+		recipe   = regexp.MustCompile(`^\S*make(?:\[\d+\])?: \*\*\* \[(.+?):(\d+): (.*)\] (.*)$`)
+		cmake    = regexp.MustCompile(`^CMake Error at (.+?):(\d+)`)
+		entering = regexp.MustCompile("^\\S*make(?:\\[\\d+\\])?: (Entering|Leaving) directory ['`](.*)'$")
+
+		dirs           = []string{dir}
+		found, recipes []event.Diagnostic
+	)
+	add := func(list *[]event.Diagnostic, file, line, column, message string) {
+		d := event.Errorf(event.BuildFailed, "%s", message)
+		if d.File = file; !filepath.IsAbs(file) {
+			d.File = filepath.Join(dirs[len(dirs)-1], file)
+		}
+		d.Line, _ = strconv.Atoi(line)
+		d.Column, _ = strconv.Atoi(column) // Some have none.
+		if exists(d.File) {
+			*list = append(*list, d)
+		}
+	}
+	lines := strings.Split(strings.ReplaceAll(output, "\r\n", "\n")+"\n", "\n")
+	for i, line := range lines {
+		if m := entering.FindStringSubmatch(line); m != nil && m[1] == "Entering" {
+			dirs = append(dirs, m[2])
+		} else if m != nil {
+			dirs = dirs[:max(len(dirs)-1, 1)]
+		} else if m := recipe.FindStringSubmatch(line); m != nil {
+			add(&recipes, m[1], m[2], "", "the recipe for "+m[3]+" failed: "+m[4])
+		} else if m := placed.FindStringSubmatch(line); m != nil {
+			add(&found, m[1], m[2], m[3], cmp.Or(m[4], m[5], m[6]))
+		} else if m := cmake.FindStringSubmatch(line); m != nil {
+			add(&found, m[1], m[2], "", strings.TrimSpace(lines[i+1]))
+		}
+	}
+	if found == nil {
+		return recipes
+	}
+	return found
+}

@@ -1,0 +1,126 @@
+package rust
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/ledger"
+	"github.com/assay-build/assay/sandbox"
+)
+
+// messagesFile takes cargo's JSON, which may be too long for a step's output.
+const messagesFile = "messages"
+
+// cargo is one of cargo's commands in one project. Each has a target folder to
+// itself, so that nothing is built there behind its ledger's back.
+type cargo struct {
+	toolchain.Project
+	host toolchain.Host
+	// verb is the subcommand, and home is CARGO_HOME.
+	verb, program, home, folder string
+}
+
+func newCargo(host toolchain.Host, p toolchain.Project, verb string) (*cargo, error) {
+	user, _ := os.UserHomeDir() // Without one, only the variable counts.
+	c := &cargo{Project: p, host: host, verb: verb, home: cmp.Or(os.Getenv("CARGO_HOME"), filepath.Join(user, ".cargo"))}
+	if home, err := filepath.EvalSymlinks(c.home); err == nil {
+		c.home = home
+	}
+	var err error
+	if c.program, err = exec.LookPath("cargo"); err != nil {
+		return nil, toolchain.Missing("cargo", p, "install Rust from https://rustup.rs")
+	}
+	if c.folder, err = host.Folder("cargo " + verb + " " + p.Dir); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *cargo) target() string { return filepath.Join(c.folder, "target") }
+
+// downloads are known by Cargo.lock, and never change.
+func (c *cargo) downloads() []string {
+	return []string{filepath.Join(c.home, "registry"), filepath.Join(c.home, "git")}
+}
+
+// settings returns the user's variables that say how to compile.
+func settings() []toolchain.Variable {
+	names := strings.Fields(`RUSTC RUSTFLAGS RUSTDOCFLAGS RUSTC_BOOTSTRAP RUST_MIN_STACK CARGO_INCREMENTAL CARGO_BUILD_TARGET CARGO_BUILD_RUSTFLAGS
+		CARGO_ENCODED_RUSTFLAGS CC CXX AR CFLAGS CXXFLAGS LDFLAGS PKG_CONFIG_PATH CLIPPY_CONF_DIR`)
+	for _, pair := range slices.Sorted(slices.Values(os.Environ())) {
+		name, _, _ := strings.Cut(pair, "=")
+		forTarget := strings.HasPrefix(name, "CARGO_TARGET_") && (strings.HasSuffix(name, "_LINKER") || strings.HasSuffix(name, "_RUSTFLAGS"))
+		if forTarget || strings.HasPrefix(name, "CARGO_PROFILE_") {
+			names = append(names, name)
+		}
+	}
+	return append(toolchain.Passed(names...),
+		toolchain.Variable{Name: "CARGO_NET_OFFLINE", Value: "true"}, toolchain.Variable{Name: "RUSTUP_AUTO_INSTALL", Value: "0"})
+}
+
+// step forms the command. The shell runs prelude first.
+func (c *cargo) step(prelude string, flags ...string) toolchain.Step {
+	script := prelude + `exec "$@" >"$0/` + messagesFile + `"`
+	return toolchain.Step{Name: "cargo " + c.verb, Command: toolchain.Command{
+		Args: slices.Concat([]string{"/bin/sh", "-c", script, toolchain.Folder, c.program, c.verb},
+			[]string{"--message-format=json", "--color=never", "--target-dir", c.target()}, scope(c.Project), flags),
+		Env: append(settings(), toolchain.Variable{Name: "CARGO_HOME", Value: c.home}, toolchain.Variable{Name: "CARGO_BUILD_BUILD_DIR", Value: c.target()},
+			// A compiler cache's server would read the sources unseen.
+			toolchain.Variable{Name: "RUSTC_WRAPPER"}),
+		Dir: c.Dir, Wanted: []string{messagesFile}, Weigh: c.weigh,
+		Shared: []string{c.folder}, Readable: append(toolchain.Installation(c.program), c.home), Trusted: c.downloads(),
+	}}
+}
+
+// weigh leaves out cargo's locks and its record of what is in use.
+func (c *cargo) weigh(a sandbox.Access) toolchain.Weight {
+	if name, ok := strings.CutPrefix(a.Path, c.home+"/"); ok && (strings.HasPrefix(name, ".package-cache") || strings.HasPrefix(name, ".global-cache")) ||
+		slices.ContainsFunc(c.downloads(), func(dir string) bool { return toolchain.Within(dir, a.Path) }) {
+		return toolchain.Unused
+	}
+	return toolchain.AsRead
+}
+
+// run downloads the crates that a step turns out to lack, and then tries it again.
+func (c *cargo) run(ctx context.Context, step toolchain.Step) (toolchain.Outcome, report, error) {
+	step = ledger.Keep(step, ledger.Tool{File: filepath.Join(c.folder, "ledger"), Mend: c.mend, Made: c.made})
+	outcome, err := c.host.Run(ctx, step)
+	if err == nil && outcome.ExitCode != 0 && len(outcome.Files[messagesFile]) == 0 && lacksCrates(outcome.Output) {
+		fetch := toolchain.Step{Name: "cargo fetch", Installs: true, Command: toolchain.Command{Args: []string{c.program, "fetch"}, Dir: c.Dir}}
+		if outcome, err = c.host.Run(ctx, fetch); err == nil && outcome.ExitCode != 0 {
+			err = toolchain.Broken(event.BuildFailed, fetch.Name, outcome)
+		} else if err == nil {
+			outcome, err = c.host.Run(ctx, step)
+		}
+	}
+	return outcome, c.read(outcome), err
+}
+
+func lacksCrates(output []byte) bool {
+	// A crate that is downloaded may still have to be unpacked, which the sandbox forbids.
+	return slices.ContainsFunc([]string{"offline", "failed to unpack", "Read-only file system"}, func(sign string) bool { return bytes.Contains(output, []byte(sign)) })
+}
+
+// failure gives the compiler's errors, or else all that cargo said.
+func (c *cargo) failure(outcome toolchain.Outcome, r report) error {
+	var problems []error
+	for _, d := range r.diagnostics {
+		if d.Severity == event.Error {
+			d.Code = event.BuildFailed
+			problems = append(problems, d)
+		}
+	}
+	if problems == nil {
+		return toolchain.Broken(event.BuildFailed, "cargo "+c.verb, outcome)
+	}
+	return errors.Join(problems...)
+}
