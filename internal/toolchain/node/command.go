@@ -1,0 +1,118 @@
+package node
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/sandbox"
+)
+
+// reportFile is where a command writes its machine-readable output.
+const (
+	reportFile = "report"
+	reportPath = toolchain.Folder + "/" + reportFile
+)
+
+const installNode = "Install Node.js 20 or later with your system's package manager, or with a version manager such as fnm."
+
+// command is what all of a project's commands in the sandbox share.
+func command(p toolchain.Project) toolchain.Command {
+	env := append(toolchain.Passed("NODE_OPTIONS", "NODE_PATH"),
+		// What libuv reads through io_uring cannot be observed.
+		toolchain.Variable{Name: "UV_USE_IO_URING", Value: "0"},
+		// These caches lie in node_modules, and some go by modification times.
+		toolchain.Variable{Name: "BABEL_DISABLE_CACHE", Value: "1"},
+		toolchain.Variable{Name: "JITI_CACHE", Value: "false"},
+		toolchain.Variable{Name: "JITI_FS_CACHE", Value: "false"},
+		// It would be filled, and thrown away with the private TMPDIR.
+		toolchain.Variable{Name: "NODE_DISABLE_COMPILE_CACHE", Value: "1"},
+	)
+	return toolchain.Command{Dir: p.Dir, Env: slices.Clip(env), Readable: slices.Concat(toolchain.Installation("node"), linked(p)), Weigh: weigh}
+}
+
+// weigh leaves out the folder where Vite puts a configuration for the time of loading it.
+func weigh(a sandbox.Access) toolchain.Weight {
+	if strings.Contains(a.Path+"/", "/node_modules/.vite-temp/") {
+		return toolchain.Unused
+	}
+	return toolchain.AsSeen
+}
+
+// linked lists the folders outside the workspace that a project's packages lie in.
+func linked(p toolchain.Project) (dirs []string) {
+	add := func(path string) {
+		if target, err := filepath.EvalSymlinks(path); err == nil && !toolchain.Within(p.Root, target) {
+			dirs = append(dirs, installation(target))
+		}
+	}
+	var scan func(dir string)
+	scan = func(dir string) {
+		entries, _ := os.ReadDir(dir) // Then it has no packages.
+		for _, entry := range entries {
+			if path := filepath.Join(dir, entry.Name()); entry.Type()&os.ModeSymlink != 0 {
+				add(path)
+			} else if entry.Name()[0] == '@' {
+				scan(path)
+			}
+		}
+	}
+	for _, dir := range upTo("/", p.Dir) {
+		add(filepath.Join(dir, modules))
+		scan(filepath.Join(dir, modules))
+	}
+	slices.Sort(dirs)
+	return slices.Compact(dirs)
+}
+
+// installation returns the folder that holds a package with its dependencies.
+func installation(dir string) string {
+	if before, _, ok := strings.Cut(dir, "/"+modules+"/"); ok {
+		return filepath.Join(before, modules)
+	}
+	return dir
+}
+
+// findPackage returns the real folder of a tool's package. One on PATH serves only
+// a project that does not ask for a version of its own.
+func findPackage(p toolchain.Project, name, program string) (string, error) {
+	if _, err := exec.LookPath("node"); err != nil {
+		return "", toolchain.Missing("Node.js", p, installNode)
+	}
+	for _, dir := range upTo("/", p.Dir) {
+		if exists(dir, modules, name, manifestFile) {
+			return filepath.EvalSymlinks(filepath.Join(dir, modules, name))
+		}
+	}
+	manager := managerOf(p)
+	if slices.ContainsFunc(upTo(p.Root, p.Dir), func(dir string) bool { return readManifest(dir).depends(name) }) {
+		return "", toolchain.Missing(name, p, "Run `"+manager+" install`.")
+	}
+	if path, err := exec.LookPath(program); err == nil {
+		path, _ = filepath.EvalSymlinks(path) // It was just found.
+		for _, dir := range upTo("/", filepath.Dir(path)) {
+			if readManifest(dir).Name == name {
+				return dir, nil
+			}
+		}
+	}
+	return "", toolchain.Missing(name, p, "Run `"+manager+" add -D "+name+"`.")
+}
+
+// toolCommand starts node for a tool, as a script of the project does. It also
+// returns the tool's folder.
+func toolCommand(p toolchain.Project, name, program string, script call) (toolchain.Command, string, error) {
+	dir, err := findPackage(p, name, program)
+	if err != nil {
+		return toolchain.Command{}, "", err
+	}
+	c := command(p)
+	c.Args, c.Env, c.Wanted = slices.Concat([]string{"node"}, script.nodeFlags), slices.Concat(c.Env, script.env), []string{reportFile}
+	if !toolchain.Within(p.Root, dir) {
+		c.Readable = append(c.Readable, installation(dir))
+	}
+	return c, dir, nil
+}

@@ -1,0 +1,134 @@
+// Runs jest's own command line in this process, on one test file or to list them all.
+'use strict';
+const { createRequire } = require('node:module');
+const path = require('node:path');
+const report = require('./report.cjs');
+
+const { order } = report;
+
+// Follows a chain of dependencies, since pnpm lets a package see only its own.
+const locate = (...chain) => chain.reduce((from, name) => createRequire(from).resolve(name), path.join(order.tool, 'package.json'));
+const core = ['jest-cli', '@jest/core'];
+
+// The haste map says where manual mocks and named packages are, and making it takes
+// a look at every file. Only the listing makes it. A test file is given it, in its key.
+function shareHasteMaps(maps) {
+  const HasteMap = require(locate(...core, 'jest-runtime', 'jest-haste-map')).default;
+  const create = HasteMap.create.bind(HasteMap);
+  const byName = (a, b) => (a[0] < b[0] ? -1 : 1);
+  HasteMap.create = async (options) => {
+    if (options.hasteMapModulePath) return create(options);
+    const key = [options.rootDir, options.roots, options.extensions, options.platforms, options.ignorePattern, options.hasteImplModulePath].join('|');
+    const given = maps[key];
+    const haste = await create({
+      ...options,
+      roots: given ? [] : options.roots,
+      computeDependencies: false,
+      forceNodeFilesystemAPI: true,
+      useWatchman: false,
+      maxWorkers: 1,
+    });
+    const build = haste.build.bind(haste);
+    haste.build = async () => {
+      if (given) return { ...(await build()), moduleMap: HasteMap.getModuleMapFromJSON(given) };
+      if (order.file) return build();
+      const built = await build().finally(report.survey());
+      const map = built.moduleMap.toJSON();
+      maps[key] = { ...map, duplicates: map.duplicates.sort(byName), map: map.map.sort(byName), mocks: map.mocks.sort(byName) };
+      return built;
+    };
+    return haste;
+  };
+}
+
+const tests = [];
+const failures = [];
+const printed = new Map();
+
+function nameOf(node) {
+  const titles = [];
+  for (; node.parent; node = node.parent) titles.unshift(node.name);
+  return titles.join(report.separator);
+}
+
+function skipUnwanted(block) {
+  for (const child of block.children) {
+    if (child.children) skipUnwanted(child);
+    else if (!report.wanted(nameOf(child))) child.mode = 'skip';
+  }
+}
+
+// Only jest-circus's events tell a focused test from one that merely ran.
+function listenToCircus() {
+  const file = locate(...core, 'jest-config', 'jest-circus/runner');
+  const loaded = require(file);
+  const run = loaded.default ?? loaded;
+  const heard = report.overhear();
+  require.cache[file].exports = (globalConfig, config, environment, ...rest) => {
+    const own = environment.handleTestEvent?.bind(environment);
+    environment.handleTestEvent = (event, state) => {
+      if (event.mode === 'only' && event.name !== 'finish_describe_definition') failures.push(report.focused(event.asyncError?.stack));
+      if (event.name === 'run_start') skipUnwanted(state.rootDescribeBlock);
+      if (event.name === 'test_start') heard();
+      if (event.name === 'test_done') printed.set(nameOf(event.test), heard());
+      return own?.(event, state);
+    };
+    return run(globalConfig, config, environment, ...rest);
+  };
+}
+
+function readTest(test) {
+  const name = [...test.ancestorTitles, test.title].join(report.separator);
+  const status = { passed: 'passed', failed: 'failed' }[test.status] ?? 'skipped';
+  const result = { name, status, line: test.location?.line, duration: test.duration, output: printed.get(name) };
+  if (test.status === 'todo') result.reason = 'todo';
+  if (status === 'failed') {
+    const [detail] = test.failureDetails ?? [];
+    const stack = report.plain(test.failureMessages.join('\n'));
+    result.failure = { ...report.failure(detail?.matcherResult ?? detail), stack, message: stack.split(/\n\s+at /)[0].replace(/^Error: /, '') };
+  }
+  return result;
+}
+
+module.exports = class Reporter {
+  onTestFileResult(_, file) {
+    tests.push(...file.testResults.map(readTest));
+    if (file.testExecError) {
+      const { message, stack } = file.testExecError;
+      failures.push({ kind: 'fault', message: report.plain(message || stack || file.failureMessage).split(/\n\s+at /)[0], stack: report.plain(stack || file.failureMessage) });
+    }
+    const { uncheckedKeys, added, updated } = file.snapshot;
+    failures.push(...report.snapshotFailures({ obsolete: uncheckedKeys, changed: added + updated }));
+  }
+
+  onRunComplete(_, results) {
+    if (results.runExecError) failures.push(report.failure(results.runExecError, 'fault'));
+    if (results.numTotalTestSuites > 0) report.finish(tests, failures);
+  }
+};
+
+process.env.NODE_ENV ??= 'test';
+const maps = order.shared ?? {};
+shareHasteMaps(maps);
+const search = require(locate(...core)).SearchSource.prototype;
+const args = [...process.argv.slice(2), '--runInBand', '--coverage=false', '--no-cache', `--cacheDirectory=${path.join(__dirname, 'cache')}`];
+if (order.file) {
+  search.getTestPaths = async function () {
+    return this.findTestsByPaths([order.file]);
+  };
+  listenToCircus();
+  // Without --forceExit an open handle would hang a file that passes in one of jest's workers.
+  args.push(`--reporters=${__filename}`, '--testLocationInResults', '--verbose', '--forceExit', report.updating ? '--updateSnapshot' : '--ci');
+} else {
+  const files = [];
+  const { getTestPaths } = search;
+  search.getTestPaths = async function (...given) {
+    const found = await getTestPaths.apply(this, given);
+    files.push(...found.tests.map((test) => test.path));
+    return { ...found, tests: [] };
+  };
+  process.on('exit', () => report.list(files, Object.fromEntries(Object.entries(maps).sort())));
+  args.push('--listTests');
+}
+process.argv.splice(1, Infinity, path.join(order.tool, 'bin', 'jest.js'), ...args);
+require(locate('jest-cli')).run(args);

@@ -1,0 +1,83 @@
+// Mocha loads this through --require. It then runs one test file, or lists them all.
+'use strict';
+const fs = require('node:fs');
+const path = require('node:path');
+const report = require('./report.cjs');
+
+const { order } = report;
+const loaded = require(order.tool);
+const Mocha = loaded.Mocha ?? loaded.default ?? loaded;
+
+// Mocha runs all files in one process, so these serve the tests of the others.
+function servesOthers(file) {
+  const text = fs.readFileSync(file, 'utf8');
+  return /^\uFEFF?(before|after|beforeEach|afterEach|setup|teardown|suiteSetup|suiteTeardown)\s*\(/m.test(text) || !/\b(describe|context|suite|it|test|specify)\s*[.(]/.test(text);
+}
+
+const lines = new WeakMap();
+const { addTest } = Mocha.Suite.prototype;
+Mocha.Suite.prototype.addTest = function (test) {
+  const stack = new Error().stack.replace(/file:\/\/\S+/g, decodeURI);
+  lines.set(test, parseInt(stack.split(`${order.file}:`)[1], 10) || 0);
+  return addTest.call(this, test);
+};
+
+const nameOf = (test) => test.titlePath().join(report.separator);
+
+function prune(suite) {
+  const own = (node) => !suite.root || !node.file || node.file === order.file;
+  suite.tests = suite.tests.filter((test) => own(test) && report.wanted(nameOf(test)));
+  suite.suites = suite.suites.filter(own);
+  suite.suites.forEach(prune);
+}
+
+function Reporter(runner) {
+  const tests = new Map();
+  const failures = [];
+  const heard = report.overhear();
+  const note = (test, status, failure) => {
+    const first = test.retriedTest() ?? test;
+    if (tests.get(first)?.failure) return;
+    tests.set(first, { name: nameOf(test), status, line: lines.get(first), duration: test.duration, output: heard(), failure });
+  };
+  runner.on('start', () => prune(runner.suite));
+  runner.on('test', heard);
+  runner.on('pass', (test) => note(test, 'passed'));
+  runner.on('pending', (test) => note(test, 'skipped'));
+  runner.on('fail', (runnable, error) => {
+    const failure = report.failure(error, error?.code === 'ERR_MOCHA_TIMEOUT' ? 'timeout' : undefined);
+    if (runnable.type === 'test') note(runnable, 'failed', failure);
+    else failures.push({ ...failure, kind: 'fault', message: `${runnable.title}: ${failure.message}` });
+  });
+  // A test that has passed can still fail, until the process ends.
+  runner.on('end', () => process.on('exit', () => report.finish([...tests.values()], failures)));
+}
+
+// Mocha searches for files between choosing its reporter and loading them.
+let endSurvey;
+const { reporter, loadFilesAsync } = Mocha.prototype;
+Mocha.prototype.reporter = function () {
+  reporter.call(this, Reporter);
+  endSurvey = report.survey();
+  return this;
+};
+
+Mocha.prototype.loadFilesAsync = async function (...args) {
+  // A test may make a Mocha of its own.
+  Object.assign(Mocha.prototype, { reporter, loadFilesAsync });
+  endSurvey();
+  if (!order.file) {
+    const first = (this.options.file ?? []).map((file) => path.resolve(file));
+    report.list(this.files, this.files.filter((file) => first.includes(file) || servesOthers(file)));
+    process.exit(0);
+  }
+  this.files = [...new Set(this.files)].filter((file) => file === order.file || order.shared?.includes(file));
+  if (!this.files.includes(order.file)) this.files.push(order.file);
+  Object.assign(this.options, { forbidOnly: true, failZero: false, fullTrace: true });
+  try {
+    return await loadFilesAsync.apply(this, args);
+  } catch (error) {
+    report.finish([], [error?.code === 'ERR_MOCHA_FORBIDDEN_EXCLUSIVITY' ? report.focused(error.stack) : report.failure(error, 'fault')]);
+    throw error;
+  }
+};

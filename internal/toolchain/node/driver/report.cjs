@@ -1,0 +1,84 @@
+// What the three drivers share: the order that assay gave, and the report that it reads.
+'use strict';
+const fs = require('node:fs');
+const path = require('node:path');
+const util = require('node:util');
+
+// Taken now, because a test may replace any of them.
+const { existsSync, readdirSync, writeFileSync } = fs;
+const { stringify } = JSON;
+
+const order = JSON.parse(fs.readFileSync(path.join(__dirname, 'order.json'), 'utf8'));
+const updating = process.env.ASSAY_WRITE === '1';
+const separator = ' > ';
+
+// As `npm test` would.
+process.env.PATH = [...order.bins, process.env.PATH].join(path.delimiter);
+
+let surveys = 0;
+const toggle = () => existsSync(path.join(__dirname, order.surveyMark));
+
+// Begins a search for test files, and returns what ends it. Searches may overlap.
+function survey() {
+  if (surveys++ === 0) toggle();
+  return () => {
+    if (--surveys === 0) toggle();
+  };
+}
+
+const plain = (text) => util.stripVTControlCharacters(String(text ?? ''));
+const wanted = (name) => name.includes(order.name);
+const write = (report) => writeFileSync(path.join(__dirname, 'report'), stringify(report));
+
+function show(value) {
+  if (typeof value === 'string') return value;
+  return util.inspect(value, { depth: 8, sorted: true, compact: false, maxArrayLength: 1000 });
+}
+
+function failure(error, kind) {
+  const found = { kind, message: plain(error?.message || show(error)), stack: plain(error?.stack) };
+  const negated = /^not|^doesNot/.test(error?.operator) || error?.pass === true;
+  if (!negated && error?.showDiff !== false && (error?.expected !== undefined || error?.actual !== undefined)) {
+    found.expected = plain(show(error.expected));
+    found.actual = plain(show(error.actual));
+  }
+  return found;
+}
+
+const focused = (stack) => ({ kind: 'focused', stack: plain(stack) });
+
+// A snapshot that is left over, or whose update was thrown away, fails its file.
+function snapshotFailures({ obsolete, changed }) {
+  if (updating) return [];
+  if (obsolete.length > 0) return [{ kind: 'snapshot', message: `obsolete snapshots: ${obsolete.join(', ')}` }];
+  return changed > 0 ? [{ kind: 'snapshot', message: 'snapshots were written, and the writes were not kept' }] : [];
+}
+
+// Returns a function that gives what was printed since it was last called.
+function overhear() {
+  const limit = 1 << 20;
+  let heard = '';
+  for (const stream of [process.stdout, process.stderr]) {
+    const original = stream.write;
+    stream.write = function (chunk, ...rest) {
+      if (heard.length < limit) heard += chunk;
+      return original.call(this, chunk, ...rest);
+    };
+  }
+  return () => {
+    const text = heard;
+    heard = '';
+    return plain(text);
+  };
+}
+
+function list(files, shared) {
+  // A file that a pattern names outright was only looked at, yet its removal must be seen.
+  for (const dir of new Set(files.map((file) => path.dirname(file)))) readdirSync(dir);
+  write({ files: [...new Set(files)].sort(), shared });
+}
+
+// failures are those of the file as a whole.
+const finish = (tests, failures) => write({ ended: true, tests: tests.filter((test) => wanted(test.name)), failures });
+
+module.exports = { order, updating, separator, survey, plain, wanted, failure, focused, snapshotFailures, overhear, list, finish };

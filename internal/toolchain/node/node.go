@@ -1,0 +1,20 @@
+// Package node adapts jest, vitest, mocha, eslint, tsc, npm and pnpm. The test
+// runners are driven from inside by the files in driver, which give one kind of
+// report and keep a runner's search for test files out of each file's trace.
+package node
+
+import "github.com/assay-build/assay/internal/toolchain"
+
+// Ecosystem returns the tools of JavaScript and TypeScript.
+func Ecosystem() toolchain.Ecosystem {
+	return toolchain.Ecosystem{
+		Name:    "node",
+		Markers: []string{manifestFile},
+		Runners: []toolchain.Runner{vitest.adapter(), jest.adapter(), mocha.adapter()},
+		Checkers: []toolchain.Checker{
+			{Tool: toolchain.Tool{Name: "eslint", Cmd: "npx eslint .", Detect: detectESLint}, Check: checkESLint},
+			{Tool: toolchain.Tool{Name: "tsc", Cmd: "npx tsc --noEmit", Detect: detectTSC}, Check: checkTSC},
+		},
+		Builders: []toolchain.Builder{pnpm.adapter(), npm.adapter()},
+	}
+}

@@ -1,0 +1,99 @@
+package node
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/toolchain"
+)
+
+const (
+	manifestFile = "package.json"
+	modules      = "node_modules"
+)
+
+// manifest is a package.json.
+type manifest struct {
+	Name, PackageManager                                string
+	Scripts                                             map[string]string
+	Dependencies, DevDependencies, OptionalDependencies map[string]string
+	// fields has every top-level key, since tools keep their settings under their own.
+	fields map[string]json.RawMessage
+	// err says that the file is there, and is not JSON.
+	err error
+}
+
+func readManifest(dir string) (m manifest) {
+	path := filepath.Join(dir, manifestFile)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return m
+	} else if data = bytes.TrimPrefix(data, []byte("\ufeff")); err == nil {
+		err = json.Unmarshal(data, &m.fields)
+	}
+	if err != nil {
+		d := event.Errorf(event.BuildFailed, "package.json cannot be read: %v", err)
+		d.File = path
+		return manifest{err: d}
+	}
+	_ = json.Unmarshal(data, &m) // A field of another type is left empty, as npm leaves it.
+	return m
+}
+
+func (m manifest) depends(name string) bool {
+	return m.Dependencies[name] != "" || m.DevDependencies[name] != "" || m.OptionalDependencies[name] != ""
+}
+
+// first returns the first of some patterns' matches among a folder's names, or "".
+func first(dir string, patterns ...string) string {
+	entries, _ := os.ReadDir(dir) // Then it has none.
+	for _, pattern := range patterns {
+		for _, entry := range entries {
+			if ok, _ := filepath.Match(pattern, entry.Name()); ok {
+				return entry.Name()
+			}
+		}
+	}
+	return ""
+}
+
+func exists(parts ...string) bool {
+	_, err := os.Stat(filepath.Join(parts...))
+	return err == nil
+}
+
+// upTo lists a folder and those above it, as far as top.
+func upTo(top, dir string) []string {
+	dirs := []string{dir}
+	for dir != top && dir != filepath.Dir(dir) {
+		dir = filepath.Dir(dir)
+		dirs = append(dirs, dir)
+	}
+	return dirs
+}
+
+// ownFiles lists the files below a folder, but for hidden folders, other people's
+// code and the folders that skip names.
+func ownFiles(dir string, skip func(path string) bool) (files []string) {
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || path == dir:
+		case !entry.IsDir():
+			files = append(files, path)
+		case entry.Name()[0] == '.' || slices.Contains([]string{modules, "bower_components", "vendor"}, entry.Name()) || skip(path):
+			return fs.SkipDir
+		}
+		return nil // A folder that cannot be read has no files.
+	})
+	return files
+}
+
+func configured(file string) toolchain.Evidence {
+	return toolchain.Evidence{Strength: toolchain.Configuration, File: file}
+}

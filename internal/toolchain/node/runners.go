@@ -1,0 +1,208 @@
+package node
+
+import (
+	"context"
+	"embed"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/sandbox"
+)
+
+//go:embed driver/*.cjs
+var drivers embed.FS
+
+// runner is a test runner. Its package, program and driver share its name.
+type runner struct {
+	name, cmd string
+	// configs are patterns for the names of its configuration files.
+	configs []string
+	// switches and valued are the flags of a script that assay decides for itself.
+	switches, valued string
+	// start gives node's arguments, from the runner's folder and its own arguments.
+	start func(dir string, args []string) []string
+}
+
+var (
+	jest = runner{
+		name: "jest", cmd: "npx jest", configs: []string{"jest.config.*"},
+		switches: `--watch --watchAll --coverage --collectCoverage --no-coverage --ci -i --runInBand --verbose --forceExit --cache --no-cache
+			-u --updateSnapshot -o --onlyChanged --json --testLocationInResults`,
+		valued: "-w --maxWorkers --reporters --cacheDirectory --outputFile",
+		start: func(_ string, args []string) []string {
+			return slices.Concat([]string{toolchain.Folder + "/jest.cjs"}, args)
+		},
+	}
+	vitest = runner{
+		name: "vitest", cmd: "npx vitest run", configs: []string{"vitest.config.*", "vitest.workspace.*"},
+		switches: "run watch dev --run -w --watch --ui -u --update --changed", valued: "--reporter --outputFile",
+		start: func(_ string, args []string) []string {
+			return slices.Concat([]string{toolchain.Folder + "/vitest.cjs", "--no-color"}, args)
+		},
+	}
+	mocha = runner{
+		name: "mocha", cmd: "npx mocha", configs: []string{".mocharc.*"},
+		switches: "-w --watch -p --parallel", valued: "-R --reporter -j --jobs",
+		start: func(dir string, args []string) []string {
+			own := []string{filepath.Join(dir, "bin", "mocha.js"), "--require", toolchain.Folder + "/mocha.cjs", "--no-parallel", "--no-watch", "--reporter=dot"}
+			return slices.Concat(own, args)
+		},
+	}
+)
+
+func (r runner) adapter() toolchain.Runner {
+	return toolchain.Runner{Tool: toolchain.Tool{Name: r.name, Cmd: r.cmd, Detect: r.detect}, Units: r.units}
+}
+
+var viteTests = regexp.MustCompile(`\btest\s*:|vitest`)
+
+// configuration returns the file in a folder that sets the runner up, or "".
+func (r runner) configuration(dir string, m manifest) string {
+	if file := first(dir, r.configs...); file != "" {
+		return file
+	}
+	if _, called := m.findCall(r.name, "test"); called || m.fields[r.name] != nil {
+		return manifestFile
+	}
+	if file := first(dir, "vite.config.*"); r.name == "vitest" && file != "" {
+		if text, err := os.ReadFile(filepath.Join(dir, file)); err == nil && viteTests.Match(text) {
+			return file
+		}
+	}
+	return ""
+}
+
+func (r runner) detect(p toolchain.Project) toolchain.Evidence {
+	m := readManifest(p.Dir)
+	calls := func(name string) bool {
+		_, ok := m.findCall(name, "test")
+		return ok
+	}
+	switch file := r.configuration(p.Dir, m); {
+	case file != "" && !calls(r.name) && slices.ContainsFunc([]string{"jest", "vitest", "mocha"}, calls):
+		return toolchain.Evidence{Strength: toolchain.LockFile, File: file} // What `npm test` runs comes first.
+	case file != "":
+		return configured(file)
+	case m.err != nil && exists(p.Dir, modules, r.name):
+		return toolchain.Evidence{Strength: toolchain.Layout, File: manifestFile} // So that the broken file is reported.
+	case !m.depends(r.name):
+		return toolchain.Evidence{}
+	case slices.ContainsFunc(upTo(p.Root, p.Dir)[1:], func(dir string) bool { return r.configuration(dir, readManifest(dir)) != "" }):
+		return toolchain.Evidence{} // Its tests are run from there, with those settings.
+	}
+	return toolchain.Evidence{Strength: toolchain.LockFile, File: manifestFile}
+}
+
+// order tells a driver what to do.
+type order struct {
+	Tool       string   `json:"tool"`
+	Bins       []string `json:"bins"`
+	SurveyMark string   `json:"surveyMark"`
+	// File holds the tests to run. Without one, the driver lists the files.
+	File string `json:"file"`
+	// Name is a part of the name of every test to run.
+	Name string `json:"name"`
+	// Shared is the listing's.
+	Shared json.RawMessage `json:"shared,omitempty"`
+}
+
+// listing is what a runner finds without loading a test.
+type listing struct {
+	Files []string
+	// Shared is all that the run of one file needs to know of the others: jest's
+	// haste maps, or the files with mocha's root hooks.
+	Shared json.RawMessage
+}
+
+func (r runner) ordered(c toolchain.Command, o order, args []string) toolchain.Command {
+	// The manifest ends node's search for one above the drivers.
+	c.Args, c.Given = slices.Concat(c.Args, r.start(o.Tool, args)), map[string][]byte{manifestFile: []byte("{}")}
+	c.Given["order.json"], _ = json.Marshal(o) // It is text, and JSON that was just parsed.
+	for _, name := range []string{"report.cjs", r.name + ".cjs"} {
+		c.Given[name], _ = drivers.ReadFile("driver/" + name) // It is embedded.
+	}
+	c.Weigh = weighListing
+	if o.File != "" {
+		c.Weigh = weighTest
+	}
+	return c
+}
+
+// weighListing lets the names in a folder stand for the files that a search only looked at.
+func weighListing(a sandbox.Access) toolchain.Weight {
+	if a.Surveyed && a.Ops == sandbox.Stat && !a.Missing {
+		return toolchain.Unused
+	}
+	return weigh(a)
+}
+
+// weighTest leaves out a search for test files, of whose answer one file is used.
+func weighTest(a sandbox.Access) toolchain.Weight {
+	if a.Surveyed && a.Ops&^(sandbox.Stat|sandbox.List) == 0 {
+		return toolchain.Unused
+	}
+	return weigh(a)
+}
+
+func (r runner) units(ctx context.Context, host toolchain.Host, p toolchain.Project) ([]toolchain.Unit, error) {
+	m := readManifest(p.Dir)
+	if m.err != nil {
+		return nil, m.err
+	}
+	script, _ := m.findCall(r.name, "test")
+	if script.dynamic {
+		d := event.Errorf(event.BuildFailed, "the test script gives %s a value that only a shell can work out", r.name)
+		d.File = filepath.Join(p.Dir, manifestFile)
+		return nil, d.WithHelp("Write the value out, or move it to " + r.name + "'s configuration file.")
+	}
+	script = script.without(r.switches, r.valued)
+	base, dir, err := toolCommand(p, r.name, r.name, script)
+	if err != nil {
+		return nil, err
+	}
+	o := order{Tool: dir, SurveyMark: toolchain.SurveyMark}
+	for _, dir := range upTo(p.Root, p.Dir) {
+		o.Bins = append(o.Bins, filepath.Join(dir, modules, ".bin"))
+	}
+	found, err := r.list(ctx, host, r.ordered(base, o, script.expanded(p.Dir)))
+	if err != nil {
+		return nil, err
+	}
+	warnOfStrays(host, p, r.name, found.Files)
+	var units []toolchain.Unit
+	for _, file := range found.Files {
+		if slices.ContainsFunc(p.Nested, func(dir string) bool { return toolchain.Within(dir, file) }) {
+			continue
+		}
+		units = append(units, toolchain.Unit{
+			File: file,
+			Command: func(name string, args []string) toolchain.Command {
+				own := o
+				own.File, own.Name, own.Shared = file, name, found.Shared
+				// Patterns stay as they are, so that a new test file changes no other's key.
+				return r.ordered(base, own, slices.Concat(script.literal(), args))
+			},
+			Read: func(_ string, outcome toolchain.Outcome) ([]toolchain.Result, bool) {
+				return readReport(p.Root, file, outcome)
+			},
+		})
+	}
+	return units, nil
+}
+
+func (r runner) list(ctx context.Context, host toolchain.Host, c toolchain.Command) (found listing, err error) {
+	step := r.name + "'s search for test files"
+	outcome, err := host.Run(ctx, toolchain.Step{Name: step, Command: c})
+	if err != nil {
+		return found, err
+	}
+	if outcome.ExitCode != 0 || json.Unmarshal(outcome.Files[reportFile], &found) != nil {
+		return found, toolchain.Broken(event.BuildFailed, step, outcome)
+	}
+	return found, nil
+}
