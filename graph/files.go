@@ -26,6 +26,9 @@ const (
 	Status Aspect = "status"
 	// Content adds a file's bytes, or the names and types in a folder.
 	Content Aspect = "content"
+	// Sources is Content, but leaves out of a folder's names those that tools and
+	// editors keep there for themselves.
+	Sources Aspect = "entries"
 	// ModTime adds the modification time.
 	ModTime Aspect = "time"
 )
@@ -99,17 +102,19 @@ func (f *Files) read(aspect Aspect, path string) File {
 	switch {
 	case info.Mode().IsRegular():
 		parts = append(parts, strconv.FormatInt(info.Size(), 10))
-		if aspect == Content {
+		if aspect == Content || aspect == Sources {
 			digest, err := f.memo.File(path)
 			parts = append(parts, string(digest[:]), cause(err))
 		}
 	case info.Mode()&fs.ModeSymlink != 0:
 		text, err := os.Readlink(path)
 		parts = append(parts, text, cause(err))
-	case info.IsDir() && aspect == Content:
+	case info.IsDir() && (aspect == Content || aspect == Sources):
 		entries, err := os.ReadDir(path)
 		for _, entry := range entries {
-			parts = append(parts, entry.Name(), entry.Type().String())
+			if aspect == Content || !isIncidental(entry.Name()) {
+				parts = append(parts, entry.Name(), entry.Type().String())
+			}
 		}
 		parts = append(parts, cause(err))
 	}
@@ -124,6 +129,14 @@ func (f *Files) read(aspect Aspect, path string) File {
 		file.Since = later(stamp.Of(after).Latest(), f.lastMove(filepath.Dir(path)))
 	}
 	return file
+}
+
+func isIncidental(name string) bool {
+	switch name {
+	case "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".git":
+		return true
+	}
+	return name[0] == '.' && (strings.HasSuffix(name, ".swp") || strings.HasPrefix(name, ".#"))
 }
 
 // lastMove returns when a workspace folder, or one above it, was last seen to

@@ -50,7 +50,7 @@ func (a *app) root() *cobra.Command {
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON envelope and nothing else")
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
-	root.AddCommand(a.testCommand(), a.listCommand(), a.whyCommand(), a.showCommand(), a.doctorCommand(), a.auditCommand(), a.cacheCommand(), a.dbCommand(), a.lspCommand())
+	root.AddCommand(a.testCommand(), a.listCommand(), a.checkCommand(), a.buildCommand(), a.detectCommand(), a.whyCommand(), a.showCommand(), a.doctorCommand(), a.auditCommand(), a.cacheCommand(), a.dbCommand(), a.lspCommand())
 	return root
 }
 
@@ -151,9 +151,9 @@ func exitCode(diagnostics []event.Diagnostic) int {
 		switch d.Code {
 		case event.Interrupted:
 			exit = exitInterrupted
-		case event.ToolchainBroken, event.SandboxBroken, event.RemoteFailed, event.ReportUnwritable, event.WatchBroken, event.StoreUnavailable, event.Internal:
+		case event.ToolchainBroken, event.ToolMissing, event.SandboxBroken, event.RemoteFailed, event.ReportUnwritable, event.WatchBroken, event.StoreUnavailable, event.Internal:
 			exit = max(exit, exitBroken)
-		case event.UsageInvalid, event.ConfigInvalid, event.NoModule:
+		case event.UsageInvalid, event.ConfigInvalid, event.NoModule, event.NoTool:
 			exit = max(exit, exitUsage)
 		case event.MigrationFailed:
 			exit = max(exit, exitFailed)

@@ -25,11 +25,17 @@ func (s *selection) bind(flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	flags.StringVar(&s.Name, "name", "", "only tests whose name contains `TEXT`")
 	flags.StringVar(&s.Kind, "kind", "", "only tests of kind `K`: unit, process, http, db or a rule's own")
+	flags.StringVar(&s.Suite, "suite", "", "only the tests of the suite `S` in assay.toml")
+	flags.StringVar(&s.Tool, "tool", "", "only the tests of the runner `T`, whatever is detected")
 	flags.BoolVar(&s.Failed, "failed", false, "only tests that failed or never finished last time")
 	flags.StringVar(&s.Affected, "affected", "", "only tests that the changes since the git revision `REV` reach")
 	flags.Lookup("affected").NoOptDefVal = pipeline.MergeBase
 	flags.Func("shard", "only part `I/N` of the tests", s.setShard)
-	flags.Func("env", "pass the variable `NAME[=VALUE]` to the tests", s.addVariable)
+	s.bindSandbox(flags)
+}
+
+func (s *selection) bindSandbox(flags *pflag.FlagSet) {
+	flags.Func("env", "pass the variable `NAME[=VALUE]` into the sandbox", s.addVariable)
 	flags.Func("sandbox", "`LEVEL` is auto (the default), strict (refuse to run without namespaces) or off", s.setIsolation)
 }
 
@@ -75,6 +81,9 @@ func (s *selection) setIsolation(text string) error {
 
 func (s *selection) request(targets, testArgs []string) (pipeline.Request, error) {
 	s.Targets, s.Args = targets, testArgs
+	if s.Jobs < 0 || s.Retries < 0 {
+		return s.Request, event.Errorf(event.UsageInvalid, "--jobs and --retries cannot be negative")
+	}
 	for _, pair := range s.Env {
 		if name, _, _ := strings.Cut(pair, "="); name == "" {
 			return s.Request, event.Errorf(event.UsageInvalid, "--env needs a variable's name").WithHelp("use --env NAME or --env NAME=VALUE")
@@ -103,6 +112,9 @@ func (s *selection) rerunFlags() []string {
 			pair = name
 		}
 		words = append(words, "--env", pair)
+	}
+	if s.Tool != "" {
+		words = append(words, "--tool", s.Tool)
 	}
 	if s.isolation != pipeline.Auto {
 		words = append(words, "--sandbox", string(s.isolation))

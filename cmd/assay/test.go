@@ -38,9 +38,6 @@ func (a *app) testCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if f.Jobs < 0 || f.Retries < 0 {
-				return event.Errorf(event.UsageInvalid, "--jobs and --retries cannot be negative")
-			}
 			if f.watch && f.Write {
 				return event.Errorf(event.UsageInvalid, "--watch cannot be used with --write: each write would start another run")
 			}

@@ -27,6 +27,7 @@ type Config struct {
 	Test     Test
 	Postgres Postgres
 	Services map[string]Service
+	Actions  map[string]Action
 	Remote   Remote
 }
 
@@ -34,7 +35,10 @@ type Config struct {
 type Test struct {
 	Env     map[string]string
 	PassEnv []string
-	Rules   []Rule
+	// Tools lists the test runners to use. It is nil for all that are detected.
+	Tools []string
+	// Rules starts with those of the suites.
+	Rules []Rule
 }
 
 // Rule is one [[test.rule]]. A nil or empty field leaves the setting as it was.
@@ -51,7 +55,9 @@ type Rule struct {
 	Timeout, MaxAge                                time.Duration
 	Clock                                          *time.Time
 	Env                                            map[string]string
-	PassEnv                                        []string
+	PassEnv, Needs                                 []string
+	// Suite is nil unless the rule is that of a [suite.NAME] section.
+	Suite *Suite
 }
 
 // Postgres is the [postgres] section. At most one of Migrations and Migrate is set.
@@ -114,6 +120,9 @@ func parse(data []byte) (Config, error) {
 	}
 	var c Config
 	if err := c.decode(document); err != nil {
+		return Config{}, err
+	}
+	if err := c.checkActions(); err != nil {
 		return Config{}, err
 	}
 	return c, nil

@@ -14,11 +14,16 @@ type decoder func(*node) error
 type keys map[string]decoder
 
 func (c *Config) keys() keys {
-	return keys{"test": c.Test.decode, "postgres": c.Postgres.decode, "service": c.decodeServices, "remote": c.Remote.decode}
+	return keys{
+		"test": c.Test.decode, "postgres": c.Postgres.decode, "service": c.decodeServices, "remote": c.Remote.decode,
+		"action": c.decodeActions, "suite": c.decodeSuites,
+	}
 }
 
 func (t *Test) keys() keys {
-	return keys{"env": into(&t.Env, variables), "pass_env": into(&t.PassEnv, listOf(variableName)), "rule": t.decodeRules}
+	return keys{
+		"env": into(&t.Env, variables), "pass_env": into(&t.PassEnv, listOf(variableName)), "tools": into(&t.Tools, listOf(word)), "rule": t.decodeRules,
+	}
 }
 
 func (r *Rule) keys() keys {
@@ -36,6 +41,7 @@ func (r *Rule) keys() keys {
 		"timeout":       into(&r.Timeout, duration),
 		"max_age":       into(&r.MaxAge, duration),
 		"clock":         optional(&r.Clock, instant),
+		"needs":         into(&r.Needs, listOf(word)),
 		"env":           into(&r.Env, variables),
 		"pass_env":      into(&r.PassEnv, listOf(variableName)),
 	}
@@ -121,19 +127,9 @@ func (p *Postgres) decode(n *node) error {
 }
 
 func (c *Config) decodeServices(n *node) error {
-	help := "Give each service a section of its own, such as [service.redis]."
-	if n.kind != unstable.Table {
-		return n.wrongType("a table").WithHelp(help)
-	}
 	c.Services = map[string]Service{}
-	for _, child := range n.children {
-		if child.kind != unstable.Table {
-			return child.wrongType("a table").WithHelp(help)
-		}
-		if !wordForm().MatchString(child.key) {
-			return invalid(child.line, "%q is not a valid name for a service", printable(child.key)).WithHelp(wordHelp)
-		}
-		service, header := Service{Line: child.line}, "[service."+printable(child.key)+"]"
+	return named(n, "service", func(child *node, header string) error {
+		service := Service{Line: child.line}
 		if err := service.keys().decode(child, header); err != nil {
 			return err
 		}
@@ -145,6 +141,26 @@ func (c *Config) decodeServices(n *node) error {
 				WithHelp(`Add one that listens on {port}: run = ["redis-server", "--port", "{port}"].`)
 		}
 		c.Services[child.key] = service
+		return nil
+	})
+}
+
+// named decodes each section of a family such as [service.NAME].
+func named(n *node, family string, decode func(child *node, header string) error) error {
+	help := "Give each " + family + " a section of its own: [" + family + ".NAME]."
+	if n.kind != unstable.Table {
+		return n.wrongType("a table").WithHelp(help)
+	}
+	for _, child := range n.children {
+		if child.kind != unstable.Table {
+			return child.wrongType("a table").WithHelp(help)
+		}
+		if !wordForm().MatchString(child.key) {
+			return invalid(child.line, "%q is not a valid %s name", printable(child.key), family).WithHelp(wordHelp)
+		}
+		if err := decode(child, "["+family+"."+child.key+"]"); err != nil {
+			return err
+		}
 	}
 	return nil
 }

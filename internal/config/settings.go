@@ -7,7 +7,8 @@ import (
 	"time"
 )
 
-var defaultClock = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
+// DefaultClock is ASSAY_NOW where no rule sets it.
+var DefaultClock = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // Settings is what the configuration says of one test.
 type Settings struct {
@@ -20,13 +21,16 @@ type Settings struct {
 	Env             map[string]string
 	// PassEnv is sorted and has no name twice.
 	PassEnv []string
+	// Needs names the actions to build first.
+	Needs  []string
+	Suites []*Suite
 }
 
 // Settings merges [test] with each of c.Test.Rules whose index applies, later
-// rules winning field by field. The result shares no memory with c.
+// rules winning field by field. The result shares only Suites with c.
 func (c Config) Settings(applies func(rule int) bool) Settings {
 	s := Settings{
-		Sandbox: true, Postgres: true, Clock: defaultClock,
+		Sandbox: true, Postgres: true, Clock: DefaultClock,
 		Env: maps.Clone(c.Test.Env), PassEnv: slices.Clone(c.Test.PassEnv),
 	}
 	var cache *bool
@@ -39,6 +43,8 @@ func (c Config) Settings(applies func(rule int) bool) Settings {
 	// No key can vouch for what a test outside the sandbox saw.
 	s.Cache = s.Sandbox && !s.Network
 	override(&s.Cache, cache)
+	// A reused pass would hide the leak that it made.
+	s.Cache = s.Cache && !slices.ContainsFunc(s.Suites, func(suite *Suite) bool { return suite.Unchanged != nil })
 	slices.Sort(s.PassEnv)
 	s.PassEnv = slices.Compact(s.PassEnv)
 	return s
@@ -59,7 +65,10 @@ func (s *Settings) apply(r *Rule) {
 		s.Env = make(map[string]string, len(r.Env))
 	}
 	maps.Copy(s.Env, r.Env)
-	s.PassEnv = append(s.PassEnv, r.PassEnv...)
+	s.PassEnv, s.Needs = append(s.PassEnv, r.PassEnv...), append(s.Needs, r.Needs...)
+	if r.Suite != nil {
+		s.Suites = append(s.Suites, r.Suite)
+	}
 }
 
 func override[T any](setting, by *T) {

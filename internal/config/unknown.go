@@ -38,6 +38,10 @@ func homeOf(key string) string {
 		return postgresHeader
 	case new(Service).keys()[key] != nil:
 		return serviceHeader
+	case new(Action).keys()[key] != nil:
+		return "[action.NAME]"
+	case new(Suite).keys()[key] != nil:
+		return "[suite.NAME]"
 	}
 	return ""
 }

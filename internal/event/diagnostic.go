@@ -13,6 +13,7 @@ const (
 	Race            Code = "test.race"
 	MigrationFailed Code = "postgres.migration_failed"
 	ServiceFailed   Code = "service.failed"
+	Focused         Code = "test.focused"
 	NotStarted      Code = "test.not_started"
 )
 
@@ -27,6 +28,14 @@ const (
 	ToolchainBroken  Code = "toolchain.broken"
 	ToolMissing      Code = "toolchain.missing"
 	Finding          Code = "check.finding"
+	NotCollected     Code = "test.not_collected"
+	NoTool           Code = "toolchain.none"
+	RanOutside       Code = "build.ran_outside"
+	NotDeterministic Code = "build.not_deterministic"
+	SuiteSkipped     Code = "suite.skipped"
+	SuiteBroken      Code = "suite.command_failed"
+	SuiteLeaked      Code = "suite.leaked"
+	SuiteSlow        Code = "suite.over_budget"
 	SandboxBroken    Code = "sandbox.broken"
 	SandboxWeaker    Code = "sandbox.weaker"
 	StoreUnavailable Code = "store.unavailable"

@@ -21,6 +21,13 @@ type Building struct{ Packages []string }
 // Started says that a test's process began.
 type Started struct{ ID string }
 
+// Counted ends a process that Started for a file whose tests are known only once
+// it has run. It had More tests than were planned, which may be negative.
+type Counted struct {
+	ID   string
+	More int
+}
+
 // Finished gives a selected test's verdict, once, whether or not it Started.
 type Finished struct{ Test Test }
 
@@ -30,5 +37,6 @@ type Diagnosed struct{ Diagnostic Diagnostic }
 func (Planned) event()   {}
 func (Building) event()  {}
 func (Started) event()   {}
+func (Counted) event()   {}
 func (Finished) event()  {}
 func (Diagnosed) event() {}

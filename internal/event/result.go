@@ -117,6 +117,8 @@ type Summary struct {
 	Kinds    map[string]int `json:"kinds"`
 	StagesMS Stages         `json:"stages_ms"`
 	Tests    []Test         `json:"tests"`
+	// Actions are those that the tests need.
+	Actions []Action `json:"actions,omitempty"`
 	// Coverage is set by -cover.
 	Coverage []Coverage `json:"coverage,omitempty"`
 	// Watch is set by --watch.

@@ -15,6 +15,7 @@ import (
 	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/git"
+	"github.com/assay-build/assay/internal/toolchain/detect"
 	"github.com/assay-build/assay/internal/toolchain/golang"
 )
 
@@ -68,7 +69,7 @@ func (p *plan) narrowToAffected(ctx context.Context) error {
 
 	rules := h.first(func(c git.Change) bool { return c.Path == filepath.Join(p.Root, config.Name) })
 	p.groups = slices.DeleteFunc(slices.Clone(p.groups), func(g *group) bool {
-		touched := h.touching(g.Package)
+		touched := h.touching(g)
 		g.tasks = slices.DeleteFunc(g.tasks, func(t *task) bool {
 			if t.affected = changed(rules); t.affected == "" {
 				t.affected = h.reaches(p.cache, t, touched)
@@ -108,7 +109,7 @@ func (p *plan) planAt(ctx context.Context, repository git.Repository, commit, di
 	from := filepath.Join(root, strings.TrimPrefix(p.Dir, p.Root))
 	var targets []golang.Target
 	for _, g := range p.groups {
-		if target, err := golang.ParseTarget(root, root, g.ID); err == nil {
+		if target, err := golang.ParseTarget(root, root, g.ID); err == nil && g.pkg != nil {
 			targets = append(targets, target)
 		}
 	}
@@ -131,6 +132,14 @@ func (h *history) first(test func(git.Change) bool) string {
 	return ""
 }
 
+func anyChange(git.Change) bool { return true }
+
+// isManifest reports whether a change can stand for one to installed packages, which git does not see.
+func isManifest(c git.Change) bool {
+	name := filepath.Base(c.Path)
+	return strings.Contains(name, "lock") || strings.HasPrefix(name, "requirements") || slices.Contains(detect.Known().Markers, name)
+}
+
 func changed(name string) string {
 	if name == "" {
 		return ""
@@ -138,9 +147,12 @@ func changed(name string) string {
 	return name + " changed"
 }
 
-// touching names a change that can reach a package's test binary, or is "".
-func (h *history) touching(pkg *golang.Package) string {
-	reach := pkg.Footprint()
+// touching names a change that can reach a package's test binary or a unit, or is "".
+func (h *history) touching(g *group) string {
+	if g.pkg == nil {
+		return h.first(anyChange)
+	}
+	reach := g.pkg.Footprint()
 	return h.first(func(c git.Change) bool { return reach.Touches(c.Path) })
 }
 
@@ -150,11 +162,14 @@ func (h *history) reaches(cache *actions.Cache, t *task, touched string) string 
 	switch {
 	case len(h.changes) == 0:
 		return ""
+	case len(t.rules.Needs) > 0 || t.group.unit != nil && t.group.unit.Listed:
+		// Its trace names what was built, and not what that was built from.
+		return changed(h.first(anyChange))
 	case !t.answer.Found && traced:
 		if why := t.changes(trace); why != "" {
 			return why
 		}
-		return changed(h.first(func(git.Change) bool { return true }))
+		return changed(h.first(anyChange))
 	case !t.answer.Found || !traced || t.answer.Result.Failed:
 		// A run that failed may have stopped short of what the test reads.
 		if touched != "" {
@@ -169,11 +184,13 @@ func (h *history) reaches(cache *actions.Cache, t *task, touched string) string 
 			return changed(why)
 		}
 	}
-	if touched == "" {
+	if t.group.pkg == nil {
+		return changed(h.first(isManifest))
+	} else if touched == "" {
 		return ""
 	}
 	old := h.before()[t.group.ID]
-	if old == nil || !slices.Equal(sortedInputs(old), sortedInputs(t.group.Package)) {
+	if old == nil || !slices.Equal(sortedInputs(old), sortedInputs(t.group.pkg)) {
 		return changed(touched)
 	}
 	return changedCode(old, trace)
@@ -192,8 +209,8 @@ func (h *history) touchingPath(name string) string {
 	case name == databaseName:
 		return h.schema
 	case name == treeName:
-		return h.first(func(git.Change) bool { return true })
-	case !slices.Contains([]graph.Aspect{graph.Status, graph.Content, graph.ModTime}, graph.Aspect(aspect)):
+		return h.first(anyChange)
+	case !slices.Contains([]graph.Aspect{graph.Status, graph.Content, graph.Sources, graph.ModTime}, graph.Aspect(aspect)):
 		return ""
 	case !filepath.IsAbs(path):
 		path = filepath.Join(h.root, path)

@@ -17,6 +17,9 @@ const togetherLimit = 20 * time.Second
 // lean on others.
 func (r *run) suspect(w *work, a *attempt) bool {
 	t := a.task
+	if w.pkg == nil {
+		return false
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	setUp := a.outcome.Duration - time.Duration(a.Results[0].Verdict.DurationMS)*time.Millisecond

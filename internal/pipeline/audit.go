@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/assay-build/assay/internal/event"
 )
@@ -38,7 +39,10 @@ func (p *plan) narrowToSample() {
 
 // compare reports a cached verdict that its audit did not reproduce.
 func (r *run) compare(t *task, i int, now event.Status) {
-	before := t.stored[i].verdict.Status
+	before := event.NotRun
+	if j := slices.IndexFunc(t.stored, func(r report) bool { return r.verdict.Name == t.tests[i].Name }); j >= 0 {
+		before = t.stored[j].verdict.Status
+	}
 	d := event.Errorf(event.AuditStale, "%s was cached as %s, and is now %s", t.tests[i].id, before, now)
 	switch now {
 	case before:

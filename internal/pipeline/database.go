@@ -92,10 +92,7 @@ func (s *Session) migrationFailure(err error) *event.Failure {
 		message += "\n" + d.Help
 	}
 	f := &event.Failure{Code: event.MigrationFailed, Message: message, File: strings.TrimPrefix(d.File, s.Root+"/"), Line: d.Line}
-	if text, err := os.ReadFile(s.path(d.File)); err == nil && d.Line > 0 {
-		lines := strings.SplitN(string(text), "\n", d.Line+1)
-		f.Source = strings.TrimRight(lines[min(d.Line, len(lines))-1], "\r")
-	}
+	f.Source = sourceLine(s.path(d.File), d.Line)
 	return f
 }
 

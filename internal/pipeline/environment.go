@@ -6,12 +6,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/assay-build/assay/actions"
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/internal/config"
-	"github.com/assay-build/assay/internal/toolchain/golang"
+	"github.com/assay-build/assay/internal/toolchain"
 )
 
 // environment is the variables of the tests that share their rules.
@@ -21,12 +22,12 @@ type environment struct {
 	inputs  []actions.Input
 	secrets *strings.Replacer
 	// programs lists the folders on PATH, which stay visible in the user's home.
-	programs []string
+	programs func() []string
 }
 
 // newEnvironment lets the later of these win: assay's fixed variables, the
 // toolchain's, the configuration's and the command line's.
-func newEnvironment(toolchain []golang.Variable, rules config.Settings, passed []string) *environment {
+func newEnvironment(variables []toolchain.Variable, rules config.Settings, passed []string) *environment {
 	values := map[string]string{"TZ": "UTC", "LANG": "C.UTF-8", "ASSAY_NOW": rules.Clock.Format(time.RFC3339Nano)}
 	keyed := map[string]bool{"TZ": true, "LANG": true, "ASSAY_NOW": true}
 	set := func(name, value string, inKey bool) { values[name], keyed[name] = value, inKey }
@@ -36,7 +37,7 @@ func newEnvironment(toolchain []golang.Variable, rules config.Settings, passed [
 			set(name, value, keyed[name])
 		}
 	}
-	for _, v := range toolchain {
+	for _, v := range variables {
 		set(v.Name, v.Value, !v.Incidental)
 	}
 	pass := func(name string) {
@@ -58,11 +59,14 @@ func newEnvironment(toolchain []golang.Variable, rules config.Settings, passed [
 		}
 	}
 	e := &environment{values: values, secrets: newRedactor(values)}
-	for _, dir := range filepath.SplitList(values["PATH"]) {
-		if target, err := filepath.EvalSymlinks(dir); err == nil && filepath.IsAbs(dir) {
-			e.programs = append(e.programs, target)
+	e.programs = sync.OnceValue(func() (dirs []string) {
+		for _, dir := range filepath.SplitList(values["PATH"]) {
+			if target, err := filepath.EvalSymlinks(dir); err == nil && filepath.IsAbs(dir) {
+				dirs = append(dirs, target)
+			}
 		}
-	}
+		return dirs
+	})
 	for name, value := range values {
 		if keyed[name] {
 			e.inputs = append(e.inputs, actions.Input{Name: "the variable " + name, Digest: cas.Join(value)})

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/assay-build/assay/actions"
@@ -76,17 +77,21 @@ func (s *Series) begin(p *plan) {
 	}
 	s.paths, s.folders = map[string]bool{}, map[string]bool{}
 	for _, g := range p.groups {
-		footprint := g.Footprint()
-		maps.Copy(s.paths, footprint.Files)
-		maps.Copy(s.folders, footprint.Folders)
+		if g.pkg != nil {
+			footprint := g.pkg.Footprint()
+			maps.Copy(s.paths, footprint.Files)
+			maps.Copy(s.folders, footprint.Folders)
+		}
 		for _, t := range g.tasks {
 			for _, test := range t.tests {
-				s.tests[test.id] = true
+				s.tests[test.id] = s.tests[test.id] || test.listed() || !g.open()
 			}
 		}
 	}
-	for path := range p.look.Paths() {
-		s.paths[path] = true
+	for _, l := range append(p.host.looks, p.look) {
+		for path := range l.Paths() {
+			s.paths[path] = true
+		}
 	}
 	for _, path := range p.database.Inputs() {
 		s.paths[path] = true
@@ -119,7 +124,8 @@ func (s *Series) Folders(root string) []string {
 	defer s.mu.Unlock()
 	dirs := maps.Clone(s.folders)
 	for path := range s.paths {
-		if under(root, path) || !isSystem(root, path) {
+		// Installed packages are many, and change with a manifest that is watched.
+		if installed := strings.Contains(path, "/node_modules/") || strings.Contains(path, "/lib/python"); !installed && (under(root, path) || !isSystem(root, path)) {
 			dirs[filepath.Dir(path)] = true
 			if info, err := os.Lstat(path); err == nil && info.IsDir() {
 				dirs[path] = true

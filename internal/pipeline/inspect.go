@@ -27,7 +27,7 @@ func (s *Session) inspect(ctx context.Context, request Request, visit func(p *pl
 		tally.diagnose(g.Errors...)
 		for _, t := range g.tasks {
 			for i := range t.tests {
-				if !t.unlisted() || p.lasts[t.tests[i].id].Result.Failed {
+				if test := t.tests[i]; test.listed() || test.implicit && p.lasts[test.id].Result.Failed {
 					visit(p, t, i)
 				}
 			}

@@ -21,19 +21,23 @@ import (
 // key of the template that it made.
 type migration struct {
 	*plan
-	// tools is any package of the workspace: it gives the command the Go toolchain.
-	tools *golang.Package
+	tools tools
 	env   *environment
 	// batch holds its result, once it has run.
 	batch actions.Batch
 }
 
 // migrator returns nil unless assay.toml names a command.
-func (p *plan) migrator(packages []*golang.Package) *postgres.Migrator {
-	if p.config.Postgres.Migrate == nil || len(packages) == 0 {
+func (p *plan) migrator(ctx context.Context, packages []*golang.Package) *postgres.Migrator {
+	if p.config.Postgres.Migrate == nil {
 		return nil
 	}
-	m := &migration{plan: p, tools: packages[0]}
+	m := &migration{plan: p}
+	if len(packages) > 0 {
+		m.tools = packages[0] // It knows the modules that replace others.
+	} else {
+		m.tools = p.generalTools(ctx)
+	}
 	m.env = newEnvironment(m.tools.Variables(), p.config.Settings(func(int) bool { return false }), p.request.Env)
 	p.migration = m
 	return &postgres.Migrator{Key: m.key, Run: m.run}
@@ -45,7 +49,7 @@ func (m *migration) lookUp() (actions.Answer, cas.Digest) {
 	})
 	action := actions.Action{Name: "migrate", Settings: actions.NewSettings(inputs)}
 	// With an error it is a miss, and the run's own lookup has told of it.
-	answers, _ := m.cache.Lookup([]actions.Query{{Action: action, State: state{m.tools, m.look, m.env}}})
+	answers, _ := m.cache.Lookup([]actions.Query{{Action: action, State: state{noCode{}, m.look, m.env}}})
 	return answers[0], cas.Digest(action.Key())
 }
 
@@ -83,7 +87,7 @@ func (m *migration) run(ctx context.Context, lease *postgres.Lease) (string, err
 	}
 	seen.accesses = outcome.Accesses
 	after := m.newLook()
-	paths, err := seen.digest(state{m.tools, m.look, m.env}, after)
+	paths, err := seen.digest(state{noCode{}, m.look, m.env}, after)
 	if m.request.Series.noteLook(after); err != nil || outcome.Unobserved != "" {
 		return "", nil //nolint:nilerr // The template serves this run, and no later one.
 	}
@@ -108,15 +112,6 @@ func ending(outcome sandbox.Outcome) string {
 		return "ended by " + outcome.Signal
 	}
 	return "exit status " + strconv.Itoa(outcome.ExitCode)
-}
-
-// sideCommand forms a command that serves tests, and runs as they do.
-func (s *Session) sideCommand(tools *golang.Package, env *environment, args []string) sandbox.Command {
-	readable, shared := tools.Folders()
-	return sandbox.Command{
-		Args: args, Dir: s.Root, Workspace: s.Root, Env: append(env.with(nil), "PWD="+s.Root),
-		Readable: append(readable, env.programs...), Shared: shared,
-	}
 }
 
 // limited drops what is written past a size.

@@ -32,6 +32,12 @@ type observation struct {
 	fileTimes, folderTimes, seesPath bool
 	// seesSource says that it may have read Go files where nothing observed it.
 	seesSource bool
+	// byTool leaves tools' own caches out of the listings of folders.
+	byTool bool
+	// own holds the paths that it really changed, which count as it left them.
+	own map[string]bool
+	// beside lists the folders that hold its declared outputs.
+	beside []string
 }
 
 // use is a name for a trace's paths.
@@ -41,19 +47,20 @@ type use struct {
 	seen, missing bool
 	// wide says that it stands for many files, of which some may have gone.
 	wide bool
+	own  bool
 }
 
 // digest gives the paths of a trace, by a look that began after the process
 // ended. It fails if any of them may have differed while the process ran.
 func (o observation) digest(before state, after *look) ([]actions.Input, error) {
 	var paths []actions.Input
-	now := state{before.Package, after, before.env}
+	now := state{before.code, after, before.env}
 	for _, use := range o.uses(after) {
 		file := now.path(use.name)
 		if use.wide && (!file.Since.Before(o.started) || file.Digest != before.Path(use.name)) {
 			return nil, errors.New("the workspace changed while it ran")
 		}
-		if !file.Since.Before(o.started) || use.seen && use.missing != (file.Digest == cas.Digest{}) {
+		if !use.own && (!file.Since.Before(o.started) || use.seen && use.missing != (file.Digest == cas.Digest{})) {
 			_, what, _ := strings.Cut(use.name, " ")
 			return nil, fmt.Errorf("%s changed while it ran", what)
 		}
@@ -84,13 +91,20 @@ func (o observation) uses(l *look) []use {
 		// Another checkout may reach another file by the same relative name.
 		pinned, seesPath = pinned || !inside && !system, seesPath || onPath
 
+		if slices.Contains(o.beside, a.Path) {
+			uses = append(uses, use{name: besidePrefix + l.plan.name(a.Path), wide: true})
+			continue
+		}
 		aspect := graph.Status
 		if a.Ops&(sandbox.Read|sandbox.List|sandbox.Exec) != 0 || a.Ops&sandbox.Write != 0 && isFolder(a.Path) {
 			aspect = graph.Content // A folder can be removed only if it is empty.
 		}
-		uses = append(uses, use{name: l.Name(aspect, a.Path), seen: o.level != sandbox.None, missing: a.Missing})
+		if o.byTool && aspect == graph.Content && a.Ops&(sandbox.List|sandbox.Write) != 0 {
+			aspect = graph.Sources
+		}
+		uses = append(uses, use{name: l.Name(aspect, a.Path), seen: o.level != sandbox.None, missing: a.Missing, own: o.own[a.Path]})
 		if !a.Missing && !system && o.fileTimes && (o.folderTimes || !isFolder(a.Path)) {
-			uses = append(uses, use{name: l.Name(graph.ModTime, a.Path)})
+			uses = append(uses, use{name: l.Name(graph.ModTime, a.Path), own: o.own[a.Path]})
 		}
 	}
 	if pinned {

@@ -35,6 +35,7 @@ func (r *run) perform(w *work, t *task) {
 	// A file that was saved before the run began must not look saved during it.
 	time.Sleep(time.Until(r.began.Add(stamp.Tick + time.Millisecond)))
 	r.started(t)
+	defer r.timeSuites(t, time.Now())
 	first, err := r.attempt(w, t)
 	if err == nil && first.database.GaveUp {
 		// It stopped waiting for a template, which is ready by now.
@@ -50,6 +51,9 @@ func (r *run) perform(w *work, t *task) {
 		r.fail(err)
 		return
 	}
+	if t.group.open() {
+		r.counted(t, first.tests)
+	}
 	if first.hasStatus(event.Failed) && t.group.Options.FailFast {
 		r.halt()
 	}
@@ -64,8 +68,17 @@ func (a *attempt) hasStatus(status event.Status) bool {
 
 // markFlaky keeps the failure's details for a test that passed on a retry.
 func (a *attempt) markFlaky(again *attempt) {
+	passed := map[string]bool{}
+	for _, r := range again.reports {
+		passed[r.verdict.Name] = r.verdict.Status == event.Passed
+	}
+	// A file that ended early may have tests that only the retry knows.
+	if whole := a.reports[0].verdict; a.task.group.open() && whole.Status == event.Failed && passed[whole.Name] {
+		again.reports[0], again.outputs[0] = a.reports[0], a.outputs[0]
+		*a = *again
+	}
 	for i := range a.reports {
-		if v := &a.reports[i].verdict; v.Status == event.Failed && again.reports[i].verdict.Status == event.Passed {
+		if v := &a.reports[i].verdict; v.Status == event.Failed && passed[v.Name] {
 			v.Status = event.Flaky
 		}
 	}
@@ -102,16 +115,25 @@ func (r *run) attempt(w *work, t *task) (*attempt, error) {
 // command forms a task's process, and names it.
 func (r *run) command(t *task, binary golang.Binary) (string, golang.Run, executor.Action) {
 	id := t.group.ID
-	if len(t.tests) == 1 {
+	if len(t.tests) == 1 && !t.group.open() {
 		id = t.tests[0].id
 	}
-	process := golang.Run{
-		Binary: binary, Tests: t.names(), Args: r.request.Args, Timeout: t.timeout, Seed: r.seed,
-		Env: t.env.with(map[string]string{"ASSAY_SEED": strconv.FormatInt(r.seed, 10), "ASSAY_TEST_ID": id}),
+	var (
+		process golang.Run
+		action  executor.Action
+	)
+	if own := (map[string]string{"ASSAY_SEED": strconv.FormatInt(r.seed, 10), "ASSAY_TEST_ID": id}); t.group.unit != nil {
+		if r.request.Write {
+			own["ASSAY_WRITE"] = "1" // A runner then updates its snapshots.
+		}
+		action = commandAction(t.group.tools, t.command, t.env, own)
+		action.Timeout = t.timeout
+	} else {
+		process = golang.Run{Binary: binary, Tests: t.names(), Args: r.request.Args, Timeout: t.timeout, Seed: r.seed, Env: t.env.with(own)}
+		action = t.group.pkg.Action(process)
+		action.Readable = append(action.Readable, t.env.programs()...)
 	}
-	action := t.group.Action(process)
 	action.Network, action.WriteWorkspace = t.rules.Network || !t.rules.Sandbox, r.request.Write
-	action.Readable = append(action.Readable, t.env.programs...)
 	return id, process, action
 }
 
@@ -126,7 +148,7 @@ func (r *run) execute(ctx context.Context, t *task, binary golang.Binary) (*exec
 	if err != nil {
 		return nil, brokenSandbox(id, err)
 	}
-	x, leases, keep := &execution{task: t, binary: binary}, r.lease(t, box), ""
+	x, leases, keep := &execution{task: t, tests: t.tests, binary: binary}, r.lease(t, box), ""
 	x.outcome, err = local.Executor{Sandbox: box, Workspace: r.Root, Scratch: r.dir, Attach: leases.attach}.Run(ctx, action)
 	if err == nil && x.outcome.ExitCode != 0 && r.request.KeepFailed && t.action.Name != "" {
 		keep = id
@@ -140,7 +162,11 @@ func (r *run) execute(ctx context.Context, t *task, binary golang.Binary) (*exec
 	case released != nil:
 		return nil, released
 	}
-	x.Reading = t.group.Read(process, x.outcome)
+	if t.group.unit != nil {
+		x.tests, x.Results = r.readUnit(t, x.outcome)
+	} else {
+		x.Reading = t.group.pkg.Read(process, x.outcome)
+	}
 	x.outcome.Output, x.outcome.Files = nil, nil
 	return x, nil
 }
@@ -152,14 +178,17 @@ func brokenSandbox(id string, err error) error {
 // word turns an execution into reports, with its secrets taken out.
 func (r *run) word(x *execution) *attempt {
 	t, a := x.task, &attempt{execution: x}
-	for _, result := range x.Results {
+	for i, result := range x.Results {
 		r.blame(x, &result)
 		rep := report{verdict: t.env.redactVerdict(result.Verdict, result.Verdict.Name), kind: x.kind()}
 		if v := &rep.verdict; t.rules.MayNotStart && neverStarted(*v) {
 			*v = event.Verdict{Name: v.Name, Status: event.Skipped, SkipReason: "TestMain did not start it"}
 		}
-		if len(t.tests) == 1 {
+		if len(x.tests) == 1 || t.group.open() && i == 0 {
 			rep.verdict.DurationMS = x.outcome.Duration.Milliseconds()
+		}
+		if t.group.open() {
+			rep.file, rep.line = x.tests[i].File, x.tests[i].Line
 		}
 		if rep.verdict.Status != event.Passed {
 			rep.hints, rep.variables = append(r.databaseHints(x, result.Output), x.hints(r.Root, r.request.Write)...), x.Variables
@@ -185,19 +214,17 @@ func (r *run) deliver(a *attempt) {
 			r.notice(event.Errorf(event.NotStarted, "never started, though its process ended without an error").
 				WithHelp("if TestMain is meant to leave it out, "+ruleHelp(t, "may_not_start = true")), test.ID)
 		}
-		if r.finish(t, test, true); t.audited {
+		if r.finish(t.tests[i], test, true); t.audited {
 			r.compare(t, i, test.Status)
 		}
 		output := actions.File{Name: test.Name, Data: []byte(a.outputs[i])}
 		result.Files = append(result.Files, output)
 		// That some subtests pass says nothing of the whole test.
 		if last := (actions.Result{Failed: failing(test.Status), Report: encodeReports(rep), Files: []actions.File{output}}); last.Failed || !t.narrowed() {
-			r.recorder.write(func(b *actions.Batch) {
-				b.SetLast(r.Root, test.ID, actions.Last{Result: last, Reason: reason, Seed: r.seed}, t.action.Settings)
-			})
+			r.setLast(t, i, actions.Last{Result: last, Reason: reason, Seed: r.seed})
 		}
 	}
-	if t.group.Options.Cover {
+	if t.group.Options.Cover && t.group.pkg != nil {
 		r.cover(a.Profile)
 		result.Files = append(result.Files, actions.File{Name: profileFile, Data: a.Profile})
 	}
@@ -205,6 +232,18 @@ func (r *run) deliver(a *attempt) {
 	if !r.request.Write {
 		r.recorder.add(a.execution, result)
 	}
+}
+
+// setLast records the result of a task's test. Of an open unit, only a run of all
+// its tests says which there are, or that the file as a whole is well.
+func (r *run) setLast(t *task, i int, last actions.Last) {
+	if t.group.open() && i == 0 {
+		if t.name != "" && !last.Result.Failed {
+			return
+		}
+		last.Result.Files = append(slices.Clip(last.Result.Files), t.listing())
+	}
+	r.recorder.write(func(b *actions.Batch) { b.SetLast(r.Root, t.tests[i].id, last, t.action.Settings) })
 }
 
 // noticeConduct tells what the sandbox had to do about a process.

@@ -24,7 +24,9 @@ type plan struct {
 	options *golang.Options
 	config  config.Config
 	// matches holds the target of each rule. It is nil for one that names nothing.
-	matches  []*golang.Target
+	matches  []*target
+	targets  []target
+	host     *host
 	level    sandbox.Level
 	look     *look
 	database *database
@@ -41,62 +43,47 @@ type plan struct {
 	migration *migration
 }
 
-// group is one package's share of a plan.
-type group struct {
-	*golang.Package
-	tasks []*task
-	// check is the action that compiles and vets it.
-	check actions.Answer
-	// broken says that it was found not to build.
-	broken bool
-}
-
-// test is one selected top-level test.
-type test struct {
-	golang.Test
-	id string
-}
-
-// plan builds and runs nothing. Close what it returns.
-func (s *Session) plan(ctx context.Context, request Request) (*plan, error) {
-	p := &plan{Session: s, request: request, began: time.Now()}
-	var err error
+// newPlan has read the configuration, and selects nothing.
+func (s *Session) newPlan(request Request) (p *plan, err error) {
+	p = &plan{Session: s, request: request, began: time.Now()}
+	p.host = p.newHost()
 	if p.options, err = golang.ParseFlags(request.Flags); err != nil {
 		return nil, err
 	}
-	if err := p.readConfig(); err != nil {
-		return nil, err
-	}
-	targets := []golang.Target{golang.Everything(s.Dir)}
-	if len(request.Targets) > 0 {
-		targets = make([]golang.Target, len(request.Targets))
-	}
-	for i, text := range request.Targets {
-		if targets[i], err = golang.ParseTarget(s.Root, s.Dir, text); err != nil {
-			return nil, err
-		}
-	}
-	packages, err := s.toolchain.Plan(ctx, golang.Request{Dir: s.Dir, Targets: targets, Flags: request.Flags})
+	p.noteStore(s.storeError)
+	return p, p.readConfig()
+}
+
+// plan builds and runs no test. Close what it returns.
+func (s *Session) plan(ctx context.Context, request Request) (*plan, error) {
+	p, err := s.newPlan(request)
 	if err != nil {
 		return nil, err
 	}
-	p.noteStore(s.storeError)
+	if err := p.readTargets(); err != nil {
+		return nil, err
+	}
+	found, err := p.find(ctx)
+	if err != nil {
+		return nil, err
+	}
 	p.lasts, err = s.cache.Lasts(s.Root)
 	p.noteStore(err)
 	p.look = p.newLook()
 	// The lookup need not wait for the sandbox to open: its level is seldom a surprise.
-	p.formAt(ctx, s.likelyLevel(), packages, targets)
+	p.formAt(ctx, s.likelyLevel(), found)
 	box, err := s.sandbox()
 	if err != nil {
 		return nil, errors.Join(err, p.close())
 	}
 	if box.Level() != p.level {
 		_ = p.close() // It has started no server.
-		p.formAt(ctx, box.Level(), packages, targets)
+		p.formAt(ctx, box.Level(), found)
 	}
 	if p.level != sandbox.Namespaces && s.isolation == Auto {
 		p.notices = append(p.notices, event.Warnf(event.SandboxWeaker, "tests run at sandbox level %s, not isolated from this machine", p.level).WithHelp(box.Reason()))
 	}
+	p.notices, p.host.told = append(p.notices, p.host.told...), nil
 	p.made = time.Now()
 	if request.audit > 0 {
 		p.narrowToSample()
@@ -109,17 +96,37 @@ func (s *Session) plan(ctx context.Context, request Request) (*plan, error) {
 	return p, nil
 }
 
+func (p *plan) readTargets() (err error) {
+	p.targets = []target{everything(p.Dir)}
+	if len(p.request.Targets) > 0 {
+		p.targets = make([]target, len(p.request.Targets))
+	}
+	for i, text := range p.request.Targets {
+		if p.targets[i], err = p.parseTarget(p.Dir, text); err != nil {
+			return err
+		}
+	}
+	return p.checkSuite()
+}
+
 // formAt forms the selection's actions for a sandbox level, and looks them up.
-func (p *plan) formAt(ctx context.Context, level sandbox.Level, packages []*golang.Package, targets []golang.Target) {
+func (p *plan) formAt(ctx context.Context, level sandbox.Level, found found) {
 	p.level, p.groups, p.selectable = level, nil, 0
-	p.database = p.newDatabase(ctx, p.config.Postgres, level, p.jobs(), p.migrator(packages))
+	p.database = p.newDatabase(ctx, p.config.Postgres, level, p.jobs(), p.migrator(ctx, found.packages))
 	profiles := map[profileKey]*profile{}
-	for _, pkg := range packages {
-		g := &group{Package: pkg}
-		g.tasks = p.tasks(g, p.selected(pkg, targets), profiles)
+	for _, pkg := range found.packages {
+		g := goGroup(pkg)
+		g.tasks = p.goTasks(g, profiles)
 		p.groups = append(p.groups, g)
 	}
-	p.lookUp()
+	for _, u := range found.units {
+		if g := p.unitGroup(u, p.host.base()); g != nil {
+			p.groups = append(p.groups, g)
+		}
+	}
+	if p.lookUp(); p.narrow() {
+		p.lookUp()
+	}
 }
 
 // close stops the servers that the plan has started.
@@ -133,9 +140,9 @@ func (p *plan) readConfig() (err error) {
 		return err
 	}
 	for _, rule := range p.config.Test.Rules {
-		target := golang.Everything(p.Root)
+		match := everything(p.Root)
 		if rule.Match != "" {
-			target, err = golang.ParseTarget(p.Root, p.Root, rule.Match)
+			match, err = p.parseTarget(p.Root, rule.Match)
 		}
 		if err != nil {
 			// The folder may exist on another branch.
@@ -144,7 +151,7 @@ func (p *plan) readConfig() (err error) {
 			p.notices, p.matches, err = append(p.notices, d), append(p.matches, nil), nil
 			continue
 		}
-		p.matches = append(p.matches, &target)
+		p.matches = append(p.matches, &match)
 	}
 	return nil
 }
@@ -159,32 +166,22 @@ func storeWarning(err error) event.Diagnostic {
 	return event.Warnf(event.StoreUnavailable, "the cache cannot be used: %v", err).WithHelp("set ASSAY_CACHE_DIR to a folder that you can write to")
 }
 
-func (p *plan) selected(pkg *golang.Package, targets []golang.Target) []test {
-	var tests []test
-	for _, t := range pkg.Tests {
-		if p.request.vetOnly || !pkg.Options.Selects(t.Name) || !strings.Contains(t.Name, p.request.Name) ||
-			!slices.ContainsFunc(targets, func(target golang.Target) bool { return target.Selects(pkg, t) }) {
-			continue
-		}
-		if !t.StartUp || pkg.HasMain {
-			p.selectable++
-		}
-		id := pkg.ID + ":" + t.Name
-		if last := p.lasts[id]; !p.request.Failed || last.Unfinished || last.Result.Failed || p.request.Series.selected(id) {
-			tests = append(tests, test{t, id})
-		}
-	}
-	return tests
+// wanted reports whether --failed, if it was given, takes a test.
+func (p *plan) wanted(t test) bool {
+	last := p.lasts[t.id]
+	return !p.request.Failed || !t.unselected && (last.Unfinished || last.Result.Failed || p.request.Series.selected(t.id))
 }
 
 // lookUp asks the cache about every task and check, then narrows by kind.
 func (p *plan) lookUp() {
 	var queries []actions.Query
 	for _, g := range p.groups {
-		queries = append(queries, actions.Query{
-			Action: actions.Action{Name: "check " + g.ID, Settings: actions.NewSettings(g.CheckInputs())},
-			State:  state{Package: g.Package, look: p.look},
-		})
+		if g.pkg != nil {
+			queries = append(queries, actions.Query{
+				Action: actions.Action{Name: "check " + g.ID, Settings: actions.NewSettings(g.pkg.CheckInputs())},
+				State:  state{code: g.code, look: p.look},
+			})
+		}
 		for _, t := range g.tasks {
 			queries = append(queries, actions.Query{Action: t.action, State: t.state})
 		}
@@ -192,11 +189,16 @@ func (p *plan) lookUp() {
 	answers, err := p.cache.Lookup(queries)
 	p.noteStore(err)
 	for _, g := range p.groups {
-		g.check, answers = answers[0], answers[1:]
+		if g.pkg != nil {
+			g.check, answers = answers[0], answers[1:]
+		}
 		for _, t := range g.tasks {
 			t.answer, answers = answers[0], answers[1:]
-			if t.answer.Found {
-				t.stored = decodeReports(t.answer.Result.Report, len(t.tests))
+			if t.stored = nil; t.answer.Found {
+				t.stored = t.decode(t.answer.Result.Report)
+			}
+			if t.stored != nil && g.open() {
+				p.adopt(t)
 			}
 		}
 		g.tasks = slices.DeleteFunc(g.tasks, func(t *task) bool {
@@ -205,8 +207,10 @@ func (p *plan) lookUp() {
 				kind = t.stored[0].kind
 			}
 			other := p.request.Kind != "" && kind != "" && kind != p.request.Kind
-			if other && !t.unlisted() {
-				p.selectable -= len(t.tests)
+			if other && g.unit != nil {
+				p.selectable--
+			} else if other {
+				p.selectable -= t.count()
 			}
 			return other
 		})
@@ -216,9 +220,7 @@ func (p *plan) lookUp() {
 func (p *plan) count() (tests int) {
 	for _, g := range p.groups {
 		for _, t := range g.tasks {
-			if !t.unlisted() {
-				tests += len(t.tests)
-			}
+			tests += t.count()
 		}
 	}
 	return tests
@@ -231,10 +233,16 @@ func (p *plan) errNoTests() error {
 		return nil
 	}
 	for _, g := range p.groups {
-		if len(g.Errors) > 0 {
+		if len(g.Errors) > 0 && g.unit != nil {
+			return nil // The run reports them all.
+		} else if len(g.Errors) > 0 {
 			return g.Errors[0]
 		}
 	}
+	return p.noTests()
+}
+
+func (p *plan) noTests() event.Diagnostic {
 	place := "at or below " + p.Dir
 	if len(p.request.Targets) > 0 {
 		place = "in " + strings.Join(p.request.Targets, " ")

@@ -26,7 +26,7 @@ const labelSuffix = ".label"
 func (s *Session) programs() programs { return programs{filepath.Join(s.store.Dir(), "programs")} }
 
 // slot depends on the package's folder, which the binary embeds.
-func (p programs) slot(g *group, probed bool) string {
+func (p programs) slot(g *golang.Package, probed bool) string {
 	parts := []string{g.Dir, strconv.FormatBool(probed)}
 	for _, input := range g.Inputs() {
 		parts = append(parts, input.Name, string(input.Digest[:]))
@@ -34,13 +34,13 @@ func (p programs) slot(g *group, probed bool) string {
 	return filepath.Join(p.dir, cas.Join(parts...).String())
 }
 
-func label(g *group, program []byte) []byte {
+func label(g *golang.Package, program []byte) []byte {
 	source, content := g.Snapshot(), cas.Sum(program)
 	return append(source[:], content[:]...)
 }
 
 // fetch copies a package's kept binary into a new folder under scratch.
-func (p programs) fetch(g *group, probed bool, scratch string) (golang.Binary, bool) {
+func (p programs) fetch(g *golang.Package, probed bool, scratch string) (golang.Binary, bool) {
 	slot, source := p.slot(g, probed), g.Snapshot()
 	kept, err := os.ReadFile(slot + labelSuffix)
 	if err != nil || !bytes.HasPrefix(kept, source[:]) {
@@ -57,7 +57,7 @@ func (p programs) fetch(g *group, probed bool, scratch string) (golang.Binary, b
 }
 
 // keep must be called before any test has had the chance to change the binary.
-func (p programs) keep(g *group, binary golang.Binary) {
+func (p programs) keep(g *golang.Package, binary golang.Binary) {
 	if binary.Path == "" || !binary.Settled || !g.SelfContained() {
 		return
 	}

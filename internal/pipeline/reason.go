@@ -36,11 +36,16 @@ func (p *plan) reason(t *task) string {
 
 // changes words the most telling differences between a trace and the present.
 func (t *task) changes(trace actions.Trace) string {
-	if why := changedCode(t.group.Package, trace); why != "" {
+	if why := changedCode(t.group.code, trace); why != "" {
 		return why
 	}
+	return t.state.changedPath(trace)
+}
+
+// changedPath words the first of a trace's paths that differs now, or is "".
+func (s state) changedPath(trace actions.Trace) string {
 	for _, input := range trace.Paths {
-		if now := t.state.Path(input.Name); now != input.Digest {
+		if now := s.Path(input.Name); now != input.Digest {
 			return describePath(input.Name, input.Digest, now)
 		}
 	}
@@ -48,22 +53,22 @@ func (t *task) changes(trace actions.Trace) string {
 }
 
 // changedCode names the most telling code in a trace that a package differs in.
-func changedCode(pkg *golang.Package, trace actions.Trace) string {
-	var code []string
+func changedCode(pkg code, trace actions.Trace) string {
+	var names []string
 	best := 0
 	for _, input := range trace.Code {
 		if trace.Snapshot == pkg.Snapshot() || pkg.Code(input.Name) == input.Digest {
 			continue
 		}
 		text, weight := pkg.Describe(input.Name)
-		if code == nil || weight < best {
-			code, best = nil, weight
+		if names == nil || weight < best {
+			names, best = nil, weight
 		}
-		if weight == best && !slices.Contains(code, text) {
-			code = append(code, text)
+		if weight == best && !slices.Contains(names, text) {
+			names = append(names, text)
 		}
 	}
-	return changed(some(code))
+	return changed(some(names))
 }
 
 // describeInputs lists what a stored result depends on.
@@ -82,7 +87,9 @@ func (t *task) describeInputs(trace actions.Trace) []string {
 	for _, name := range slices.Compact(functions) {
 		inputs = append(inputs, "function "+name)
 	}
-	inputs = append(inputs, fmt.Sprintf("%d declarations and start-up steps that those use", len(others)))
+	if t.group.pkg != nil {
+		inputs = append(inputs, fmt.Sprintf("%d declarations and start-up steps that those use", len(others)))
+	}
 	for _, input := range trace.Paths {
 		inputs = append(inputs, describeUse(input))
 	}

@@ -14,7 +14,7 @@ const flushInterval = time.Second
 type recorder struct {
 	plan *plan
 	// refused is told of each result that no trace can vouch for.
-	refused func(t *task, why string)
+	refused func(id, why string)
 	// share sees each batch before it is stored.
 	share func(*actions.Batch)
 
@@ -31,7 +31,7 @@ type finished struct {
 	result    actions.Result
 }
 
-func newRecorder(p *plan, refused func(*task, string)) *recorder {
+func newRecorder(p *plan, refused func(id, why string)) *recorder {
 	return &recorder{plan: p, refused: refused, batch: &actions.Batch{}, stop: make(chan struct{}), ended: make(chan error, 1)}
 }
 
@@ -96,7 +96,7 @@ func (r *recorder) flush() error {
 			why = err.Error()
 		}
 		if why != "" && !f.result.Failed && t.rules.Cache {
-			r.refused(t, why)
+			r.refused(f.execution.tests[0].id, why)
 		}
 		// A result that may not be reused is remembered as a failure is. Even without
 		// a trace it removes the passes that it may contradict.

@@ -27,7 +27,7 @@ type batchRequest struct {
 
 type batchProcess struct {
 	Action executor.Action
-	// Program is an index into the job's programs.
+	// Program is an index into the job's programs, if the action has one.
 	Program  int
 	Database bool
 	Services map[string]batchService
@@ -107,6 +107,14 @@ func (f sparseFile) bytes() []byte {
 		copy(data[offset:], f.Blocks[i*sparseBlock:min((i+1)*sparseBlock, len(f.Blocks))])
 	}
 	return data
+}
+
+func (o *batchOutcome) files() map[string][]byte {
+	files := map[string][]byte{}
+	for name, file := range o.Files {
+		files[name] = file.bytes()
+	}
+	return files
 }
 
 // accesses lists what the process and its services did with files.

@@ -73,13 +73,21 @@ func (r *run) dispatch(w *work, jobs []executor.Job) (staying []executor.Job) {
 // heldBack says why a task must not go to the cluster, whose cache would keep
 // its variables, or is "".
 func (r *run) heldBack(t *task) string {
-	tokens := r.cluster.tokens()
-	for name, value := range t.env.values {
-		if IsSecret(name, value) && t.rules.Env[name] != value || holdsAny(value, tokens) {
-			return "secrets among a test's variables are not sent to the cluster"
-		}
+	if r.cluster.holdsSecret(t.env, t.rules.Env) {
+		return "secrets among a test's variables are not sent to the cluster"
 	}
 	return ""
+}
+
+// holdsSecret does not count the values that the configuration spells out.
+func (c *cluster) holdsSecret(env *environment, public map[string]string) bool {
+	tokens := c.tokens()
+	for name, value := range env.values {
+		if IsSecret(name, value) && public[name] != value || holdsAny(value, tokens) {
+			return true
+		}
+	}
+	return false
 }
 
 func (r *run) ranHere(t *task, why string) {
@@ -203,7 +211,7 @@ func (r *run) formBatch(batch []errand) (remote.Job, *batchRequest) {
 		}
 		process := batchProcess{Action: action, Program: slices.Index(job.Programs, action.Program), Database: t.database, Services: map[string]batchService{}}
 		for name, section := range r.config.Services {
-			process.Services[name] = batchService{section.Port, r.sideCommand(t.group.Package, t.env, section.Run)}
+			process.Services[name] = batchService{section.Port, r.sideCommand(t.group.tools, t.env, section.Run)}
 		}
 		request.Processes = append(request.Processes, process)
 		job.Timeout = min(job.Timeout+cmp.Or(action.Timeout, jobLimit), jobLimit)

@@ -43,7 +43,9 @@ func (p *plan) platform(name string) cas.Digest {
 
 // travels reports whether a task's rules let it run on another machine. One
 // that leaves the sandbox or its network is there to use this machine's servers.
-func (p *plan) travels(t *task) bool { return t.rules.Sandbox && !t.rules.Network && !p.reusable(t) }
+func (p *plan) travels(t *task) bool {
+	return t.group.pkg != nil && t.rules.Sandbox && !t.rules.Network && len(t.rules.Needs) == 0 && !p.reusable(t)
+}
 
 // meetWorker asks the executor what its workers are, if a test needs one, and
 // gives each such task its form there. A watch stays on this machine, where a
@@ -74,7 +76,9 @@ func (p *plan) meetWorker(ctx context.Context) error {
 	}
 	for _, g := range p.groups {
 		for _, t := range g.tasks {
-			t.away = t
+			if p.travels(t) || g.Options.Cover && g.pkg != nil {
+				t.away = t
+			}
 		}
 	}
 	return nil

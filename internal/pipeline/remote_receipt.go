@@ -71,17 +71,14 @@ func (r *run) received(w *work, t *task) *attempt {
 
 // read turns a receipt into what execute returns.
 func (r *run) read(w *work, t *task, c *receipt) *execution {
-	x := &execution{task: t, binary: w.binary, outcome: c.Outcome, database: c.Database, receipt: c}
+	x := &execution{task: t, tests: t.tests, binary: w.binary, outcome: c.Outcome, database: c.Database, receipt: c}
 	// The worker's clock says nothing of when files changed here.
-	x.outcome.Started, x.outcome.Files = c.sent, map[string][]byte{}
-	for name, file := range c.Files {
-		x.outcome.Files[name] = file.bytes()
-	}
+	x.outcome.Started, x.outcome.Files = c.sent, c.files()
 	for _, name := range slices.Sorted(maps.Keys(c.Served)) {
 		x.served = append(x.served, served{name, c.Served[name]})
 	}
 	_, process, _ := r.command(t, w.binary)
-	x.Reading = t.group.Read(process, x.outcome)
+	x.Reading = t.group.pkg.Read(process, x.outcome)
 	x.outcome.Output, x.outcome.Files, c.Outcome.Output, c.Files = nil, nil, nil, nil
 	return x
 }
@@ -150,7 +147,7 @@ func (r *run) doubt(x *execution) string {
 	}
 	for _, accesses := range lists {
 		for i := range accesses {
-			if why := c.compare(t, &accesses[i], passed); why != "" {
+			if why := c.compare(t.env, t.group.Trusted(), &accesses[i], passed); why != "" {
 				return why
 			}
 		}
@@ -200,7 +197,7 @@ func lackingTool(accesses []sandbox.Access, searched []string) string {
 
 // compare sets the worker's view of a path against this machine's. A system's
 // files may differ under a test that passed, and then become foreign.
-func (c *receipt) compare(t *task, a *sandbox.Access, passed bool) string {
+func (c *receipt) compare(env *environment, trusted []string, a *sandbox.Access, passed bool) string {
 	root, aspect := c.look.root, graph.Content
 	if a.Ops == sandbox.Stat {
 		aspect = graph.Status
@@ -215,10 +212,10 @@ func (c *receipt) compare(t *task, a *sandbox.Access, passed bool) string {
 	if there != (cas.Digest{}) {
 		lacks = shown + " differs on the worker"
 	}
-	searched := slices.ContainsFunc(filepath.SplitList(t.env.values["PATH"]), func(dir string) bool {
+	searched := slices.ContainsFunc(filepath.SplitList(env.values["PATH"]), func(dir string) bool {
 		return filepath.IsAbs(dir) && (a.Ops == sandbox.Stat && under(a.Path, dir) || filepath.Dir(a.Path) == dir)
 	})
-	toolchain := slices.ContainsFunc(t.group.Trusted(), func(dir string) bool { return under(dir, a.Path) })
+	toolchain := slices.ContainsFunc(trusted, func(dir string) bool { return under(dir, a.Path) })
 	switch {
 	case under(root, a.Path) && aspect == graph.Content && isFolder(a.Path) && there != (cas.Digest{}):
 		return "it lists the folder " + shown + ", which holds files that are not sent"

@@ -115,7 +115,11 @@ func (w *worker) cacheDir() string {
 
 func (w *worker) run(ctx context.Context, process batchProcess) batchOutcome {
 	action, leases := process.Action, &servers{level: w.box.Level(), services: map[string]*service.Lease{}}
-	action.Program = w.job.Programs[process.Program]
+	scratch := w.scratch.dir
+	if action.Program != "" {
+		action.Program = w.job.Programs[process.Program]
+		scratch = filepath.Dir(action.Program)
+	}
 	action.Dir, action.Env = w.place(action.Dir, action.Env)
 	if process.Database {
 		leases.database = w.database.Lease()
@@ -129,7 +133,7 @@ func (w *worker) run(ctx context.Context, process batchProcess) batchOutcome {
 		x   execution
 		err error
 	)
-	x.outcome, err = local.Executor{Sandbox: w.box, Workspace: w.Root, Scratch: filepath.Dir(action.Program), Attach: leases.attach}.Run(ctx, action)
+	x.outcome, err = local.Executor{Sandbox: w.box, Workspace: w.Root, Scratch: scratch, Attach: leases.attach}.Run(ctx, action)
 	err = errors.Join(err, leases.release(ctx, &x, ""))
 	switch {
 	case x.database.Connected && w.request.Postgres.Migrate != nil:

@@ -14,6 +14,9 @@ const profileFile = "coverage profile"
 type report struct {
 	verdict event.Verdict
 	kind    string
+	// file and line are set for the tests of an open unit.
+	file string
+	line int
 	// remote says that the result came from the cluster.
 	remote bool
 	// hints hold for as long as the result. variables may give one more, if the
@@ -36,6 +39,8 @@ func encodeReports(reports ...report) []byte {
 		encodeVerdict(&e, r.verdict)
 		e.Text(r.kind)
 		e.Bool(r.remote)
+		e.Text(r.file)
+		e.Int(int64(r.line))
 		var text []byte
 		if len(r.hints)+len(r.variables)+len(r.attachments) > 0 {
 			text, _ = json.Marshal(details{r.hints, r.variables, r.attachments}) // Strings always encode.
@@ -45,12 +50,15 @@ func encodeReports(reports ...report) []byte {
 	return e
 }
 
+// anyNumber, as a count of reports, means one or more.
+const anyNumber = -1
+
 // decodeReports returns nil unless data holds that many reports.
 func decodeReports(data []byte, count int) []report {
 	d := store.NewDecoder(data)
-	reports := make([]report, count)
-	for i := range reports {
-		reports[i] = report{verdict: decodeVerdict(d), kind: d.Text(), remote: d.Bool()}
+	reports := make([]report, 0, max(count, 0))
+	for i := 0; d.More() && d.OK(); i++ {
+		reports = append(reports, report{verdict: decodeVerdict(d), kind: d.Text(), remote: d.Bool(), file: d.Text(), line: int(d.Int())})
 		if text := d.Bytes(); len(text) > 0 {
 			var extra details
 			if json.Unmarshal(text, &extra) != nil {
@@ -59,7 +67,7 @@ func decodeReports(data []byte, count int) []report {
 			reports[i].hints, reports[i].variables, reports[i].attachments = extra.Hints, extra.Variables, extra.Attachments
 		}
 	}
-	if !d.OK() || d.More() {
+	if !d.OK() || len(reports) == 0 || len(reports) != count && count != anyNumber {
 		return nil
 	}
 	return reports

@@ -13,8 +13,10 @@ type Request struct {
 	Targets []string
 	// Name, Kind, Failed and Shard narrow the selection.
 	Name, Kind string
-	Failed     bool
-	Shard      Shard
+	// Suite and Tool name the only suite and test runner to take.
+	Suite, Tool string
+	Failed      bool
+	Shard       Shard
 	// Affected is a git revision, MergeBase or "".
 	Affected string
 
@@ -27,6 +29,8 @@ type Request struct {
 	Seed           *int64
 	Jobs, Retries  int
 	NoCache, Write bool
+	// CheckDeterminism builds each action twice.
+	CheckDeterminism bool
 	// KeepFailed keeps the database of a test that fails.
 	KeepFailed bool
 	// Verbose asks for the output of tests that pass too.
@@ -63,6 +67,9 @@ func rank(seed int64, name string) uint64 {
 	x = (x ^ x>>27) * 0x94d049bb133111eb
 	return x ^ x>>31
 }
+
+// narrowed reports whether the selection depends on stored traces.
+func (r Request) narrowed() bool { return r.Affected != "" || r.Kind != "" || r.audit > 0 }
 
 // mayBeEmpty reports whether selecting nothing is a pass.
 func (r Request) mayBeEmpty() bool { return r.Failed || r.vetOnly }

@@ -6,10 +6,12 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/assay-build/assay/actions"
 	"github.com/assay-build/assay/executor"
+	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain/golang"
 	"github.com/assay-build/assay/sandbox"
@@ -31,6 +33,7 @@ type run struct {
 	recorder   *recorder
 	sharer     sharer
 	dispatcher dispatcher
+	suites     map[*config.Suite]*suiteRun
 }
 
 // Test runs the selected tests and reuses every result that still holds. emit
@@ -38,7 +41,7 @@ type run struct {
 // diagnostics. If ctx ends, finished results are kept and the rest are not run.
 func (s *Session) Test(ctx context.Context, request Request, emit func(event.Event)) event.Summary {
 	start, t := time.Now(), newTally(emit)
-	p, err := s.plan(ctx, request)
+	p, err := s.planBuilt(ctx, request, t)
 	defer p.closeCluster()
 	if err == nil {
 		err = p.consultCluster(ctx)
@@ -60,11 +63,13 @@ func (s *Session) Test(ctx context.Context, request Request, emit func(event.Eve
 	r.pending, r.halt = context.WithCancel(ctx)
 	defer r.halt()
 	r.queue = executor.NewQueue(p.jobs())
-	r.recorder = newRecorder(p, func(task *task, why string) {
-		r.notice(event.Warnf(event.NotCached, "not cached, because %s", why), task.tests[0].id)
+	r.recorder = newRecorder(p, func(id, why string) {
+		r.notice(event.Warnf(event.NotCached, "not cached, because %s", why), id)
 	})
 	r.recorder.share = r.share
+	r.openSuites()
 	r.carryOut()
+	r.closeSuites()
 	return r.conclude()
 }
 
@@ -75,9 +80,7 @@ func (r *run) carryOut() {
 		w := r.newWork(g)
 		works = append(works, w)
 		for _, t := range w.hits {
-			if !t.unlisted() {
-				cached += len(t.tests)
-			}
+			cached += t.count()
 		}
 	}
 	r.summary.Seed = r.seed
@@ -92,7 +95,7 @@ func (r *run) carryOut() {
 			r.diagnose(w.Errors...)
 			continue
 		}
-		sound := w.check.Found || r.request.Early && len(w.misses) == 0 && !w.Options.Cover && w.TypeChecks()
+		sound := w.check.Found || r.request.Early && len(w.misses) == 0 && !w.Options.Cover && w.pkg.TypeChecks()
 		if sound {
 			r.reuse(w)
 		}
@@ -124,7 +127,7 @@ func (r *run) carryOut() {
 	if r.request.vetOnly && len(r.summary.Diagnostics) == len(r.plan.notices) {
 		var packages []*golang.Package
 		for _, g := range r.groups {
-			packages = append(packages, g.Package)
+			packages = append(packages, g.pkg)
 		}
 		r.builder.Warm(r.pending, packages, r.level != sandbox.None)
 	}
@@ -133,11 +136,15 @@ func (r *run) carryOut() {
 // markUnfinished lets --failed find tests that a run did not get to, even if it
 // is killed.
 func (r *run) markUnfinished(t *task) {
-	if t.narrowed() {
+	if t.narrowed() || t.group.open() && t.name != "" {
 		return
 	}
+	tests := t.tests
+	if t.group.open() {
+		tests = tests[:1] // The file stands for them all.
+	}
 	r.recorder.write(func(b *actions.Batch) {
-		for _, test := range t.tests {
+		for _, test := range tests {
 			if last := r.lasts[test.id]; !last.Unfinished {
 				last.Unfinished = true
 				b.SetLast(r.Root, test.id, last, nil)
@@ -158,19 +165,27 @@ func (r *run) conclude() event.Summary {
 	for _, g := range r.groups {
 		for _, t := range g.tasks {
 			for i, test := range t.tests {
-				if _, ok := r.verdicts[test.id]; !ok && t.unlisted() {
+				if _, ok := r.verdicts[test.id]; !ok && !test.listed() {
 					continue
 				} else if !ok {
 					result := t.describe(i)
-					if result.Status = event.NotRun; g.broken {
+					if result.Status = event.NotRun; t.held != nil {
+						result.Status, result.SkipReason, result.Failure = t.held.Status, t.held.SkipReason, t.held.Failure
+					} else if g.broken {
 						result.Failure = &event.Failure{Code: event.BuildFailed, Message: "its package has errors"}
 					}
-					r.finish(t, result, false)
-					r.markUnfinished(t)
+					if r.finish(test, result, false); result.Status == event.NotRun {
+						r.markUnfinished(t)
+					}
 				}
 				r.summary.Tests = append(r.summary.Tests, r.verdicts[test.id])
 			}
 		}
+	}
+	// Which tests an open unit has shows only now.
+	if r.summary.Counts.Total == 0 && !r.request.mayBeEmpty() && r.request.Affected == "" && r.request.Shard.Count == 0 && r.request.audit == 0 && r.pending.Err() == nil &&
+		!slices.ContainsFunc(r.groups, func(g *group) bool { return g.broken }) {
+		r.diagnose(r.noTests())
 	}
 	if err := r.recorder.close(); err != nil {
 		r.diagnose(storeWarning(err))

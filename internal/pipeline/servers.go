@@ -36,7 +36,7 @@ func (r *run) lease(t *task, box *sandbox.Sandbox) *servers {
 	}
 	for name, section := range r.config.Services {
 		if t.rules.Sandbox {
-			command := r.sideCommand(t.group.Package, t.env, section.Run)
+			command := r.sideCommand(t.group.tools, t.env, section.Run)
 			s.services[name] = &service.Lease{Port: section.Port, Command: command, Sandbox: box, Scratch: r.dir}
 		}
 	}

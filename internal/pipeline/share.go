@@ -97,13 +97,13 @@ func (p *plan) fetch(ctx context.Context) error {
 	batch, found := &actions.Batch{}, false
 	err := p.cluster.Find(ctx, keys, func(i int, run actions.Run) bool {
 		if t := misses[i].task; t != nil {
-			reports := decodeReports(run.Result.Report, len(t.tests))
+			reports := t.decode(run.Result.Report)
 			if reports == nil || slices.ContainsFunc(reports, func(r report) bool { return failing(r.verdict.Status) }) {
 				return false
 			}
 			for i := range reports {
 				reports[i].remote = true
-				p.cluster.durations[t.tests[i].id] = time.Duration(reports[i].verdict.DurationMS+1) * time.Millisecond
+				p.cluster.durations[t.group.ID+":"+reports[i].verdict.Name] = time.Duration(reports[i].verdict.DurationMS+1) * time.Millisecond
 			}
 			run.Result.Report = encodeReports(reports...)
 		}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/graph"
-	"github.com/assay-build/assay/internal/toolchain/golang"
 )
 
 // Besides files, a trace's paths can have these names.
@@ -27,6 +26,8 @@ const (
 	databaseName = "database"
 	// servicePrefix comes before the name of a service, and stands for its command.
 	servicePrefix = "service "
+	// besidePrefix comes before a folder that holds an action's output, and stands for its other names.
+	besidePrefix = "listing "
 	// variablePrefix comes before a variable's name.
 	variablePrefix = "variable "
 	// expiryPrefix comes before the Unix time, in nanoseconds, at which a result is too old.
@@ -38,7 +39,7 @@ var unexpired = cas.Digest{1}
 
 // state answers a lookup for the actions of one package.
 type state struct {
-	*golang.Package
+	code
 	look *look
 	env  *environment
 }
@@ -63,6 +64,9 @@ func (s state) path(name string) graph.File {
 	if service, ok := strings.CutPrefix(name, servicePrefix); ok {
 		return graph.File{Digest: cas.Join(s.look.plan.config.Services[service].Run...)}
 	}
+	if dir, ok := strings.CutPrefix(name, besidePrefix); ok {
+		return graph.File{Digest: s.look.beside(dir)}
+	}
 	if variable, ok := strings.CutPrefix(name, variablePrefix); ok {
 		value, set := s.env.values[variable]
 		return graph.File{Digest: cas.Join(value, strconv.FormatBool(set))}
@@ -82,6 +86,8 @@ type look struct {
 	plan       *plan
 	root       string
 	data, tree func() graph.File
+	// outputs are left out of folders, for the action that makes them.
+	outputs []string
 }
 
 func (p *plan) newLook() *look {
@@ -105,8 +111,10 @@ func (l *look) walk(withSource bool, skipped []string) graph.File {
 		}
 		aspect := graph.Content
 		switch {
-		case entry.IsDir() && (entry.Name() == ".git" || slices.Contains(skipped, path)):
+		case entry.IsDir() && (entry.Name() == ".git" || slices.Contains(skipped, path) || slices.Contains(l.outputs, path)):
 			return fs.SkipDir
+		case slices.Contains(l.outputs, path):
+			return nil
 		case entry.IsDir():
 			aspect = graph.Status
 		case entry.Type()&fs.ModeSymlink != 0:

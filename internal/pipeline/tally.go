@@ -77,22 +77,30 @@ func (t *tally) setBuilding(building bool, groups ...*group) {
 }
 
 func (t *tally) started(task *task) {
-	if task.unlisted() {
-		return
-	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.firstRun.IsZero() {
 		t.firstRun = time.Now()
 	}
-	for _, test := range task.tests {
-		t.emit(event.Started{ID: test.id})
+	for i, test := range task.tests {
+		if task.group.open() && i == 0 || !task.group.open() && test.listed() {
+			t.emit(event.Started{ID: test.id})
+		}
 	}
 }
 
+// counted gives an open unit's task the tests that its process found.
+func (t *tally) counted(task *task, tests []test) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	planned := task.count()
+	task.tests = tests
+	t.emit(event.Counted{ID: tests[0].id, More: task.count() - planned})
+}
+
 // finish takes a test's verdict. executed says that its process ran.
-func (t *tally) finish(task *task, test event.Test, executed bool) {
-	if task.unlisted() && test.Status == event.Passed {
+func (t *tally) finish(planned test, test event.Test, executed bool) {
+	if planned.unselected || planned.implicit && test.Status == event.Passed {
 		return
 	}
 	t.mu.Lock()

@@ -14,6 +14,7 @@ import (
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/toolchain"
 	"github.com/assay-build/assay/internal/toolchain/golang"
 	"github.com/assay-build/assay/sandbox"
 )
@@ -47,6 +48,11 @@ type task struct {
 	// receipt is the worker's outcome, until it has been judged.
 	away    *task
 	receipt *receipt
+	// A unit's task has a command, formed for a name and under the rules that apply.
+	command       toolchain.Command
+	name, applies string
+	// held, if not nil, is the verdict of tests that must not start.
+	held *event.Verdict
 }
 
 // profile is what the tests of a module under the same rules have in common.
@@ -66,14 +72,28 @@ type profileKey struct {
 	rules string
 }
 
-// tasks forms the actions of a package's selected tests.
-func (p *plan) tasks(g *group, tests []test, profiles map[profileKey]*profile) []*task {
+// goTasks forms the actions of a package's selected tests.
+func (p *plan) goTasks(g *group, profiles map[profileKey]*profile) []*task {
 	var tasks []*task
 	shared := map[*profile]*task{}
-	for _, t := range tests {
-		key := profileKey{g.Options, p.applying(g.Package, t.Test)}
+	for _, found := range g.pkg.Tests {
+		selects := func(t target) bool { return t.selectsGo(g.pkg, found) }
+		if p.request.vetOnly || !g.Options.Selects(found.Name) || !strings.Contains(found.Name, p.request.Name) || !slices.ContainsFunc(p.targets, selects) {
+			continue
+		}
+		t := test{id: g.ID + ":" + found.Name, Name: found.Name, File: found.File, Line: found.Line, implicit: found.StartUp && !g.pkg.HasMain}
+		key := profileKey{g.Options, p.applying(selects, t.Name, false)}
+		if !p.inSuite(key.rules) {
+			continue
+		}
+		if !t.implicit {
+			p.selectable++
+		}
+		if !p.wanted(t) {
+			continue
+		}
 		if profiles[key] == nil {
-			profiles[key] = p.newProfile(g.Package, key.rules)
+			profiles[key] = p.newProfile(g, g.Variables(), key.rules)
 		}
 		pr := profiles[key]
 		if together := shared[pr]; together != nil {
@@ -83,7 +103,7 @@ func (p *plan) tasks(g *group, tests []test, profiles map[profileKey]*profile) [
 		if pr.rules.SharedProcess && !p.request.Shard.holds(g.ID) || !pr.rules.SharedProcess && !p.request.Shard.holds(t.id) {
 			continue
 		}
-		tasks = append(tasks, &task{profile: pr, group: g, tests: []test{t}, state: state{g.Package, p.look, pr.env}})
+		tasks = append(tasks, &task{profile: pr, group: g, tests: []test{t}, state: state{g.code, p.look, pr.env}})
 		if pr.rules.SharedProcess {
 			shared[pr] = tasks[len(tasks)-1]
 		}
@@ -102,22 +122,23 @@ func (p *plan) tasks(g *group, tests []test, profiles map[profileKey]*profile) [
 }
 
 func (t *task) settings() *actions.Settings {
-	return actions.NewSettings(slices.Concat(t.inputs, t.group.Inputs(), t.group.RunInputs(t.names())))
+	return actions.NewSettings(slices.Concat(t.inputs, t.group.pkg.Inputs(), t.group.pkg.RunInputs(t.names())))
 }
 
-func (p *plan) applying(pkg *golang.Package, t golang.Test) string {
+// applying has a byte for each rule. A rule that names tests does not apply to a whole file.
+func (p *plan) applying(selects func(target) bool, test string, whole bool) string {
 	applies := make([]byte, len(p.matches))
 	for i, match := range p.matches {
-		if name := p.config.Test.Rules[i].Name; match != nil && match.Selects(pkg, t) && (name == nil || name.MatchString(t.Name)) {
+		if name := p.config.Test.Rules[i].Name; match != nil && selects(*match) && (name == nil || !whole && name.MatchString(test)) {
 			applies[i] = 1
 		}
 	}
 	return string(applies)
 }
 
-func (p *plan) newProfile(pkg *golang.Package, applies string) *profile {
+func (p *plan) newProfile(g *group, variables []toolchain.Variable, applies string) *profile {
 	rules := p.config.Settings(func(i int) bool { return applies[i] == 1 })
-	pr := &profile{rules: rules, env: newEnvironment(pkg.Variables(), rules, p.request.Env), level: p.level, timeout: defaultTimeout}
+	pr := &profile{rules: rules, env: newEnvironment(variables, rules, p.request.Env), level: p.level, timeout: defaultTimeout}
 	if !rules.Sandbox {
 		pr.level = sandbox.None
 	}
@@ -126,8 +147,8 @@ func (p *plan) newProfile(pkg *golang.Package, applies string) *profile {
 		pr.timeout = max(*p.options.Timeout, 0)
 	case rules.Timeout > 0:
 		pr.timeout = rules.Timeout
-	case pkg.Options.Timeout != nil:
-		pr.timeout = max(*pkg.Options.Timeout, 0)
+	case g.Options.Timeout != nil:
+		pr.timeout = max(*g.Options.Timeout, 0)
 	}
 	return p.keyed(pr, os.Geteuid() == 0)
 }
@@ -171,20 +192,34 @@ func (t *task) names() []string {
 	return names
 }
 
-// unlisted reports whether the task only starts a binary that has no test. It
-// shows in a report only if it fails.
-func (t *task) unlisted() bool { return t.tests[0].StartUp && !t.group.HasMain }
+// count leaves out the tests that a report shows only if they fail, or never.
+func (t *task) count() (n int) {
+	for _, test := range t.tests {
+		if test.listed() {
+			n++
+		}
+	}
+	return n
+}
+
+// decode returns nil unless data holds a report for each of the task's tests.
+func (t *task) decode(data []byte) []report {
+	if t.group.open() {
+		return decodeReports(data, anyNumber)
+	}
+	return decodeReports(data, len(t.tests))
+}
 
 // narrowed reports whether the task runs only some of a test's subtests.
 func (t *task) narrowed() bool {
-	return slices.ContainsFunc(t.tests, func(test test) bool { return t.group.Options.Narrows(test.Name) })
+	return t.group.pkg != nil && slices.ContainsFunc(t.tests, func(test test) bool { return t.group.Options.Narrows(test.Name) })
 }
 
 // describe returns a test with no verdict.
 func (t *task) describe(i int) event.Test {
 	test := t.tests[i]
 	return event.Test{
-		ID: test.id, Verdict: event.Verdict{Name: test.Name}, Tool: "go", Package: t.group.Path, File: test.File, Line: test.Line,
+		ID: test.id, Verdict: event.Verdict{Name: test.Name}, Tool: t.group.Tool, Package: t.group.Path, File: test.File, Line: test.Line,
 		Kind: t.rules.Kind, Where: "local",
 	}
 }
@@ -208,7 +243,7 @@ func (p *plan) bypass(t *task) string {
 
 // reusable reports whether a task is answered from the cache.
 func (p *plan) reusable(t *task) bool {
-	if t.stored == nil {
+	if t.stored == nil || t.held != nil {
 		return false
 	}
 	return !t.answer.Result.Failed && p.bypass(t) == "" || p.request.Series.owns(t)

@@ -21,6 +21,8 @@ type execution struct {
 	binary  golang.Binary
 	outcome executor.Outcome
 	golang.Reading
+	// tests are those of Results.
+	tests    []test
 	database postgres.Result
 	served   []served
 	// receipt is nil unless it ran on a worker.
@@ -66,7 +68,7 @@ func written(outcome sandbox.Outcome, root string) []string {
 // trace digests what an execution used, by a look that began after it ended. It
 // fails if any of that may have differed while the process ran.
 func (x *execution) trace(after *look) (*actions.Trace, error) {
-	if !x.binary.Settled || x.Unreadable {
+	if x.task.group.pkg != nil && (!x.binary.Settled || x.Unreadable) {
 		return nil, errors.New("source changed while it was built")
 	}
 	t, others := x.task, x.startedOthers()
@@ -75,7 +77,9 @@ func (x *execution) trace(after *look) (*actions.Trace, error) {
 		level: t.level, env: t.env, started: x.outcome.Started, accesses: x.outcome.Accesses, trusted: t.group.Trusted(),
 		fileTimes: x.SeesTimes || others, folderTimes: x.SeesTimes, seesPath: x.SeesPath || others,
 	}
-	if t.level == sandbox.None {
+	if t.group.unit != nil {
+		seen = observeCommand(t.group.tools, t.command, t.env, t.level, x.outcome)
+	} else if t.level == sandbox.None {
 		seen.accesses, seen.seesSource = x.loggedAccesses(after.root), x.SeesSource
 	}
 	paths, err := seen.digest(t.state, after)

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"errors"
 	"math"
 	"os"
 	"path/filepath"
@@ -96,6 +97,7 @@ func (s *Session) measure(limit int64) (StoreUsage, error) {
 	for _, info := range s.programs().list() {
 		usage.Programs, usage.Bytes = usage.Programs+1, usage.Bytes+info.Size()
 	}
+	usage.Bytes += sizeBelow(s.toolFolders().dir)
 	return usage, err
 }
 
@@ -103,7 +105,11 @@ func (s *Session) collect(limit int64, verify bool) (damaged int, err error) {
 	if damaged, err = s.cache.Collect(limit/2, verify); err != nil {
 		return damaged, err
 	}
-	return damaged, s.programs().trim(limit / 2)
+	rest := toolRest
+	if limit == 0 {
+		rest = 0
+	}
+	return damaged, errors.Join(s.programs().trim(limit/2), s.toolFolders().trim(limit/2, rest))
 }
 
 // keepWithinLimit follows a run that added to the store.
@@ -120,7 +126,7 @@ func (s *Session) keepWithinLimit() error {
 	if err == nil && time.Since(info.ModTime()) < collectEvery && s.store.Size() < limit/2 {
 		return nil
 	}
-	if err := store.WriteFile(marker, nil); err != nil {
+	if err := errors.Join(store.WriteFile(marker, nil), s.toolFolders().trim(limit/2, toolRest)); err != nil {
 		return err
 	}
 	// Going well below the limit spares the next runs the same work.

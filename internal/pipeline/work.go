@@ -39,7 +39,9 @@ func (r *run) newWork(g *group) *work {
 	w := &work{group: g}
 	g.check.Found = g.check.Found && r.recallProfile(g, g.check)
 	for _, t := range g.tasks {
-		if r.reusable(t) && r.recallProfile(g, t.answer) {
+		if t.held != nil {
+			continue
+		} else if r.reusable(t) && r.recallProfile(g, t.answer) {
 			w.hits = append(w.hits, t)
 		} else {
 			w.misses = append(w.misses, t)
@@ -50,11 +52,11 @@ func (r *run) newWork(g *group) *work {
 		if !w.binary.Probed {
 			return w.binary, nil
 		}
-		if kept, ok := r.programs().fetch(g, false, r.dir); ok {
+		if kept, ok := r.programs().fetch(g.pkg, false, r.dir); ok {
 			return kept, nil
 		}
-		err = r.builder.Build(r.ctx, []*golang.Package{g.Package}, false, func(_ *golang.Package, built golang.Binary) { binary = built })
-		r.programs().keep(g, binary)
+		err = r.builder.Build(r.ctx, []*golang.Package{g.pkg}, false, func(_ *golang.Package, built golang.Binary) { binary = built })
+		r.programs().keep(g.pkg, binary)
 		return binary, err
 	})
 	return w
@@ -63,7 +65,7 @@ func (r *run) newWork(g *group) *work {
 // recallProfile adds a stored result's coverage to the run's. It reports false if
 // that is wanted and lost.
 func (r *run) recallProfile(g *group, answer actions.Answer) bool {
-	if !g.Options.Cover {
+	if !g.Options.Cover || g.pkg == nil {
 		return true
 	}
 	profile, err := r.cache.Read(answer.Result, profileFile)
@@ -86,13 +88,13 @@ func (r *run) reuse(w *work) {
 				output, _ := r.cache.Read(t.answer.Result, test.Name) // The verdict holds without it.
 				test.Output = string(output)
 			}
-			r.finish(t, test, false)
+			r.finish(t.tests[i], test, false)
 			result := actions.Result{Failed: failing(test.Status), Report: encodeReports(stored)}
 			if last := r.lasts[test.ID]; !t.narrowed() && !last.Shows(result, t.action.Settings) {
 				if file := slices.IndexFunc(t.answer.Result.Files, func(f actions.File) bool { return f.Name == test.Name }); file >= 0 {
 					result.Files = t.answer.Result.Files[file : file+1]
 				}
-				r.recorder.write(func(b *actions.Batch) { b.SetLast(r.Root, test.ID, actions.Last{Result: result}, t.action.Settings) })
+				r.setLast(t, i, actions.Last{Result: result})
 			}
 		}
 	}
@@ -101,7 +103,7 @@ func (r *run) reuse(w *work) {
 
 // wantsProbes reports whether a task's key can be narrower than its packages.
 func (t *task) wantsProbes() bool {
-	return t.level != sandbox.None && !t.rules.PackageKeys && t.group.CanProbe() && !slices.ContainsFunc(t.names(), t.group.NeedsPlainBuild)
+	return t.level != sandbox.None && !t.rules.PackageKeys && t.group.pkg.CanProbe() && !slices.ContainsFunc(t.names(), t.group.pkg.NeedsPlainBuild)
 }
 
 // buildAndRun starts each package's tests as soon as its binary is there.
@@ -115,7 +117,9 @@ func (r *run) buildAndRun(works []*work) {
 	)
 	byPackage := map[*golang.Package]*work{}
 	for _, w := range works {
-		byPackage[w.Package], groups = w, append(groups, w.group)
+		if w.pkg != nil {
+			byPackage[w.pkg], groups = w, append(groups, w.group)
+		}
 	}
 	defer r.shareIdleCores()()
 	r.setBuilding(true, groups...)
@@ -128,21 +132,24 @@ func (r *run) buildAndRun(works []*work) {
 		}
 	}
 	done := func(p *golang.Package, binary golang.Binary) {
-		r.programs().keep(byPackage[p].group, binary)
+		r.programs().keep(p, binary)
 		launch(byPackage[p], binary)
 	}
 	for _, w := range works {
-		if len(w.misses) == 0 {
-			checked = append(checked, w.Package)
+		if w.pkg == nil {
+			launch(w, golang.Binary{})
+			continue
+		} else if len(w.misses) == 0 {
+			checked = append(checked, w.pkg)
 			continue
 		}
 		probes := slices.ContainsFunc(w.misses, (*task).wantsProbes)
 		if binary, ok := r.kept(w, probes); ok {
 			launch(w, binary)
 		} else if probes {
-			probed = append(probed, w.Package)
+			probed = append(probed, w.pkg)
 		} else {
-			plain = append(plain, w.Package)
+			plain = append(plain, w.pkg)
 		}
 	}
 	err := r.builder.Build(r.pending, probed, true, done)
@@ -166,7 +173,7 @@ func (r *run) kept(w *work, probed bool) (golang.Binary, bool) {
 	if !w.check.Found {
 		return golang.Binary{}, false
 	}
-	return r.programs().fetch(w.group, probed, r.dir)
+	return r.programs().fetch(w.pkg, probed, r.dir)
 }
 
 // built takes the outcome of compiling a package, and returns its jobs.
@@ -220,7 +227,7 @@ func (r *run) ended(w *work) {
 	w.left--
 	last := w.left == 0
 	w.mu.Unlock()
-	if !last {
+	if !last || w.pkg == nil {
 		return
 	}
 	r.tryTogether(w)
@@ -231,7 +238,7 @@ func (r *run) ended(w *work) {
 // suggestSharing points out a TestMain that every test pays for.
 func (r *run) suggestSharing(w *work) {
 	const costly, many = 300 * time.Millisecond, 5
-	if w.HasMain && len(w.misses) >= many && w.setUp >= costly {
+	if w.pkg.HasMain && len(w.misses) >= many && w.setUp >= costly {
 		d := event.Warnf(event.CostlySetUp, "each of %d tests in %s spent at least %s outside the test itself, as in TestMain", len(w.misses), w.ID, w.setUp.Round(10*time.Millisecond))
 		d.Severity = event.Info
 		r.diagnose(d.WithHelp("to pay that once, " + ruleHelp(w.misses[0], `process = "package"`)))

@@ -89,6 +89,8 @@ func (p *Profile) Event(e event.Event) {
 		}
 	case event.Started:
 		p.begin(testsTrack, e.ID)
+	case event.Counted:
+		p.end(intervalKey{testsTrack, e.ID}, nil)
 	case event.Finished:
 		p.end(intervalKey{testsTrack, e.Test.ID}, map[string]string{"status": string(e.Test.Status), "kind": e.Test.Kind, "reason": e.Test.Reason})
 	}

@@ -43,6 +43,9 @@ func (r *progress) apply(e event.Event) {
 		r.building = slices.Clone(e.Packages)
 	case event.Started:
 		r.running[e.ID] = time.Now()
+	case event.Counted:
+		delete(r.running, e.ID)
+		r.total += e.More
 	case event.Finished:
 		delete(r.running, e.Test.ID)
 		r.done++

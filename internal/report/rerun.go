@@ -15,7 +15,10 @@ import (
 // with the given full name if that is not the test's own.
 func (o Options) rerun(test *event.Test, name string, seed int64) string {
 	target := test.ID
-	if test.File != "" && test.Line > 0 {
+	// Other tools can have many tests on one line, and no way to run a subtest.
+	if test.Tool != "go" && test.Tool != "" {
+		name = test.Name
+	} else if test.File != "" && test.Line > 0 {
 		target = position(o.pathFrom(cmp.Or(o.RunDir, o.Dir), test.File), test.Line, 0)
 	}
 	if strings.HasPrefix(target, "-") {

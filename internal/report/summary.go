@@ -147,14 +147,17 @@ func (p *page) severity(s event.Severity) string {
 // diagnostic keeps a compiler's own line breaks and indentation.
 func (p *page) diagnostic(d event.Diagnostic) {
 	lines := cleanLines(d.Message)
-	head := ""
+	head, label := "", string(d.Code)
+	if d.Code == event.Finding {
+		label = strings.TrimSpace(d.Tool + " " + d.Rule)
+	}
 	if d.File != "" {
 		head = p.paint(cyan, cleanLine(position(p.path(d.File), d.Line, d.Column))) + ": "
 	}
 	if len(lines) > 0 {
 		head, lines = head+lines[0], lines[1:]
 	}
-	p.line(p.severity(d.Severity), " ", head, "  ", p.paint(dim, cleanLine(string(d.Code))))
+	p.line(p.severity(d.Severity), " ", head, "  ", p.paint(dim, cleanLine(label)))
 	for _, line := range lines {
 		p.line(indent, expandIndent(line))
 	}

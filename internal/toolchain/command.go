@@ -79,6 +79,8 @@ type Step struct {
 	// Products, if not nil, lists files that it made in Shared folders. The
 	// outcome is reused only while they are as it left them.
 	Products func(Outcome) []string
+	// Go gives it the variables, caches and key of the go command for the module of its folder.
+	Go bool
 	// Writes lets it write to the workspace. The outcome is reused only while what
 	// it wrote is as it left it.
 	Writes bool

@@ -89,4 +89,6 @@ type Host interface {
 	// Folder returns a folder for a tool's own cache, which lasts between runs.
 	// It belongs among a command's Shared folders.
 	Folder(name string) (string, error)
+	// Warn adds a diagnostic to the report. Its file is absolute.
+	Warn(event.Diagnostic)
 }

@@ -34,7 +34,8 @@ type Test struct {
 
 // Result is what became of one test. Its Verdict has the test's name. A Failure's
 // files are absolute, and its Source and Rerun are left empty, as is a Diff that
-// follows from Expected and Actual.
+// follows from Expected and Actual. In a unit that is not listed, a failure with no
+// name is that of the whole unit, and shows whichever tests were selected.
 type Result struct {
 	Verdict event.Verdict
 	// File and Line are as in Test.

@@ -178,6 +178,10 @@ func (m *model) step(l lane, e event.Event) {
 		if test := m.tests[e.ID]; test != nil {
 			test.running[l] = true
 		}
+	case event.Counted:
+		if run.total += e.More; m.tests[e.ID] != nil {
+			m.tests[e.ID].running[l] = false
+		}
 	case event.Finished:
 		run.done++
 		if test := m.tests[e.Test.ID]; test != nil {

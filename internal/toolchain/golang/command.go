@@ -1,11 +1,9 @@
 package golang
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/assay-build/assay/executor"
@@ -71,71 +69,13 @@ func (p *Package) selection(tests []string) []string {
 	return p.Options.selection(tests)
 }
 
-func resolved(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	return path
-}
-
-// Trusted lists the folders whose files are known by a version in the key.
-func (p *Package) Trusted() []string { return p.module.trusted() }
-
-func (m *goModule) readTrusted() []string {
-	return []string{resolved(m.env.Settings["GOROOT"]), resolved(m.env.Settings["GOMODCACHE"])}
-}
-
-// Folders lists what a process that uses the toolchain must be able to read, and
-// to write, even if it lies in the user's home.
+// Folders adds to those of the tools the modules that replace others.
 func (p *Package) Folders() (readable, shared []string) {
-	readable = slices.Clone(p.Trusted())
+	readable, shared = p.Tools.Folders()
 	for _, file := range p.module.listing.Watch.Files {
 		if dir := filepath.Dir(file); filepath.Base(file) == "go.mod" && !within(p.module.toolchain.root, dir) {
 			readable = append(readable, resolved(dir))
 		}
 	}
-	if cache := p.module.env.Settings["GOCACHE"]; filepath.IsAbs(cache) {
-		shared = []string{resolved(cache)}
-	}
 	return readable, shared
-}
-
-// Variable is one entry of a test's environment.
-type Variable struct {
-	Name, Value string
-	// Incidental says that the value is this machine's way to find something,
-	// and stays out of the key.
-	Incidental bool
-}
-
-// passedOn are the variables of the Go runtime and toolchain that reach a test
-// if the user has set them.
-var (
-	passedOn = slices.Concat(targetSettings, cgoSettings,
-		strings.Fields(`GODEBUG GOTRACEBACK GOMAXPROCS GOGC GOMEMLIMIT GORACE GO111MODULE GOTOOLCHAIN`))
-	passedOnIncidental = strings.Fields(`GOROOT GOWORK`)
-)
-
-// Variables returns what the toolchain adds to a test's environment. With them,
-// a go command that the test starts finds its caches despite the private HOME.
-func (p *Package) Variables() []Variable {
-	env := p.module.env
-	path := filepath.Join(env.Settings["GOROOT"], "bin") + string(os.PathListSeparator) + os.Getenv("PATH")
-	variables := []Variable{{"PATH", path, true}}
-	for _, name := range []string{"GOCACHE", "GOMODCACHE", "GOPATH"} {
-		variables = append(variables, Variable{name, env.Settings[name], true})
-	}
-	for _, name := range slices.Concat(passedOn, passedOnIncidental) {
-		value := os.Getenv(name)
-		switch {
-		case name == "GOFLAGS":
-			value = env.Settings[name] // It may come from `go env -w`.
-		case name == "GOWORK" && env.Alone:
-			value = "off"
-		}
-		if value != "" {
-			variables = append(variables, Variable{name, value, filepath.IsAbs(value) && slices.Contains(passedOnIncidental, name)})
-		}
-	}
-	return variables
 }

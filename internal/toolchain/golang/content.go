@@ -24,7 +24,7 @@ type content struct {
 
 // prepare sets up what a loaded module works out on demand.
 func (m *goModule) prepare() {
-	m.world, m.inputs, m.trusted = sync.OnceValue(m.readWorld), sync.OnceValue(m.readInputs), sync.OnceValue(m.readTrusted)
+	m.world, m.inputs = sync.OnceValue(m.readWorld), sync.OnceValue(m.readInputs)
 	m.contents = make([]func() *content, len(m.listing.Units))
 	m.embedded = map[string]bool{}
 	for i := range m.contents {

@@ -31,6 +31,7 @@ type record struct {
 // goModule is one module as a plan found it.
 type goModule struct {
 	toolchain *Toolchain
+	tools     *Tools
 	env       *environment
 	options   *Options
 	request   Request
@@ -44,7 +45,6 @@ type goModule struct {
 	contents []func() *content
 	world    func() *source.World
 	inputs   func() []actions.Input
-	trusted  func() []string
 	// packages holds a *source.Package for each content and its links.
 	packages sync.Map
 	// asked holds the answers of pkg-config.
@@ -55,15 +55,16 @@ type goModule struct {
 
 // openModule looks at a module's files and lists nothing yet.
 func (t *Toolchain) openModule(ctx context.Context, dir string, request Request, patterns []string) (*goModule, func() error, error) {
-	env, err := t.environment(ctx, dir)
+	tools, err := t.Tools(ctx, dir)
 	if err != nil {
 		return nil, nil, err
 	}
+	env := tools.env
 	flags, err := defaultFlags(env.Settings["GOFLAGS"])
 	if err != nil {
 		return nil, nil, err
 	}
-	m := &goModule{toolchain: t, env: env, request: request}
+	m := &goModule{toolchain: t, tools: tools, env: env, request: request}
 	if m.options, err = ParseFlags(append(flags, request.Flags...)); err != nil {
 		return nil, nil, err
 	}

@@ -27,6 +27,7 @@ type Package struct {
 	// Errors keep it from being built.
 	Errors  []event.Diagnostic
 	Options *Options
+	*Tools
 
 	module   *goModule
 	root     *root
@@ -52,7 +53,7 @@ func (m *goModule) newPackage(r *root) *Package {
 	base := &m.listing.Units[r.Base]
 	p := &Package{
 		ID: dotted(m.toolchain.root, base.Dir), Dir: base.Dir, Path: base.Path,
-		Errors: r.Errors, Options: m.options, module: m, root: r,
+		Errors: r.Errors, Options: m.options, Tools: m.tools, module: m, root: r,
 	}
 	p.snapshot, p.program, p.slots = sync.OnceValue(p.readSnapshot), sync.OnceValue(p.readProgram), sync.OnceValue(p.readSlots)
 	p.inputs = sync.OnceValue(p.readInputs)
@@ -163,11 +164,7 @@ func (p *Package) readInputs() []actions.Input {
 
 func (m *goModule) readInputs() []actions.Input {
 	settings, o := m.env.Settings, m.options
-	tools := []string{keyVersion, settings["GOVERSION"]}
-	for _, tool := range []string{"compile", "link"} {
-		tools = append(tools, m.toolchain.digest(filepath.Join(settings["GOTOOLDIR"], tool)))
-	}
-	inputs := []actions.Input{{Name: "the Go toolchain", Digest: cas.Join(tools...)}}
+	inputs := m.tools.ToolchainInputs()
 	add := func(name string, values ...string) {
 		if strings.Join(values, "") != "" {
 			inputs = append(inputs, actions.Input{Name: name, Digest: cas.Join(values...)})
@@ -187,10 +184,6 @@ func (m *goModule) readInputs() []actions.Input {
 	}
 	return inputs
 }
-
-// ToolchainInputs covers what a go command that some program starts depends on,
-// besides the files that it is seen to read.
-func (p *Package) ToolchainInputs() []actions.Input { return p.module.inputs()[:1:1] }
 
 // CheckInputs is Inputs for the action that compiles and vets the package.
 func (p *Package) CheckInputs() []actions.Input {

@@ -170,3 +170,15 @@ func (t Target) Selects(p *Package, test Test) bool {
 	return t.holds(p) && (t.test == "" || t.test == test.Name) && (t.file == "" || t.file == test.Path) &&
 		(t.line == 0 || test.Line <= t.line && t.line <= test.End)
 }
+
+// Dir returns the folder that the target starts from.
+func (t Target) Dir() string { return t.dir }
+
+// OnlyGo reports whether the target is of a form that only Go tests can match.
+func (t Target) OnlyGo() bool { return t.imports != nil || t.file != "" || t.test != "" }
+
+// Single reports whether the target names one test.
+func (t Target) Single() bool { return t.line > 0 || t.test != "" }
+
+// Covers reports whether the target takes in the tests that other tools have in a folder.
+func (t Target) Covers(dir string) bool { return !t.OnlyGo() && t.holds(&Package{Dir: dir}) }

@@ -18,7 +18,7 @@ import (
 
 // keyVersion is in every key. Raise it whenever a digest, a note or the way a
 // test is run changes its meaning.
-const keyVersion = "go/2"
+const keyVersion = "go/3"
 
 // Toolchain plans the tests of one workspace. It keeps what it has read, so a
 // later plan costs only a look at the files.
@@ -42,6 +42,8 @@ type Request struct {
 	Dir     string
 	Targets []Target
 	Flags   []Flag
+	// NoModule, if not nil, gets the error of a target that is in no module, and planning goes on.
+	NoModule *error
 }
 
 // Plan returns the packages that the targets take in, sorted by folder. While
@@ -50,7 +52,9 @@ func (t *Toolchain) Plan(ctx context.Context, request Request) ([]*Package, erro
 	var pending []string
 	for _, target := range request.Targets {
 		dirs, err := t.modulesOf(target)
-		if err != nil {
+		if d, ok := errors.AsType[event.Diagnostic](err); ok && d.Code == event.NoModule && request.NoModule != nil {
+			*request.NoModule = err
+		} else if err != nil {
 			return nil, err
 		}
 		pending = append(pending, dirs...)
@@ -99,8 +103,8 @@ func (t *Toolchain) modulesOf(target Target) ([]string, error) {
 	if below := modulesBelow(target.dir); target.below && below != nil {
 		return below, nil
 	}
-	return nil, event.Errorf(event.NoModule, "there is no go.mod in, above or below %s", target.dir).
-		WithHelp("run assay in a Go module, name one with -C DIR, or make one with `go mod init`")
+	return nil, event.Errorf(event.NoModule, "there is no go.mod in, above or below %s, and no other project with tests", target.dir).
+		WithHelp("run assay in a project, or name one with -C DIR; `assay detect` shows what it finds")
 }
 
 // planModule also returns the modules below this one that a target enters.

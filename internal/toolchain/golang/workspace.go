@@ -16,6 +16,8 @@ import (
 func FindRoot(dir string) string {
 	if module := findUp(dir, "go.mod"); module != "" {
 		dir = module
+	} else if findUp(dir, ".git") == "" {
+		dir = outermostProject(dir)
 	}
 	top := findUp(dir, ".git")
 	if home, _ := os.UserHomeDir(); top == home || top == "/" || isPublic(top) {
@@ -29,6 +31,22 @@ func FindRoot(dir string) string {
 	}
 	if top != "" {
 		return top
+	}
+	return dir
+}
+
+// ModuleOf returns the folder of the module that dir is in, or "".
+func ModuleOf(dir string) string { return findUp(dir, "go.mod") }
+
+// outermostProject finds the manifest of another ecosystem, below the user's home.
+func outermostProject(dir string) string {
+	home, _ := os.UserHomeDir()
+	for top := dir; top != home && top != filepath.Dir(top) && !isPublic(top); top = filepath.Dir(top) {
+		for _, manifest := range []string{"pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "package.json", "Cargo.toml"} {
+			if _, err := os.Stat(filepath.Join(top, manifest)); err == nil {
+				dir = top
+			}
+		}
 	}
 	return dir
 }

@@ -1,0 +1,123 @@
+package outputs
+
+import (
+	"archive/tar"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	udiff "github.com/aymanbagabas/go-udiff"
+
+	"github.com/assay-build/assay/cas"
+)
+
+// Manifest has the files, folders and links of the outputs, by their paths from the root.
+type Manifest map[string]Entry
+
+// Entry is a type with permission bits, and the digest of a content or a link's text.
+type Entry struct {
+	Mode   fs.FileMode
+	Digest string
+}
+
+// Archive is an action's outputs.
+type Archive struct {
+	Data     []byte
+	Manifest Manifest
+	contents map[string][]byte
+}
+
+// Unpack reads an archive, which may come from another machine. It must hold
+// every output and nothing else.
+func (s Set) Unpack(data []byte) (Archive, error) {
+	a := Archive{Data: data, Manifest: Manifest{}, contents: map[string][]byte{}}
+	for reader := tar.NewReader(bytes.NewReader(data)); ; {
+		header, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err == nil {
+			err = a.add(s, header, reader)
+		}
+		if err != nil {
+			return a, err
+		}
+	}
+	for _, name := range s.Paths {
+		if _, ok := a.Manifest[name]; !ok {
+			return a, fmt.Errorf("it did not produce %s", name)
+		}
+	}
+	return a, nil
+}
+
+func (a Archive) add(s Set, header *tar.Header, reader io.Reader) (err error) {
+	name, mode := path.Clean(header.Name), header.FileInfo().Mode()&(fs.ModeType|fs.ModePerm)
+	if _, repeated := a.Manifest[name]; repeated || !slices.Contains(s.Paths, name) && !a.Manifest[path.Dir(name)].Mode.IsDir() {
+		return fmt.Errorf("%q is not one of its outputs", name)
+	}
+	var content []byte
+	switch header.Typeflag {
+	case tar.TypeReg:
+		content, err = io.ReadAll(reader)
+	case tar.TypeLink:
+		content = a.contents[path.Clean(header.Linkname)]
+	case tar.TypeSymlink:
+		content, mode = []byte(header.Linkname), fs.ModeSymlink
+	case tar.TypeDir:
+		mode = fs.ModeDir // It must stay writable, for the next outputs.
+	default:
+		return fmt.Errorf("its output %s is not a file, a folder or a link", name)
+	}
+	if !utf8.ValidString(name) {
+		return fmt.Errorf("the name of its output %q is not UTF-8", name)
+	}
+	a.Manifest[name], a.contents[name] = Entry{mode, cas.Sum(content).String()}, content
+	return err
+}
+
+// Differences words how two builds' outputs differ. It is "" if they do not.
+func Differences(first, second Archive) string {
+	const most, longest = 10, 2 << 10
+	names := maps.Clone(first.Manifest)
+	maps.Copy(names, second.Manifest)
+	var lines []string
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		one, inFirst := first.Manifest[name]
+		other, inSecond := second.Manifest[name]
+		switch a, b := first.contents[name], second.contents[name]; {
+		case one == other:
+		case len(lines) == most:
+			return strings.Join(append(lines, "and more"), "\n")
+		case inFirst != inSecond:
+			lines = append(lines, name+" is in only one")
+		case one.Mode != other.Mode:
+			lines = append(lines, fmt.Sprintf("%s is %s, then %s", name, one.Mode, other.Mode))
+		case isText(a) && isText(b):
+			diff := strings.TrimSpace(udiff.Unified(name, name, string(a), string(b)))
+			lines = append(lines, strings.ToValidUTF8(diff[:min(len(diff), longest)], ""))
+		default:
+			lines = append(lines, binaryDifference(name, a, b))
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+func isText(data []byte) bool {
+	return len(data) < 1<<20 && utf8.Valid(data) && bytes.IndexByte(data, 0) < 0
+}
+
+func binaryDifference(name string, a, b []byte) string {
+	const shown = 32
+	at := 0
+	for at < min(len(a), len(b)) && a[at] == b[at] {
+		at++
+	}
+	return fmt.Sprintf("%s differs from byte %d: %q, then %q", name, at, a[at:min(at+shown, len(a))], b[at:min(at+shown, len(b))])
+}

@@ -1,0 +1,158 @@
+package pipeline
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/assay-build/assay/actions"
+	"github.com/assay-build/assay/cas"
+	"github.com/assay-build/assay/executor"
+	"github.com/assay-build/assay/graph"
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/toolchain"
+)
+
+// stepReport is the small part of a step's outcome.
+type stepReport struct {
+	ExitCode int
+	Duration time.Duration
+	Written  []string
+}
+
+// Run implements toolchain.Host.
+func (h *host) Run(ctx context.Context, step toolchain.Step) (toolchain.Outcome, error) {
+	rules := h.config.Settings(func(int) bool { return false })
+	if step.Installs {
+		return h.install(ctx, step)
+	}
+	base := h.base()
+	if step.Go {
+		base = h.toolsAt(ctx, step.Dir)
+	}
+	// What tools print is full of the checkout's path.
+	j, err := h.newJob("step "+step.Name, step.Command, base, rules, actions.Input{Name: checkoutName, Digest: cas.Join(h.Root)})
+	if err != nil {
+		return toolchain.Outcome{}, err
+	}
+	if program(j.Command, j.env) == "" {
+		return toolchain.Outcome{}, event.Errorf(event.ToolMissing, "%s cannot be found", step.Args[0]).WithHelp("install it, or put it on PATH")
+	}
+	answer, _ := h.lookUp(j)
+	if stored, ok := h.recall(step, answer); ok {
+		return stored, nil
+	}
+	release, err := h.takeTurn(ctx, step.Name+" "+step.Dir)
+	if err != nil {
+		return toolchain.Outcome{}, err
+	}
+	defer release()
+	answer, before := h.lookUp(j)
+	if stored, ok := h.recall(step, answer); ok {
+		return stored, nil
+	}
+	if step.Prepare != nil {
+		if err := step.Prepare(); err != nil {
+			return toolchain.Outcome{}, err
+		}
+	}
+	action := commandAction(j.tools, j.Command, j.env, nil)
+	action.WriteWorkspace, action.Timeout = step.Writes, stepTimeout
+	raw, err := h.execute(ctx, j, before, action)
+	if err != nil {
+		return toolchain.Outcome{}, err
+	}
+	h.note(event.Action{Name: step.Name, Where: "local", DurationMS: raw.Duration.Milliseconds()})
+	for name, data := range raw.Files {
+		raw.Files[name] = []byte(j.env.redact(string(data)))
+	}
+	outcome := toolOutcome(raw)
+	if step.Writes {
+		outcome.Written = h.everWritten(step, raw)
+	}
+	if step.Finish != nil && raw.Unobserved == "" {
+		step.Finish(outcome, raw.Accesses)
+	} else if step.Finish != nil {
+		step.Finish(outcome, nil)
+	}
+	h.record(step, j, answer, before, raw, outcome)
+	return outcome, nil
+}
+
+func (h *host) recall(step toolchain.Step, answer actions.Answer) (toolchain.Outcome, bool) {
+	var report stepReport
+	if !answer.Found || h.force || json.Unmarshal(answer.Result.Report, &report) != nil {
+		return toolchain.Outcome{}, false
+	}
+	outcome := toolchain.Outcome{ExitCode: report.ExitCode, Duration: report.Duration, Written: report.Written, Files: map[string][]byte{}}
+	for _, file := range answer.Result.Files {
+		data, err := h.cache.Read(answer.Result, file.Name)
+		if err != nil {
+			return toolchain.Outcome{}, false
+		}
+		outcome.Files[file.Name] = data
+	}
+	outcome.Output = outcome.Files[outputFile]
+	delete(outcome.Files, outputFile)
+	h.note(event.Action{Name: step.Name, Cached: true, Where: "local"})
+	return outcome, true
+}
+
+func (h *host) record(step toolchain.Step, j *job, answer actions.Answer, before state, raw executor.Outcome, outcome toolchain.Outcome) {
+	sound := outcome.ExitCode == 0
+	if step.Sound != nil {
+		sound = step.Sound(outcome)
+	}
+	seen, after := observeCommand(j.tools, j.Command, j.env, j.box.Level(), raw), h.freshLook(nil)
+	products := outcome.Written
+	if sound && step.Products != nil {
+		products = append(slices.Clip(products), step.Products(outcome)...)
+	}
+	if step.Writes {
+		// What it wrote, and the folders of that, count as it left them.
+		own := map[string]bool{}
+		for _, name := range written(raw.Outcome, h.Root) {
+			own[h.path(name)], own[filepath.Dir(h.path(name))] = true, true
+		}
+		seen.own = own
+	}
+	paths, err := seen.digest(before, after)
+	var batch actions.Batch
+	if !sound || err != nil || raw.Unobserved != "" || raw.Omitted > 0 && len(step.Wanted) == 0 {
+		batch.Add(answer, nil, actions.Result{})
+	} else {
+		for _, path := range products {
+			name := after.Name(graph.Content, path)
+			paths = append(paths, actions.Input{Name: name, Digest: after.File(name).Digest})
+		}
+		result := actions.Result{Files: []actions.File{{Name: outputFile, Data: outcome.Output}}}
+		result.Report, _ = json.Marshal(stepReport{outcome.ExitCode, outcome.Duration, outcome.Written}) // Strings and numbers always encode.
+		for _, name := range slices.Sorted(maps.Keys(outcome.Files)) {
+			result.Files = append(result.Files, actions.File{Name: name, Data: outcome.Files[name]})
+		}
+		batch.Add(answer, &actions.Trace{Paths: paths}, result)
+	}
+	_ = h.cache.Commit(&batch) // Without it the step runs again.
+}
+
+// everWritten adds what a step has just written to what it wrote before: a build
+// tool leaves alone the files that are up to date.
+func (h *host) everWritten(step toolchain.Step, raw executor.Outcome) []string {
+	name := fmt.Sprintf("step %s in %s", step.Name, step.Dir)
+	paths := h.made(name)
+	for _, path := range written(raw.Outcome, h.Root) {
+		paths = append(paths, h.path(path))
+	}
+	slices.Sort(paths)
+	paths = slices.DeleteFunc(slices.Compact(paths), func(path string) bool {
+		info, err := os.Lstat(path)
+		return err != nil || !info.Mode().IsRegular()
+	})
+	h.setMade(name, paths)
+	return paths
+}

@@ -1,0 +1,166 @@
+package pipeline
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/assay-build/assay/actions"
+	"github.com/assay-build/assay/executor"
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/golang/output"
+)
+
+// The task of an open unit always starts with a test that stands for the whole
+// file. The rest are those of its stored result or its last run, until it has run.
+
+// listingFile, in the last result of that first test, holds the rest.
+const listingFile = "listing"
+
+// repeatMark and a number tell a test from an earlier one of the same name.
+const repeatMark = " #"
+
+func wholeName(g *group) string { return "(" + cmp.Or(g.unit.Label, "file") + ")" }
+
+func (p *plan) wholeOf(g *group) test {
+	return p.unitTest(g, toolchain.Test{Name: wholeName(g), Line: 1})
+}
+
+// known turns a unit's tests into its task's. sure says that there are no others.
+func (p *plan) known(g *group, found []toolchain.Test, sure bool) []test {
+	tests := make([]test, len(found))
+	for i, t := range found {
+		t.File = p.path(t.File)
+		tests[i] = p.unitTest(g, t)
+	}
+	p.choose(g, tests)
+	whole := p.wholeOf(g)
+	whole.implicit = sure || len(found) > 0
+	if p.request.Failed && !p.wanted(whole) {
+		for i := range tests {
+			tests[i].unselected = tests[i].unselected || !p.wanted(tests[i])
+		}
+	}
+	return slices.Insert(tests, 0, whole)
+}
+
+func (p *plan) lastKnown(g *group) []test {
+	var found []toolchain.Test
+	if data, err := p.cache.Read(p.lasts[p.wholeOf(g).id].Result, listingFile); err == nil {
+		_ = json.Unmarshal(data, &found) // The blob's digest held.
+	}
+	return p.known(g, found, false)
+}
+
+func (t *task) listing() actions.File {
+	found := make([]toolchain.Test, len(t.tests)-1)
+	for i, test := range t.tests[1:] {
+		found[i] = toolchain.Test{Name: test.Name, File: test.File, Line: test.Line}
+	}
+	data, _ := json.Marshal(found) // Strings and numbers always encode.
+	return actions.File{Name: listingFile, Data: data}
+}
+
+// adopt takes an open unit's tests from its stored result.
+func (p *plan) adopt(t *task) {
+	found := make([]toolchain.Test, len(t.stored)-1)
+	for i, r := range t.stored[1:] {
+		found[i] = toolchain.Test{Name: r.verdict.Name, File: r.file, Line: r.line}
+	}
+	t.tests = p.known(t.group, found, true)
+}
+
+// narrow lets the tasks of open units that must run leave out the tests whose
+// names were not asked for. It reports whether any now has another key.
+func (p *plan) narrow() (changed bool) {
+	for _, g := range p.groups {
+		if !g.open() || len(g.tasks) == 0 || p.reusable(g.tasks[0]) {
+			continue
+		}
+		t, name := g.tasks[0], p.request.Name
+		if own := slices.DeleteFunc(slices.Clone(p.targets), func(t target) bool { return !t.enters(g.unit.File) }); len(own) == 1 && own[0].Test != wholeName(g) {
+			name = cmp.Or(own[0].Test, name)
+		}
+		if name, _, _ = strings.Cut(name, repeatMark); name != "" {
+			p.formCommand(t, t.applies, name)
+			changed = true
+		}
+	}
+	return changed
+}
+
+// readUnit turns an outcome into one result for each test. For an open unit it
+// also says which those are.
+func (p *plan) readUnit(t *task, outcome executor.Outcome) (tests []test, results []output.Result) {
+	g := t.group
+	read, complete := g.unit.Read(t.name, toolOutcome(outcome))
+	var (
+		found  []toolchain.Test
+		failed bool
+	)
+	repeats := map[string]int{}
+	whole := output.Result{Verdict: event.Verdict{Name: t.tests[0].Name, Status: event.Passed}}
+	for _, r := range read {
+		name := r.Verdict.Name
+		if name == "" && g.open() && r.Verdict.Status == event.Failed {
+			r.Verdict.Name = whole.Verdict.Name
+			whole, failed = output.Result{Verdict: p.placed(r.Verdict), Output: r.Output}, true
+			continue
+		}
+		if repeats[name]++; repeats[name] > 1 {
+			r.Verdict.Name += repeatMark + strconv.Itoa(repeats[name])
+		}
+		r.Verdict.Name = t.env.redact(r.Verdict.Name)
+		found = append(found, toolchain.Test{Name: r.Verdict.Name, File: r.File, Line: r.Line})
+		results, failed = append(results, output.Result{Verdict: p.placed(r.Verdict), Output: r.Output}), failed || r.Verdict.Status == event.Failed
+	}
+	// A runner may take it amiss that no test has the name that was asked for.
+	if !complete || outcome.TimedOut || outcome.ExitCode != 0 && !failed && len(read) > 0 || !g.open() && len(read) != 1 {
+		f := &event.Failure{Code: event.Fault, Message: fmt.Sprintf("%s did not report on all its tests: %s", g.Tool, ending(outcome.Outcome))}
+		if outcome.TimedOut {
+			f.Code, f.Message = event.Timeout, "it ran for longer than "+t.timeout.String()
+		}
+		whole.Verdict.Status, whole.Verdict.Failure, whole.Output = event.Failed, f, string(outcome.Output)
+	}
+	switch {
+	case g.open():
+		return p.known(g, found, true), slices.Insert(results, 0, whole)
+	case whole.Verdict.Failure != nil && (!failed || outcome.TimedOut || len(read) > 1):
+		results = []output.Result{whole}
+	}
+	return t.tests, results
+}
+
+// placed spells a verdict's files from the root, and adds the lines that they name.
+func (p *plan) placed(v event.Verdict) event.Verdict {
+	if v.Status == event.Failed && v.Failure == nil {
+		v.Failure = &event.Failure{Code: event.AssertionFailed, Message: "it failed"}
+	}
+	if v.Failure != nil {
+		f := *v.Failure
+		f.Source, f.File, f.Frames = sourceLine(f.File, f.Line), p.name(f.File), slices.Clone(f.Frames)
+		for i := range f.Frames {
+			f.Frames[i].File = p.name(f.Frames[i].File)
+		}
+		v.Failure = &f
+	}
+	for i, sub := range v.Subtests {
+		v.Subtests[i] = p.placed(sub)
+	}
+	return v
+}
+
+func sourceLine(path string, number int) string {
+	text, _ := os.ReadFile(path) // The report does without it.
+	for line := range strings.Lines(string(text)) {
+		if number--; number == 0 {
+			return strings.TrimRight(strings.TrimPrefix(line, "\ufeff"), "\r\n")
+		}
+	}
+	return ""
+}

@@ -1,0 +1,172 @@
+// Package detect finds a workspace's projects and the tools that each uses. It
+// reads folders and a few files, and starts no process.
+package detect
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/assay-build/assay/internal/toolchain"
+)
+
+// depth is how far below the workspace's root, or a named folder, projects are looked for.
+const depth = 4
+
+// Project is a project of one ecosystem, with its tools.
+type Project struct {
+	toolchain.Project
+	Ecosystem string
+	// Runner and Builder are nil if it has none.
+	Runner   *Choice[toolchain.Runner]
+	Builder  *Choice[toolchain.Builder]
+	Checkers []Choice[toolchain.Checker]
+}
+
+// Choice is a tool and what showed it.
+type Choice[T toolchain.Runner | toolchain.Builder | toolchain.Checker] struct {
+	Adapter  T
+	Evidence toolchain.Evidence
+}
+
+// Find returns the projects above, at and below some folders of a workspace,
+// outermost first. If forced names tools, no others are chosen, and those need no evidence.
+func Find(root string, dirs, forced []string) []Project {
+	f := finder{root: root, forced: forced, ecosystems: ecosystems(), named: dirs}
+	f.walk(root, depth)
+	// make is the last resort: a Makefile beside other tools only wraps them.
+	last := f.ecosystems[len(f.ecosystems)-1].Name
+	for i := range f.found {
+		for _, other := range f.found {
+			if p := &f.found[i]; p.Ecosystem == last && other.Ecosystem != last {
+				if other.Runner != nil && (toolchain.Within(other.Dir, p.Dir) || toolchain.Within(p.Dir, other.Dir)) {
+					p.Runner = nil
+				}
+				if other.Builder != nil && toolchain.Within(other.Dir, p.Dir) {
+					p.Builder = nil
+				}
+			}
+		}
+	}
+	f.found = slices.DeleteFunc(f.found, Project.bare)
+	for i := range f.found {
+		for _, other := range f.found[i+1:] {
+			if p := &f.found[i]; other.Ecosystem == p.Ecosystem && other.Runner != nil && toolchain.Within(p.Dir, other.Dir) {
+				p.Nested = append(p.Nested, other.Dir)
+			}
+		}
+	}
+	return f.found
+}
+
+func (p Project) bare() bool { return p.Runner == nil && p.Builder == nil && p.Checkers == nil }
+
+type finder struct {
+	root          string
+	forced, named []string
+	ecosystems    []toolchain.Ecosystem
+	found         []Project
+}
+
+// skipped are folders of other people's code, of samples and of products.
+func skipped(name string) bool {
+	switch name {
+	case "node_modules", "vendor", "third_party", "testdata", "fixtures", "target", "site-packages":
+		return true
+	}
+	return name[0] == '.' || name[0] == '_'
+}
+
+func (f *finder) walk(dir string, left int) {
+	entries, _ := os.ReadDir(dir) // A folder that cannot be read holds no project.
+	has := func(name string) bool {
+		_, ok := slices.BinarySearchFunc(entries, name, func(e os.DirEntry, name string) int { return strings.Compare(e.Name(), name) })
+		return ok
+	}
+	if dir != f.root && (has("pyvenv.cfg") || has("conda-meta") || has("CMakeCache.txt")) {
+		return
+	}
+	for _, e := range f.ecosystems {
+		// Only the root can be a project by its layout alone.
+		if marked := slices.ContainsFunc(e.Markers, has); marked || dir == f.root {
+			f.consider(e, dir, marked)
+		}
+	}
+	if slices.Contains(f.named, dir) {
+		left = depth
+	}
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			continue
+		}
+		path := filepath.Join(dir, entry.Name())
+		if slices.ContainsFunc(f.named, func(named string) bool {
+			return toolchain.Within(path, named) || left > 0 && !skipped(entry.Name()) && toolchain.Within(named, path)
+		}) {
+			f.walk(path, left-1)
+		}
+	}
+}
+
+func (f *finder) consider(e toolchain.Ecosystem, dir string, marked bool) {
+	p := Project{Project: toolchain.Project{Root: f.root, Dir: dir}, Ecosystem: e.Name}
+	if e.Member != nil && slices.ContainsFunc(f.found, func(outer Project) bool {
+		return outer.Ecosystem == e.Name && toolchain.Within(outer.Dir, dir) && e.Member(p.Project, outer.Project)
+	}) {
+		return
+	}
+	evidence := func(tool toolchain.Tool) toolchain.Evidence {
+		if f.forced != nil && !slices.Contains(f.forced, tool.Name) {
+			return toolchain.Evidence{}
+		}
+		found := tool.Detect(p.Project)
+		if f.forced != nil && (marked || len(f.named) == 1 && f.named[0] == dir && !f.anyMarked(e)) {
+			found.Strength = max(found.Strength, toolchain.Layout)
+		}
+		return found
+	}
+	p.Runner = best(rate(e.Runners, func(r toolchain.Runner) toolchain.Evidence { return evidence(r.Tool) }))
+	p.Builder = best(rate(e.Builders, func(b toolchain.Builder) toolchain.Evidence { return evidence(b.Tool) }))
+	checkers := rate(e.Checkers, func(c toolchain.Checker) toolchain.Evidence { return evidence(c.Tool) })
+	for _, c := range checkers {
+		if c.Evidence.Strength >= toolchain.LockFile || f.forced != nil {
+			p.Checkers = append(p.Checkers, c)
+		}
+	}
+	if p.Checkers == nil && checkers != nil {
+		p.Checkers = checkers[:1]
+	}
+	if !p.bare() {
+		f.found = append(f.found, p)
+	}
+}
+
+// anyMarked reports whether a folder just below the root has one of an ecosystem's markers.
+func (f *finder) anyMarked(e toolchain.Ecosystem) bool {
+	entries, _ := os.ReadDir(f.root)
+	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
+		return slices.ContainsFunc(e.Markers, func(marker string) bool {
+			_, err := os.Stat(filepath.Join(f.root, entry.Name(), marker))
+			return err == nil
+		})
+	})
+}
+
+// rate returns the tools that have any evidence, the best first.
+func rate[T toolchain.Runner | toolchain.Builder | toolchain.Checker](tools []T, evidence func(T) toolchain.Evidence) (choices []Choice[T]) {
+	for _, tool := range tools {
+		if found := evidence(tool); found.Strength > toolchain.None {
+			choices = append(choices, Choice[T]{tool, found})
+		}
+	}
+	slices.SortStableFunc(choices, func(a, b Choice[T]) int { return int(b.Evidence.Strength - a.Evidence.Strength) })
+	return choices
+}
+
+func best[T toolchain.Runner | toolchain.Builder](choices []Choice[T]) *Choice[T] {
+	if choices == nil {
+		return nil
+	}
+	return &choices[0]
+}
