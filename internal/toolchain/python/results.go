@@ -10,9 +10,6 @@ import (
 	"github.com/assay-build/assay/internal/toolchain"
 )
 
-// wholeFile names the result of a file that cannot be imported or set up.
-const wholeFile = "(file)"
-
 // record is a line of a driver's report. Its files are from the project's folder.
 type record struct {
 	// Event is "start" or "result" for a test, and "end" once all are accounted for.
@@ -54,7 +51,7 @@ func readResults(dir string, outcome toolchain.Outcome) (results []toolchain.Res
 
 // add keeps one failure of the file as a whole: the first, with the output of all.
 func add(results []toolchain.Result, r toolchain.Result) []toolchain.Result {
-	isWhole := func(r toolchain.Result) bool { return r.Verdict.Name == wholeFile && r.Verdict.Status == event.Failed }
+	isWhole := func(r toolchain.Result) bool { return r.Verdict.Name == "" && r.Verdict.Status == event.Failed }
 	if isWhole(r) {
 		if i := slices.IndexFunc(results, isWhole); i >= 0 {
 			results[i].Output += r.Output

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
 )
 
@@ -33,15 +32,6 @@ type order struct {
 	Nested []string `json:"nested,omitempty"`
 	// Folders is a listing's.
 	Folders map[string][]string `json:"folders,omitempty"`
-}
-
-// listing is what pytest finds without importing a test.
-type listing struct {
-	// Ignored lists what the project's settings and hooks leave out.
-	Files, Ignored []string
-	// Folders has the names that pytest's start-up looks for in some folders.
-	// A unit is told them, so that no other new file there reruns it.
-	Folders map[string][]string
 }
 
 // runner runs one of the drivers in a project.
@@ -96,20 +86,9 @@ func pytestUnits(ctx context.Context, host toolchain.Host, p toolchain.Project) 
 		return nil, err
 	}
 	r.base = give(r.base, "assay_collect.py", "assay_outcomes.py")
-	var o order
-	for _, dir := range p.Nested {
-		o.Nested = append(o.Nested, r.relative(dir))
-	}
-	const step = "pytest --collect-only"
-	outcome, err := host.Run(ctx, toolchain.Step{Name: step, Command: r.command(o, nil)})
+	found, err := r.list(ctx, host, python)
 	if err != nil {
 		return nil, err
-	}
-	var found listing
-	if outcome.ExitCode == notInstalled {
-		return nil, toolchain.Missing("pytest 7 or later", p, python.howToInstall(p, "pytest"))
-	} else if outcome.ExitCode != 0 || json.Unmarshal(outcome.Files[reportFile], &found) != nil {
-		return nil, toolchain.Broken(event.BuildFailed, step, outcome)
 	}
 	units := make([]toolchain.Unit, len(found.Files))
 	for i, file := range found.Files {

@@ -35,11 +35,9 @@ func warnUncollected(host toolchain.Host, p toolchain.Project, files []testFile,
 			path = filepath.Dir(path)
 		}
 		if !known[path] && filepath.Base(f.path) != initFile && !isSample(strings.TrimPrefix(f.path, p.Dir)) && f.holdsTests() {
-			d := event.Warnf("test.not_collected", "%s does not collect this file, so its tests do not run", tool).WithHelp(help)
+			d := event.Warnf(event.NotCollected, "%s does not collect this file, so its tests do not run", tool).WithHelp(help)
 			d.File = f.path
-			if w, ok := host.(interface{ Warn(event.Diagnostic) }); ok {
-				w.Warn(d)
-			}
+			host.Warn(d)
 		}
 	}
 }

@@ -81,7 +81,7 @@ class Listing(Collection):
         super().__init__()
         self.files: dict[str, None] = {}
         self.ignored: list[str] = []
-        self.surveying = self.stopped = False
+        self.surveying = self.stopped = self.skipped = False
         self.nested = {Path(PROJECT, name) for name in ORDER.get("nested", [])}
 
     def survey(self, on: bool) -> None:
@@ -113,8 +113,13 @@ class Listing(Collection):
         return nothing(collector)
 
     def pytest_collectreport(self, report: CollectReport) -> None:
-        if report.skipped:  # By a folder's conftest.py.
-            self.ignored.append(report.fspath)
+        self.skipped = self.skipped or report.skipped
+
+    def pytest_collectstart(self, collector: pytest.Collector) -> None:
+        if collector.config.option.noconftest and not holds_tests(collector):
+            conftest = collector.path / "conftest.py"
+            if conftest.is_file() and b"pytest_collect_" in conftest.read_bytes():
+                pytest.exit(f"the tests cannot be listed without {conftest}")
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         # Some plugins make an item of a file, with no collector between.
@@ -126,7 +131,7 @@ class Listing(Collection):
     def finish(self, status: int) -> int:
         if self.stopped or status not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
             return status or 1
-        emit({"files": list(self.files), "ignored": self.ignored, "folders": self.folders})
+        emit({"files": list(self.files), "ignored": self.ignored, "skipped": self.skipped, "folders": self.folders})
         return 0
 
 
@@ -159,6 +164,15 @@ class OneFile(Collection):
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         # Before pytest 8, a package is collected through this file.
         return None if collection_path in self.way or collection_path.name == "__init__.py" else True
+
+    @pytest.hookimpl(hookwrapper=True, specname="pytest_ignore_collect")
+    def pytest_note_ignored(self, collection_path: Path) -> Generator[None, Outcome[bool], None]:
+        outcome = yield
+        if collection_path in self.way and not outcome.excinfo and outcome.get_result():
+            self.reached = True  # The project leaves it out for a reason that the listing did not have.
+
+    def pytest_collectreport(self, report: CollectReport) -> None:
+        self.reached = self.reached or report.skipped
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> CollectReport | None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from assay_collect import OneFile, holds_tests
-from assay_report import ORDER, MODULE_ITSELF, WHOLE_FILE, Result, Verdict, compared, emit, explain, fault, own
+from assay_report import MODULE_ITSELF, ORDER, WHOLE_FILE, Result, Verdict, compared, emit, explain, fault, own
 
 if TYPE_CHECKING:
     from collections.abc import Generator

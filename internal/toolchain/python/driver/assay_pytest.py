@@ -71,8 +71,8 @@ class Settings:
             args += ["-n0", "--dist=no"]
         if hasattr(known, "xmlpath"):
             args.append("--junit-xml=")
-        if hasattr(known, "cacheclear"):
-            args += ["-o", "cache_dir=" + os.path.join(FOLDER, "cache")]
+        # It is too late for -o, which would be an error without the cache's plugin.
+        early_config._inicache["cache_dir"] = os.path.join(FOLDER, "cache")
         yield
 
 
@@ -80,7 +80,7 @@ def main() -> int:
     cache_rewrites()
     if "file" not in ORDER:
         listing = Listing()
-        return listing.finish(pytest.main(["--collect-only"], [Settings(), listing]))
+        return listing.finish(pytest.main(["--collect-only", *sys.argv[1:]], [Settings(), listing]))
     collection = OneFile()
     reporter = Reporter(collection)
     return reporter.finish(pytest.main(sys.argv[1:], [Settings(), collection, reporter]))

@@ -54,7 +54,7 @@ with open(join(FOLDER, "order.json"), encoding="utf-8") as _file:
     ORDER: Order = load(_file)
 ROOT = normpath(join(PROJECT, ORDER["root"]))
 # The names of the failure of a whole file, and of any other result that is no one test's.
-WHOLE_FILE, MODULE_ITSELF = "(file)", "(module)"
+WHOLE_FILE, MODULE_ITSELF = "", "(module)"
 LONGEST = 64 << 10
 
 _report = os.open(join(FOLDER, "report"), os.O_WRONLY | os.O_APPEND)

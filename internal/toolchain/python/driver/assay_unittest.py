@@ -9,7 +9,7 @@ from time import perf_counter
 from unittest import TestCase
 
 import assay_report
-from assay_report import ORDER, PROJECT, MODULE_ITSELF, WHOLE_FILE, Result, Verdict, emit, explain, own
+from assay_report import MODULE_ITSELF, ORDER, PROJECT, WHOLE_FILE, Result, Verdict, emit, explain, own
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
