@@ -89,7 +89,7 @@ func goStep(name string, p toolchain.Project, script string, args ...string) (to
 			{Name: "GOPROXY", Value: "off"},
 		},
 	}}
-	//GO
+	step.Go = true
 	return step, nil
 }
 

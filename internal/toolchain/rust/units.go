@@ -189,10 +189,10 @@ func (c *cargo) warnUncollected(artifacts []artifact, all []toolchain.Unit) {
 		for _, name := range append(top, below...) {
 			// Samples for the compiler are conventionally kept in ui.
 			if path := filepath.Join(dir, name); !collected[path] && !strings.HasPrefix(name, "ui/") && hasTests(path) {
-				d := event.Warnf(event.NoTests, "cargo builds none of this file's tests").
+				d := event.Warnf(event.NotCollected, "cargo builds none of this file's tests").
 					WithHelp("name it in a `mod` line or a [[test]] of Cargo.toml, or turn on the features that it needs")
 				d.File = path
-				_ = d //WARN
+				c.host.Warn(d)
 			}
 		}
 	}
