@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -51,20 +50,15 @@ func (a *app) root() *cobra.Command {
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.AddCommand(a.testCommand(), a.listCommand(), a.checkCommand(), a.buildCommand(), a.detectCommand(), a.whyCommand(), a.showCommand(), a.doctorCommand(), a.auditCommand(), a.cacheCommand(), a.dbCommand(), a.lspCommand())
+	root.AddCommand(a.initCommand(), a.mcpCommand())
+	a.addCompletions(root)
 	return root
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }
 
 // execute returns the exit code.
 func (a *app) execute(ctx context.Context, args []string) int {
 	root := a.root()
-	args, a.testArgs = normalise(root, args)
+	args, a.testArgs = normaliseTyped(root, args)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {

@@ -1,0 +1,132 @@
+package main
+
+import (
+	"context"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/assay-build/assay/internal/config"
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/pipeline"
+)
+
+// completionLimit is how long a shell may be kept waiting.
+const completionLimit = 5 * time.Second
+
+// normaliseTyped is normalise, but leaves alone the word that a shell wants completed.
+func normaliseTyped(root *cobra.Command, args []string) (own, forTests []string) {
+	if len(args) < 2 || args[0] != cobra.ShellCompRequestCmd && args[0] != cobra.ShellCompNoDescRequestCmd {
+		return normalise(root, args)
+	}
+	last := len(args) - 1
+	own, forTests = normalise(root, args[:last])
+	return append(own, args[last]), forTests
+}
+
+// addCompletions gives the commands' arguments and flags their choices.
+func (a *app) addCompletions(root *cobra.Command) {
+	const noFiles = cobra.ShellCompDirectiveNoFileComp
+	_ = root.MarkPersistentFlagDirname("directory") // The flag exists.
+	flags := map[string]cobra.CompletionFunc{
+		"name": a.completer(noFiles, testNames), "run": a.completer(noFiles, testNames), "skip": a.completer(noFiles, testNames),
+		"suite": a.completer(noFiles, suiteNames), "tool": a.completer(noFiles, toolNames),
+		"kind":    cobra.FixedCompletions([]string{"unit", "process", "http", "db"}, noFiles),
+		"sandbox": cobra.FixedCompletions([]string{string(pipeline.Auto), string(pipeline.Strict), string(pipeline.Off)}, noFiles),
+	}
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "test", "list", "why", "show", "audit":
+			cmd.ValidArgsFunction = a.completer(cobra.ShellCompDirectiveDefault, testTargets)
+		case "build":
+			cmd.ValidArgsFunction = a.completer(noFiles, actionNames)
+		}
+		for name, complete := range flags {
+			_ = cmd.RegisterFlagCompletionFunc(name, complete) // It fails where the command has no such flag.
+		}
+	}
+}
+
+// choices lists what a word could be. Completion has nowhere to tell of an error, so
+// there are then none.
+type choices func(ctx context.Context, s *pipeline.Session, typed string) []string
+
+func (a *app) completer(directive cobra.ShellCompDirective, list choices) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, typed string) (words []string, _ cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(cmd.Context(), completionLimit)
+		defer cancel()
+		_ = a.withSession(cmd, pipeline.Auto, func(s *pipeline.Session) error {
+			words = list(ctx, s, typed)
+			return nil
+		})
+		// A tab or a line break would end the word in cobra's protocol.
+		words = slices.DeleteFunc(words, func(word string) bool {
+			return word == "" || !strings.HasPrefix(word, typed) || strings.ContainsFunc(word, unicode.IsControl)
+		})
+		slices.Sort(words)
+		return slices.Compact(words), directive
+	}
+}
+
+func testNames(ctx context.Context, s *pipeline.Session, _ string) (names []string) {
+	entries, _, _ := s.List(ctx, pipeline.Request{})
+	for _, entry := range entries {
+		names = append(names, entry.Name)
+	}
+	return names
+}
+
+// testTargets offers ids, and once something is typed also folders, files and Go's test names.
+func testTargets(ctx context.Context, s *pipeline.Session, typed string) (targets []string) {
+	entries, _, _ := s.List(ctx, pipeline.Request{})
+	for _, entry := range entries {
+		if targets = append(targets, entry.ID); typed == "" {
+			continue
+		}
+		if entry.Tool == "go" {
+			targets = append(targets, entry.Name)
+		}
+		if file, err := filepath.Rel(s.Dir, filepath.Join(s.Root, entry.File)); err == nil && entry.File != "" {
+			targets = append(targets, file, filepath.Dir(file))
+			if dir := filepath.Dir(file); dir != "." {
+				targets = append(targets, "./"+dir)
+			}
+		}
+	}
+	return targets
+}
+
+func suiteNames(_ context.Context, s *pipeline.Session, _ string) (names []string) {
+	c, _ := config.Load(s.Root)
+	for _, rule := range c.Test.Rules {
+		if rule.Suite != nil {
+			names = append(names, rule.Suite.Name)
+		}
+	}
+	return names
+}
+
+func actionNames(_ context.Context, s *pipeline.Session, _ string) []string {
+	c, _ := config.Load(s.Root)
+	return slices.Collect(maps.Keys(c.Actions))
+}
+
+func toolNames(_ context.Context, s *pipeline.Session, _ string) (names []string) {
+	detected, _ := s.Detect(pipeline.Request{})
+	for _, p := range detected.Projects {
+		for _, tool := range []*event.Tool{p.TestRunner, p.BuildTool} {
+			if tool != nil {
+				names = append(names, tool.Name)
+			}
+		}
+		for _, tool := range p.CheckTools {
+			names = append(names, tool.Name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,121 @@
+package mcp
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/report"
+)
+
+const (
+	// answerLimit bounds an envelope, in bytes. frame is what its lists leave for the rest.
+	answerLimit = 32 << 10
+	frame       = 2 << 10
+	// entryLimit keeps one entry from taking the place of all others.
+	entryLimit = 8 << 10
+
+	shortened event.Code = "mcp.shortened"
+)
+
+// page is the room left in an answer, and what did not fit.
+type page struct {
+	room int
+	left []string
+	// cut says that an entry which is listed lacks a part.
+	cut bool
+}
+
+// fill shares an answer between its data and its diagnostics. It returns those that
+// fit, errors first, and then one that says what was left out.
+func fill(diagnostics []event.Diagnostic, data func(*page)) []event.Diagnostic {
+	slices.SortStableFunc(diagnostics, func(a, b event.Diagnostic) int { return cmp.Compare(gravity(a), gravity(b)) })
+	const half = (answerLimit - frame) / 2
+	p := &page{room: half}
+	kept := take(p, diagnostics, (*trimmer).diagnostic)
+	p.room += half
+	data(p)
+	kept = append(kept, take(p, diagnostics[len(kept):], (*trimmer).diagnostic)...)
+	p.leaveOut(len(diagnostics)-len(kept), "diagnostic")
+	if p.cut {
+		p.left = append(p.left, "parts of long texts and lists")
+	}
+	if p.left == nil {
+		return kept
+	}
+	return append(kept, event.Diagnostic{
+		Code: shortened, Severity: event.Info, Message: "left out of this answer: " + strings.Join(p.left, ", "),
+		Help: "ask for less, or run the command with --json; `assay show TEST` prints all of a test's output",
+	})
+}
+
+func isError(d event.Diagnostic) bool { return d.Severity == event.Error }
+
+func gravity(d event.Diagnostic) int {
+	return slices.Index([]event.Severity{event.Error, event.Warning, event.Info}, d.Severity)
+}
+
+func (p *page) leaveOut(count int, noun string) {
+	if count > 0 {
+		p.left = append(p.left, report.Plural(count, noun))
+	}
+}
+
+// take returns as many of the first entries as fit, each trimmed to entryLimit.
+func take[T any](p *page, entries []T, trim func(*trimmer, T) T) []T {
+	kept := []T{}
+	for _, whole := range entries {
+		entry, t := whole, trimmer{bytes: entryLimit, items: 64}
+		for size(entry) > entryLimit && t.items > 1 {
+			t = trimmer{bytes: t.bytes / 2, items: t.items / 2}
+			entry = trim(&t, whole)
+		}
+		if size(entry) > p.room {
+			break
+		}
+		p.room -= size(entry)
+		p.cut = p.cut || t.cut
+		kept = append(kept, entry)
+	}
+	return kept
+}
+
+// list is take for entries that are all of a kind.
+func list[T any](p *page, entries []T, noun string, trim func(*trimmer, T) T) []T {
+	kept := take(p, entries, trim)
+	p.leaveOut(len(entries)-len(kept), noun)
+	return kept
+}
+
+// size is at least the bytes that an entry adds to a list.
+func size[T any](entry T) int {
+	text, _ := json.Marshal(entry) // The types of events always encode.
+	return len(text) + len(",")
+}
+
+// trimmer shortens the texts and lists in one entry. It changes nothing that the entry points to.
+type trimmer struct {
+	bytes, items int
+	cut          bool
+}
+
+// text keeps both ends: a panic explains itself first, and a build last.
+func (t *trimmer) text(text string) string {
+	if len(text) <= t.bytes {
+		return text
+	}
+	t.cut = true
+	head, tail := strings.ToValidUTF8(text[:t.bytes/2], ""), strings.ToValidUTF8(text[len(text)-t.bytes/2:], "")
+	return fmt.Sprintf("%s\n[%d bytes left out]\n%s", head, len(text)-len(head)-len(tail), tail)
+}
+
+// first returns a copy of as many items as t allows.
+func first[T any](t *trimmer, items []T) []T {
+	t.cut = t.cut || len(items) > t.items
+	return slices.Clone(items[:min(len(items), t.items)])
+}
+
+func whole[T any](_ *trimmer, entry T) T { return entry }
