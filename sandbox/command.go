@@ -106,6 +106,8 @@ type Access struct {
 	// Surveyed says that every use fell in a survey, in which a tool looks at
 	// many files only to learn which there are.
 	Surveyed bool
+	// SurveyOps are those of Ops that fell only in surveys.
+	SurveyOps Op
 	// Execs counts the attempts to run a path in Command.Watch.
 	Execs int
 }

@@ -79,6 +79,11 @@ func (r *record) add(t target, ops Op) {
 		a = &Access{Path: t.path, Missing: t.kind == 0, Surveyed: true}
 		r.paths[t.path] = a
 	}
+	if r.surveying {
+		a.SurveyOps |= ops &^ a.Ops
+	} else {
+		a.SurveyOps &^= ops
+	}
 	a.Ops |= ops
 	a.Surveyed = a.Surveyed && r.surveying
 	if ops&Exec != 0 && r.watched[t.path] {

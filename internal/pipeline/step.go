@@ -16,6 +16,7 @@ import (
 	"github.com/assay-build/assay/graph"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/sandbox"
 )
 
 // stepReport is the small part of a step's outcome.
@@ -145,8 +146,17 @@ func (h *host) record(step toolchain.Step, j *job, answer actions.Answer, before
 func (h *host) everWritten(step toolchain.Step, raw executor.Outcome) []string {
 	name := fmt.Sprintf("step %s in %s", step.Name, step.Dir)
 	paths := h.made(name)
-	for _, path := range written(raw.Outcome, h.Root) {
-		paths = append(paths, h.path(path))
+	for _, a := range raw.Accesses {
+		if a.Ops&sandbox.Write == 0 || !under(h.Root, a.Path) {
+			continue
+		}
+		if paths = append(paths, a.Path); a.Missing {
+			// The sandbox reports nothing below a folder that the step made.
+			_ = filepath.WalkDir(a.Path, func(path string, _ os.DirEntry, _ error) error {
+				paths = append(paths, path)
+				return nil
+			})
+		}
 	}
 	slices.Sort(paths)
 	paths = slices.DeleteFunc(slices.Compact(paths), func(path string) bool {

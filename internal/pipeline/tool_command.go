@@ -106,6 +106,9 @@ func observeCommand(base tools, c toolchain.Command, env *environment, level san
 		if weight == toolchain.AsRead && !a.Missing && !isFolder(a.Path) {
 			a.Ops |= sandbox.Read
 		}
+		if weight == toolchain.Unlisted {
+			a.Ops = a.Ops&^(a.SurveyOps&sandbox.List) | sandbox.Stat
+		}
 		if weight != toolchain.Unused {
 			o.accesses = append(o.accesses, a)
 		}

@@ -55,6 +55,8 @@ const (
 	// AsRead covers a file's content although it was only looked at, as by a tool
 	// that has a cache of its own.
 	AsRead
+	// Unlisted is AsSeen, but leaves out the names in a folder that only a survey listed.
+	Unlisted
 	// Unused leaves it out. No verdict may be able to depend on it.
 	Unused
 )

@@ -127,7 +127,12 @@ func (m manager) scriptCommand(p toolchain.Project, args []string) toolchain.Com
 		c.Env, c.Readable = append(c.Env, toolchain.Variable{Name: "COREPACK_HOME", Value: home, Incidental: true}), append(c.Readable, home)
 	}
 	// Bundlers and tsc skip the files that they take to be unchanged.
-	c.Weigh = func(a sandbox.Access) toolchain.Weight { return max(weigh(a), toolchain.AsRead) }
+	c.Weigh = func(a sandbox.Access) toolchain.Weight {
+		if weigh(a) == toolchain.Unused {
+			return toolchain.Unused
+		}
+		return toolchain.AsRead
+	}
 	return c
 }
 

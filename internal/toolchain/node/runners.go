@@ -49,7 +49,7 @@ var (
 		name: "mocha", cmd: "npx mocha", configs: []string{".mocharc.*"},
 		switches: "-w --watch -p --parallel", valued: "-R --reporter -j --jobs",
 		start: func(dir string, args []string) []string {
-			own := []string{filepath.Join(dir, "bin", "mocha.js"), "--require", toolchain.Folder + "/mocha.cjs", "--no-parallel", "--no-watch", "--reporter=dot"}
+			own := []string{filepath.Join(dir, "bin", "mocha.js"), "--require", toolchain.Folder + "/mocha.cjs", "--no-parallel", "--watch=false", "--reporter=dot"}
 			return slices.Concat(own, args)
 		},
 	}
@@ -145,6 +145,8 @@ func weighListing(a sandbox.Access) toolchain.Weight {
 func weighTest(a sandbox.Access) toolchain.Weight {
 	if a.Surveyed && a.Ops&^(sandbox.Stat|sandbox.List) == 0 {
 		return toolchain.Unused
+	} else if a.SurveyOps&sandbox.List != 0 {
+		return toolchain.Unlisted
 	}
 	return weigh(a)
 }
