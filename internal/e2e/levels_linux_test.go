@@ -103,3 +103,37 @@ func TestWrites(t *testing.T) { os.WriteFile("out", nil, 0o644) }
 	p.expect(0, map[string]string{"TestQuiet": "cached", "TestWrites": "ran"})
 	p.expect(3, map[string]string{}, "--sandbox", "strict")
 }
+
+func TestActionOutputsAtEveryLevel(t *testing.T) {
+	needNamespaces(t)
+	for _, level := range []string{"namespaces", "observed", "none"} {
+		t.Run(level, func(t *testing.T) {
+			t.Parallel()
+			p := newProject(t, map[string]string{
+				"assay.toml": "[action.site]\nrun = [\"sh\", \"site.sh\"]\noutputs = [\"site\"]\n",
+				"site.sh":    "set -e; mkdir -p site/deep; for page in *.md; do echo \"$page\" >>site/deep/$page; test -s $page; done; ln -s deep site/link",
+				"a.md":       "a",
+			})
+			var args []string
+			switch level {
+			case "observed":
+				p.confine(level)
+			case "none":
+				args = []string{"--sandbox", "off"}
+			}
+			p.expectBuild("site=ran", "", args...)
+			p.expectBuild("site=cached", "", args...)
+			p.shell("rm -r site")
+			p.expectBuild("site=restored", "", args...)
+
+			// It starts without its old outputs, and what it no longer makes goes.
+			p.shell("mv a.md b.md; echo mine >site/notes")
+			p.expectBuild("site=ran", "", args...)
+			p.shell("test \"$(cat site/link/*)\" = b.md && test -s site/notes && rm site/notes")
+
+			p.shell(": >c.md")
+			p.expectBuild("site=failed exit=1", "exit status 1", args...)
+			p.shell("test ! -e site/deep/c.md")
+		})
+	}
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"path/filepath"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/assay-build/assay/actions"
@@ -12,12 +11,6 @@ import (
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/sandbox"
 )
-
-// link is a builder's use of the cluster.
-type link struct {
-	// failed keeps further calls from a cluster that failed one.
-	failed atomic.Bool
-}
 
 func (b *builder) connect() (err error) {
 	b.cluster, err = b.openCluster(b.config.Remote, b.request.Remote)
@@ -29,11 +22,11 @@ func (b *builder) disconnect() {
 	b.cluster = nil
 }
 
-func (b *builder) connected() bool { return b.cluster != nil && !b.failed.Load() }
+func (b *builder) connected() bool { return b.cluster != nil && !b.clusterFault.Load() }
 
 // fault tells of the cluster's first error, which fails the run if that needs a cluster.
 func (b *builder) fault(ctx context.Context, err error) {
-	if err != nil && ctx.Err() == nil && !b.failed.Swap(true) {
+	if err != nil && ctx.Err() == nil && !b.clusterFault.Swap(true) {
 		b.Warn(b.cluster.fault(err))
 	}
 }

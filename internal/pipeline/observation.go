@@ -17,7 +17,7 @@ import (
 
 // systemFolders hold files that every checkout on a machine reaches by the same
 // name, and whose modification times no test is taken to depend on.
-var systemFolders = strings.Fields("/bin /etc /lib /lib32 /lib64 /libx32 /nix /opt /run /sbin /snap /usr /var /System /Library /private")
+var systemFolders = strings.Fields("/bin /etc /lib /lib32 /lib64 /libx32 /nix /opt /run /sbin /selinux /snap /usr /var /System /Library /private")
 
 // observation is what one process tree was seen to do with the file system.
 type observation struct {

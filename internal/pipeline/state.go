@@ -144,7 +144,7 @@ func (l *look) walk(withSource bool, skipped []string) graph.File {
 func describePath(name string, before, now cas.Digest) string {
 	switch first, rest, _ := strings.Cut(name, " "); {
 	case name == checkoutName:
-		return "the checkout's path changed, and the test reads outside it"
+		return "the checkout's path changed, and the result can depend on it"
 	case name == dataName, name == treeName:
 		return "a file of the workspace changed"
 	case name == databaseName:
