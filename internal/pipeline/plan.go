@@ -32,6 +32,8 @@ type plan struct {
 	database *database
 	lasts    map[string]actions.Last
 	groups   []*group
+	// units are all that the runners found.
+	units []foundUnit
 	// selectable counts the tests before Shard and Failed narrowed them.
 	selectable int
 	notices    []event.Diagnostic
@@ -111,7 +113,7 @@ func (p *plan) readTargets() (err error) {
 
 // formAt forms the selection's actions for a sandbox level, and looks them up.
 func (p *plan) formAt(ctx context.Context, level sandbox.Level, found found) {
-	p.level, p.groups, p.selectable = level, nil, 0
+	p.level, p.groups, p.selectable, p.units = level, nil, 0, found.units
 	p.database = p.newDatabase(ctx, p.config.Postgres, level, p.jobs(), p.migrator(ctx, found.packages))
 	profiles := map[profileKey]*profile{}
 	for _, pkg := range found.packages {

@@ -193,12 +193,28 @@ func (p *plan) formCommand(t *task, applies, name string) {
 	}
 }
 
+// listedStart returns the last line, up to a target's, where a listed test starts.
+// One file's tests can be in several units.
+func (p *plan) listedStart(t target) (line int) {
+	if t.Line == 0 {
+		return 0
+	}
+	for _, u := range p.units {
+		for _, test := range u.Tests {
+			if test.Line <= t.Line && test.File == t.File {
+				line = max(line, test.Line)
+			}
+		}
+	}
+	return line
+}
+
 // choose marks the tests of a unit that the targets and names leave out.
 func (p *plan) choose(g *group, tests []test) {
 	chosen := make([]bool, len(tests))
 	for _, t := range p.targets {
 		// A line belongs to the last test that starts at or before it.
-		line := 0
+		line := p.listedStart(t)
 		for _, test := range tests {
 			if test.Line <= t.Line && p.path(test.File) == t.File {
 				line = max(line, test.Line)
