@@ -19,15 +19,19 @@ func build(ctx context.Context, host toolchain.Host, p toolchain.Project) ([]str
 	if err != nil {
 		return nil, err
 	}
+	usual, err := filepath.Abs(cmp.Or(os.Getenv("CARGO_TARGET_DIR"), filepath.Join(p.Dir, "target")))
+	if err != nil {
+		return nil, err
+	}
+	// If it appeared afterwards, it would change a listing that the build depends on.
+	if err := os.MkdirAll(usual, 0o777); err != nil {
+		return nil, err
+	}
 	outcome, r, err := c.run(ctx, c.step(""))
 	if err != nil {
 		return nil, err
 	} else if outcome.ExitCode != 0 || !r.finished {
 		return nil, c.failure(outcome, r)
-	}
-	usual, err := filepath.Abs(cmp.Or(os.Getenv("CARGO_TARGET_DIR"), filepath.Join(p.Dir, "target")))
-	if err != nil {
-		return nil, err
 	}
 	var paths []string
 	for _, a := range r.artifacts {
