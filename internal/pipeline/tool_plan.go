@@ -59,9 +59,9 @@ func (p *plan) find(ctx context.Context) (f found, err error) {
 		})
 	})
 	switch {
-	case err != nil:
+	case err != nil || p.request.vetOnly:
 		return f, err
-	case len(others) == 0 && !p.request.vetOnly:
+	case len(others) == 0:
 		return f, noModule
 	}
 	f.units, err = p.findUnits(ctx, others, len(f.packages) > 0 && forced == nil)
