@@ -11,6 +11,7 @@ import (
 	"github.com/assay-build/assay/executor/local"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/stamp"
+	"github.com/assay-build/assay/internal/toolchain"
 	"github.com/assay-build/assay/internal/toolchain/golang"
 	"github.com/assay-build/assay/sandbox"
 )
@@ -164,6 +165,10 @@ func (r *run) execute(ctx context.Context, t *task, binary golang.Binary) (*exec
 	}
 	if t.group.unit != nil {
 		x.tests, x.Results = r.readUnit(t, x.outcome)
+		// A tool's own scratch files are no writes of the test's.
+		x.outcome.Accesses = slices.DeleteFunc(x.outcome.Accesses, func(a sandbox.Access) bool {
+			return t.command.Weigh != nil && t.command.Weigh(a) == toolchain.Unused
+		})
 	} else {
 		x.Reading = t.group.pkg.Read(process, x.outcome)
 	}

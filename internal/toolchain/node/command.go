@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -34,9 +35,12 @@ func command(p toolchain.Project) toolchain.Command {
 	return toolchain.Command{Dir: p.Dir, Env: slices.Clip(env), Readable: slices.Concat(toolchain.Installation("node"), linked(p)), Weigh: weigh}
 }
 
-// weigh leaves out the folder where Vite puts a configuration for the time of loading it.
+// scratch matches the copy of a configuration that Vite makes to load it, and the
+// record of vitest's type check, which tsc compares with the sources' content.
+var scratch = regexp.MustCompile(`(/node_modules/\.vite-temp|\.timestamp-\d+-\w+\.mjs|/vitest/dist/tsconfig\.tmp\.tsbuildinfo)$`)
+
 func weigh(a sandbox.Access) toolchain.Weight {
-	if strings.Contains(a.Path+"/", "/node_modules/.vite-temp/") {
+	if scratch.MatchString(a.Path) {
 		return toolchain.Unused
 	}
 	return toolchain.AsSeen

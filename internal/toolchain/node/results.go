@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/url"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -77,6 +78,8 @@ func (f failure) word(root, file string, line int) *event.Failure {
 	}
 	if len(worded.Frames) > 0 {
 		worded.File, worded.Line = worded.Frames[0].File, worded.Frames[0].Line
+	} else if line == 0 {
+		worded.Line = syntaxLine(file, f.Message+"\n"+f.Stack)
 	}
 	switch {
 	case f.Kind == "focused":
@@ -89,6 +92,17 @@ func (f failure) word(root, file string, line int) *event.Failure {
 		worded.Code = event.Fault
 	}
 	return worded
+}
+
+// syntaxLine finds the line of a file that a parser's error names, or gives 0.
+func syntaxLine(file, text string) int {
+	place, err := regexp.Compile(`(?:^|[ /])` + regexp.QuoteMeta(filepath.Base(file)) + `(?::|: .*\()(\d+)`)
+	if err != nil {
+		return 0 // The name is not UTF-8.
+	}
+	match := append(place.FindStringSubmatch(text), "", "")
+	line, _ := strconv.Atoi(match[1])
+	return line
 }
 
 // frame matches "at f (PLACE)" and "at PLACE".

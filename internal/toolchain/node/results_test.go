@@ -32,6 +32,16 @@ func TestFrames(t *testing.T) {
 	}
 }
 
+func TestSyntaxLine(t *testing.T) {
+	for text, want := range map[string]int{
+		"/w/a.js: Unexpected token (2:1)": 2, "╭─[ a.js:3:8 ]": 3, "/w/a.js:4\n let = ;": 4, "/w/data.js:5": 0,
+	} {
+		if got := syntaxLine("/w/a.js", text); got != want {
+			t.Errorf("%q: got line %d, want %d", text, got, want)
+		}
+	}
+}
+
 func TestReadTSC(t *testing.T) {
 	found, ok := readTSC("/w", outcomeOf(2, "a (1).ts(2,3): error TS1: bad\r\n  because\r\nerror TS2: no inputs\r\n"))
 	want := []event.Diagnostic{

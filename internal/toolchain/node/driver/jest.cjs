@@ -85,7 +85,10 @@ function readTest(test) {
   if (status === 'failed') {
     const [detail] = test.failureDetails ?? [];
     const stack = report.plain(test.failureMessages.join('\n'));
-    result.failure = { ...report.failure(detail?.matcherResult ?? detail), stack, message: stack.split(/\n\s+at /)[0].replace(/^Error: /, '') };
+    const found = report.failure(detail?.matcherResult ?? detail);
+    // With both values the report draws its own diff.
+    const [message] = stack.replace(/^Error: /, '').split(found.expected === undefined ? /\n\s+at / : '\n');
+    result.failure = { ...found, stack, message };
   }
   return result;
 }
