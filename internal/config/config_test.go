@@ -172,7 +172,7 @@ func TestErrors(t *testing.T) {
 		{"[postgres]\nports = [1,\n65536]", 3, "65536 is not a port number"},
 		{"[postgres]\nports = [1, 1]", 2, "ports lists 1 twice"},
 		{"[service]\nport = 1", 2, "port takes a table, not a number"},
-		{"[service.'a/b']", 1, `"a/b" is not a valid name for a service`},
+		{"[service.'a/b']", 1, `"a/b" is not a valid service name`},
 		{"[service.a]\nport = '1'", 2, "port takes a port number, not a string"},
 		{"[service.a]\nport = 0", 2, "0 is not a port number"},
 		{"[service.a]\nrun = ['a']", 1, "[service.a] has no port"},

@@ -21,7 +21,7 @@ var patterns = sync.OnceValue(func() (p struct{ summary, ignored, panicked, valu
 	p.values = regexp.MustCompile("(?s)^(assertion `left == right` failed.*?)\n  left: (.*)\n right: (.*)$")
 	p.frame = regexp.MustCompile(`(?m)^ +\d+: (.*)\n +at (.+):(\d+):\d+$`)
 	p.compiler = regexp.MustCompile(`(?m)^(error(?:\[\w+\])?: .*)\n *--> (.+):(\d+):\d+$`)
-	p.cause = regexp.MustCompile(`(?m)(Error: .*)$|^(?:note: )?(test did not panic as expected|panic did not contain expected string|Test compiled successfully, but.*|Test executable succeeded, but.*)`)
+	p.cause = regexp.MustCompile(`(?m)(Error: .*)$|^(?:note: )?(test did not panic as expected|panic did not contain expected string|Test (?:compiled successfully|executable succeeded), but [^.]*)`)
 	return p
 })
 
