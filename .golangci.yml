@@ -1,6 +1,8 @@
 version: "2"
 linters:
   default: standard
+  disable:
+    - govet # scripts/test runs go vet itself.
   enable:
     - bodyclose
     - copyloopvar
@@ -28,7 +30,7 @@ linters:
       rules:
         # A package imports only those below it: see docs/architecture.md.
         core:
-          files: ["**/cas/**", "**/graph/**", "**/actions/**", "**/sandbox/**", "**/executor/**", "**/internal/store/**"]
+          files: ["**/cas/**", "**/graph/**", "**/actions/**", "**/sandbox/**", "**/executor/**", "**/internal/store/**", "**/internal/outputs/**", "**/internal/service/**"]
           deny:
             - pkg: github.com/assay-build/assay/internal/toolchain
             - pkg: github.com/assay-build/assay/internal/config
@@ -43,6 +45,13 @@ linters:
           files: ["**/internal/pipeline/**"]
           deny:
             - pkg: github.com/assay-build/assay/internal/report
+        faces:
+          files: ["!**/cmd/assay/**", "!**/internal/tui/**", "!**/internal/lsp/**", "!**/internal/mcp/**"]
+          deny:
+            - pkg: github.com/assay-build/assay/internal/tui
+            - pkg: github.com/assay-build/assay/internal/lsp
+            - pkg: github.com/assay-build/assay/internal/mcp
+            - pkg: github.com/assay-build/assay/internal/starter
         bbolt:
           files: ["!**/internal/store/**"]
           deny:
