@@ -30,8 +30,12 @@ func newTruth(module string) *truth {
 }
 
 var (
-	endings      = map[string]status{"pass": passed, "fail": failed, "skip": skipped}
-	runawaySigns = []string{"panic: test timed out", "out of memory", "cannot allocate memory", "fatal error: stack overflow"}
+	endings = map[string]status{"pass": passed, "fail": failed, "skip": skipped}
+	// The last is the runtime's own crash when its collector is refused memory. A test's nil pointer has more on the line.
+	runawaySigns = []string{
+		"panic: test timed out", "out of memory", "cannot allocate memory", "fatal error: stack overflow",
+		"SIGSEGV: segmentation violation\n",
+	}
 )
 
 // Write reads `go test -json` as it comes and keeps none of the tests' output,
