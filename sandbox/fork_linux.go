@@ -7,10 +7,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The functions here run in forked copies of the helper, which have one thread
-// and no working Go runtime. They must not allocate, grow the stack, store a
-// pointer or call anything but each other and syscall.RawSyscall6. All that
-// they need is prepared in a script.
+// The functions here run in forks of the helper, which have one thread and no
+// working Go runtime, and may share its memory. They must not allocate, grow
+// the stack, store a pointer or call anything but each other and
+// syscall.RawSyscall6. All that they need is prepared in a script.
 
 // news is what the forked processes tell the helper, in one atomic write.
 type news struct{ kind, value, detail int32 }
@@ -21,22 +21,45 @@ const (
 	newsEnded           // value is the wait status, detail says if any process is left
 )
 
-// forkReaper starts the parent of the command's first process, which is pid 1
-// if there is a pid namespace. Every signal must be blocked. The reaper shares
-// the helper's descriptors: that is how the helper gets the filter's listener.
+// beReaper is the life of the parent of the command's first process. It is pid 1
+// if there is a pid namespace, and has every signal blocked. It shares the
+// helper's descriptors: that is how the helper gets the filter's listener.
 //
 //go:nosplit
 //go:norace
 //go:nocheckptr
-func forkReaper(s *script) (pid int, errno syscall.Errno) {
-	flags := s.cloneFlags | unix.CLONE_FILES | unix.CLONE_PIDFD | uintptr(unix.SIGCHLD)
-	child, _, errno := syscall.RawSyscall6(unix.SYS_CLONE, flags, 0, uintptr(unsafe.Pointer(&s.pidfd)), 0, 0, 0)
-	if errno != 0 || child != 0 {
-		return int(child), errno
+func beReaper(s *script) {
+	s.fork = takeSteps(s, 0)
+	first, errno := forkFirst(s)
+	if errno != 0 {
+		tell(s, newsFailed, int32(errno), int32(s.fork))
+		exit()
 	}
-	first := uintptr(0)
+	reap(s, first)
+}
+
+// beFirst leads to the command's program.
+//
+//go:nosplit
+//go:norace
+func beFirst(s *script) {
+	takeSteps(s, s.fork+1)
+	exit()
+}
+
+// takeSteps returns the place of the fork, if it comes to one.
+//
+//go:nosplit
+//go:norace
+//go:nocheckptr
+func takeSteps(s *script, from int) int {
 	for i := range s.steps {
 		step := &s.steps[i]
+		if i < from {
+			continue
+		} else if step.role == roleFork {
+			return i
+		}
 		result, _, errno := syscall.RawSyscall6(step.call, step.args[0], step.args[1], step.args[2], step.args[3], step.args[4], 0)
 		if errno == unix.EINVAL && step.role == roleFilter {
 			// Before Linux 5.19, a signal makes the observer hear a call twice.
@@ -50,13 +73,8 @@ func forkReaper(s *script) (pid int, errno syscall.Errno) {
 		if step.role == roleFilter {
 			tell(s, newsListener, int32(result), 0)
 		}
-		if step.role == roleFork && result != 0 {
-			first = result
-			break
-		}
 	}
-	reap(s, first)
-	return 0, 0
+	return len(s.steps)
 }
 
 // reap collects orphans until the first process ends. If any process is left,

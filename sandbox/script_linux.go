@@ -18,11 +18,16 @@ type script struct {
 	steps      []step
 	cloneFlags uintptr
 	newsPipe   uintptr
+	// changesUser says that the first process must not share the helper's memory,
+	// which the kernel would then close to its observer.
+	changesUser bool
+	stacks      stacks
 	// pinned keeps in place what the steps' arguments point to.
 	pinned runtime.Pinner
 
 	// The kernel and the forked processes write here.
 	pidfd, status int32
+	fork          int
 	said          news
 }
 
@@ -74,9 +79,13 @@ func writeScript(j *job, l *layout, output, newsPipe int) (*script, error) {
 	if cmp.Or(argsErr, envErr, dirErr) != nil {
 		return nil, fmt.Errorf("cannot start %s: an argument, a variable or the folder holds a zero byte", j.Args[0])
 	}
-	s := &script{newsPipe: uintptr(newsPipe), steps: make([]step, 0, 2*lastSignal)}
+	s := &script{
+		cloneFlags: unix.CLONE_FILES | unix.CLONE_PIDFD | uintptr(unix.SIGCHLD),
+		newsPipe:   uintptr(newsPipe), steps: make([]step, 0, 2*lastSignal),
+	}
+	s.pinned.Pin(s)
 	s.prepareReaper(j)
-	s.add(roleFork, "fork", unix.SYS_CLONE, uintptr(unix.SIGCHLD))
+	s.add(roleFork, "fork", unix.SYS_CLONE)
 
 	// Standard input is the helper's, which is /dev/null.
 	s.add(roleNeeded, "redirect the output", unix.SYS_DUP3, uintptr(output), 1)
@@ -102,7 +111,7 @@ func (s *script) prepareReaper(j *job) {
 	s.dieWithParent()
 	s.add(roleNeeded, "start a session", unix.SYS_SETSID)
 	if j.Isolated {
-		s.cloneFlags = unix.CLONE_NEWPID
+		s.cloneFlags |= unix.CLONE_NEWPID
 		proc := s.text("proc")
 		s.add(roleNeeded, "mount /proc", unix.SYS_MOUNT, proc, s.text("/proc"), proc, unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC)
 	} else {
@@ -124,7 +133,7 @@ func (s *script) prepareReaper(j *job) {
 func (s *script) dropPrivileges(j *job) {
 	root := os.Geteuid() == 0
 	if !j.Isolated {
-		if j.Server && root {
+		if s.changesUser = j.Server && root; s.changesUser {
 			s.add(roleOptional, "", unix.SYS_SETGROUPS)
 			s.add(roleNeeded, "change the server's group", unix.SYS_SETGID, nobody)
 			s.add(roleNeeded, "change the server's user", unix.SYS_SETUID, nobody)

@@ -31,21 +31,22 @@ func startTree(j *job, l *layout, output int, opened *descriptors) (*tree, error
 	if err != nil {
 		return nil, err
 	}
-	defer s.pinned.Unpin()
 
 	var all, before unix.Sigset_t
 	for i := range all.Val {
 		all.Val[i] = ^all.Val[i]
 	}
 	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &all, &before); err != nil {
+		s.pinned.Unpin()
 		return nil, fmt.Errorf("cannot block signals: %w", err)
 	}
 	reaper, errno := forkReaper(s)
 	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil)
 	if errno != 0 {
+		s.pinned.Unpin()
 		return nil, fmt.Errorf("cannot fork: %w", errno)
 	}
-	t := &tree{script: s, reaper: reaper, pidfd: noDescriptor, news: pipe[0]}
+	t := &tree{script: s, reaper: int(reaper), pidfd: noDescriptor, news: pipe[0]}
 	// Before Linux 5.2 the kernel ignores the request for a pidfd.
 	if s.pidfd > 0 {
 		t.pidfd = int(s.pidfd)
@@ -79,6 +80,7 @@ func (t *tree) survivors(h *host) (count int) {
 // time. Only children are signalled, whose ids cannot be reused before they are
 // waited for.
 func (t *tree) end(h *host) {
+	defer t.script.pinned.Unpin()
 	for doomed := []process{{pid: t.reaper}}; len(doomed) > 0; doomed = h.processes()[os.Getpid()] {
 		var killed []int
 		for _, p := range doomed {
