@@ -57,6 +57,10 @@ linters:
           deny:
             - pkg: go.etcd.io/bbolt
               desc: internal/store is the one owner of bbolt
+  exclusions:
+    rules:
+      # These functions share one type, so they cannot drop a result.
+      - { path: 'sandbox/.*_test\.go', linters: [unparam], text: 'always nil' }
 formatters:
   enable:
     - gofmt

@@ -135,7 +135,7 @@ func diagnostic(t *testing.T, err error) event.Diagnostic {
 }
 
 func TestErrors(t *testing.T) {
-	const rule = "[[test.rule]]\n"
+	const rule, action = "[[test.rule]]\n", "[action.a]\nrun = ['a']\n"
 	for _, c := range []struct {
 		text    string
 		line    int
@@ -177,6 +177,14 @@ func TestErrors(t *testing.T) {
 		{"[service.a]\nport = 0", 2, "0 is not a port number"},
 		{"[service.a]\nrun = ['a']", 1, "[service.a] has no port"},
 		{"[service.a]\nport = 1", 1, "[service.a] has no command"},
+		{"[action.a]", 1, "[action.a] has no command"},
+		{action + "outputs = ['../x']", 3, `"../x" cannot be an output`},
+		{action + "outputs = ['.git/x']", 3, `".git/x" cannot be an output`},
+		{action + "needs = ['b']", 1, `needs names "b", and there is no such action`},
+		{action + "needs = ['a']", 1, "these actions need each other: a"},
+		{action + "outputs = ['x']\n[action.b]\nrun = ['b']\noutputs = ['./x']", 4, "x is an output of both a and b"},
+		{action + "outputs = ['x']\n[action.b]\nrun = ['b']\noutputs = ['x/y']", 4, "x/y lies in x, which is an output of a"},
+		{"[suite.a]\ndefault = false", 1, "[suite.a] does not say which tests it has"},
 		{rule + "timeout = 5m", 2, "invalid TOML: strings must be quoted"},
 		{"\xff\xfe[\x00t\x00", 0, "assay.toml is not UTF-8 text: it may be UTF-16 or another encoding"},
 		{"[\x00t\x00", 0, "assay.toml is not UTF-8 text: it may be UTF-16 or another encoding"},

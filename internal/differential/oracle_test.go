@@ -22,9 +22,10 @@ func TestOracleSurvivesWreckedTests(t *testing.T) {
 			code:  "func TestA(t *testing.T) { t.Run(`sub`, func(t *testing.T) {}); t.Skip() }\nfunc TestB(t *testing.T) { panic(1) }\nfunc TestC(t *testing.T) {}",
 			tests: map[testID]status{"./p:TestA": skipped, "./p:TestB": failed},
 		},
-		"vet":    {code: "func TestA(t *testing.T) { t.Logf(`%d`, `s`) }", unbuilt: true},
-		"hang":   {code: "func TestA(t *testing.T) { select {} }", timeout: "100ms", runaway: true},
-		"memory": {code: "var sink []byte\nfunc TestA(t *testing.T) { sink = make([]byte, 1500<<20) }", runaway: true},
+		"vet":  {code: "func TestA(t *testing.T) { t.Logf(`%d`, `s`) }", unbuilt: true},
+		"hang": {code: "func TestA(t *testing.T) { select {} }", timeout: "100ms", runaway: true},
+		// Linux lets a mapping that replaces a reserved one pass the limit, and refuses a later one.
+		"memory": {code: "var sink [][]byte\nfunc TestA(t *testing.T) { for range 100 { sink = append(sink, make([]byte, 100<<20)) } }", runaway: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if name == "memory" && runtime.GOOS != "linux" {

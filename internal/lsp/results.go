@@ -145,7 +145,7 @@ func watchStore(ctx context.Context, dir string, changed func()) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-watcher.Errors: //nolint:errcheck // Whatever was lost, the caller reads again and starts a new watch.
+		case <-watcher.Errors: // Whatever was lost, the caller reads again and starts a new watch.
 			return
 		case e := <-watcher.Events:
 			if e.Name == dir && e.Has(fsnotify.Remove|fsnotify.Rename) {

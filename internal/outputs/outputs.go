@@ -16,7 +16,7 @@ import (
 const (
 	// File is the archive's name in the action's folder.
 	File = "outputs.tar"
-	// InPlace, among a wrapped command's variables, says that it sees the real
+	// InPlace is the variable that tells a wrapped command that it sees the real
 	// workspace and so must remove nothing.
 	InPlace = "ASSAY_IN_PLACE=1"
 )

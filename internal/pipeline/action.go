@@ -59,12 +59,12 @@ func (a *declared) at(d event.Diagnostic) event.Diagnostic {
 }
 
 func (b *builder) form(a *declared) (err error) {
-	rules := config.Settings{Sandbox: true, Clock: config.DefaultClock, Env: a.Action.Env, PassEnv: a.PassEnv}
+	rules := config.Settings{Sandbox: true, Clock: config.DefaultClock, Env: a.Env, PassEnv: a.PassEnv}
 	command := toolchain.Command{Args: a.Wrap(a.Run, false), Dir: b.Root, Wanted: []string{outputs.File}}
 	if a.job, err = b.newJob("action "+a.report.Name, command, b.base(), rules); err != nil {
 		return err
 	}
-	if a.job.outputs = a.Absolute(); b.cluster != nil {
+	if a.outputs = a.Absolute(); b.cluster != nil {
 		b.cluster.hideHeaders(a.env)
 	}
 	return a.MakeFolders()

@@ -33,7 +33,7 @@ type product struct {
 // produce runs an action on a worker if one will have it, and else here.
 func (b *builder) produce(ctx context.Context, a *declared, before state) (made product, err error) {
 	for _, dir := range a.Folders() {
-		before.Path(besidePrefix + b.Session.name(dir))
+		before.Path(besidePrefix + b.name(dir))
 	}
 	if made = b.produceAway(ctx, a); made.receipt == nil {
 		made, err = b.produceHere(ctx, a, before, a.Command)
@@ -126,7 +126,7 @@ func (b *builder) traceOf(a *declared, before state, made *product) *actions.Tra
 	seen := observeCommand(a.tools, a.Command, a.env, a.box.Level(), made.Outcome)
 	seen.byTool, seen.beside = false, folders
 	seen.accesses = a.inputs(seen.accesses)
-	after := b.freshLook(a.job.outputs)
+	after := b.freshLook(a.outputs)
 	paths, err := seen.digest(before, after)
 	switch text := string(made.Data); {
 	case made.uncached != "":
@@ -152,7 +152,7 @@ func (a *declared) inputs(accesses []sandbox.Access) []sandbox.Access {
 	folders := a.Folders()
 	return slices.DeleteFunc(slices.Clone(accesses), func(access sandbox.Access) bool {
 		return access.Ops&sandbox.List == 0 && slices.Contains(folders, access.Path) ||
-			slices.ContainsFunc(a.job.outputs, func(output string) bool { return under(output, access.Path) })
+			slices.ContainsFunc(a.outputs, func(output string) bool { return under(output, access.Path) })
 	})
 }
 

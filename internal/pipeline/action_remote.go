@@ -66,7 +66,7 @@ func (b *builder) produceAway(ctx context.Context, a *declared) product {
 func (b *builder) send(ctx context.Context, a *declared) (_ product, why string) {
 	if a.box.Level() == sandbox.None {
 		return product{}, "the sandbox is off"
-	} else if b.cluster.holdsSecret(a.env, a.Action.Env) {
+	} else if b.cluster.holdsSecret(a.env, a.Env) {
 		return product{}, "secrets among its variables are not sent to the cluster"
 	}
 	action, sent := b.actionOf(a, a.Command), time.Now()
@@ -84,7 +84,7 @@ func (b *builder) send(ctx context.Context, a *declared) (_ product, why string)
 	if b.fault(ctx, err); err != nil {
 		return product{}, ""
 	}
-	c := &receipt{answer: answer, batchOutcome: &answer.Outcomes[0], sent: sent, look: b.freshLook(a.job.outputs)}
+	c := &receipt{answer: answer, batchOutcome: &answer.Outcomes[0], sent: sent, look: b.freshLook(a.outputs)}
 	made := product{Outcome: c.Outcome, receipt: c}
 	made.Started, made.Files, made.Output = sent, c.files(), []byte(a.env.redact(string(c.Outcome.Output)))
 	if made.Archive, err = a.judge(made.Outcome); c.Problem != "" {

@@ -41,7 +41,8 @@ func (r *run) newWork(g *group) *work {
 	for _, t := range g.tasks {
 		if t.held != nil {
 			continue
-		} else if r.reusable(t) && r.recallProfile(g, t.answer) {
+		}
+		if r.reusable(t) && r.recallProfile(g, t.answer) {
 			w.hits = append(w.hits, t)
 		} else {
 			w.misses = append(w.misses, t)

@@ -71,7 +71,6 @@ func isSQL(name string) bool { return strings.EqualFold(path.Ext(name), ".sql") 
 // schemas lists the dumps, and the folders of SQL in or at a folder named for migrations.
 func schemas(root fs.FS) (found []string) {
 	inMigrations := regexp.MustCompile(`(?i)(^|/)(migrations?|migrate)(/|$)`)
-	// The function returns no error, and what cannot be read holds no schema.
 	_ = fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
 		base, dir := path.Base(name), path.Dir(name)
 		switch {
@@ -91,7 +90,7 @@ func schemas(root fs.FS) (found []string) {
 		case base == "schema.sql" || base == "structure.sql":
 			found = append(found, name)
 		}
-		return nil
+		return nil //nolint:nilerr // What cannot be read holds no schema.
 	})
 	return found
 }

@@ -58,13 +58,14 @@ func readTest(p toolchain.Project, test toolchain.Test, outcome toolchain.Outcom
 		File:    test.File, Line: test.Line, Output: string(outcome.Output),
 	}
 	f := &event.Failure{Code: event.AssertionFailed, Message: "make test ended with status " + strconv.Itoa(outcome.ExitCode), File: test.File, Line: test.Line}
-	if outcome.ExitCode != 0 {
+	switch {
+	case outcome.ExitCode != 0:
 		if found := errorsIn(p.Dir, r.Output); found != nil {
 			f.Message, f.File, f.Line = found[0].Message, found[0].File, found[0].Line
 		}
-	} else if regexp.MustCompile("^make: Nothing to be done for ['`]test'").MatchString(r.Output) {
+	case regexp.MustCompile("^make: Nothing to be done for ['`]test'").MatchString(r.Output):
 		f.Code, f.Message = event.NoTests, "make test ran no command"
-	} else {
+	default:
 		return r
 	}
 	r.Verdict.Status, r.Verdict.Failure = event.Failed, f

@@ -89,7 +89,7 @@ func ownFiles(dir string, skip func(path string) bool) (files []string) {
 		case entry.Name()[0] == '.' || slices.Contains([]string{modules, "bower_components", "vendor"}, entry.Name()) || skip(path):
 			return fs.SkipDir
 		}
-		return nil // A folder that cannot be read has no files.
+		return nil //nolint:nilerr // A folder that cannot be read has no files.
 	})
 	return files
 }
