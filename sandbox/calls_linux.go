@@ -1,6 +1,8 @@
 package sandbox
 
 import (
+	"path"
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -27,7 +29,7 @@ var handlers = sync.OnceValue(func() *handlerTable {
 	t[unix.SYS_SENDMSG] = func(c *call) { c.send(1) }
 	t[unix.SYS_SENDMMSG] = func(c *call) { c.send(c.int(2)) }
 
-	t.blind("it used io_uring", unix.SYS_IO_URING_SETUP)
+	t[unix.SYS_IO_URING_SETUP] = (*call).setUpRing
 	t.blind("it opened files without naming them", unix.SYS_OPEN_BY_HANDLE_AT, unix.SYS_FANOTIFY_INIT)
 	t.blind("it changed its root folder", unix.SYS_CHROOT, unix.SYS_PIVOT_ROOT)
 	t.blind("it entered another namespace", unix.SYS_SETNS)
@@ -45,6 +47,18 @@ func (t *handlerTable) set(h handler, numbers ...int) {
 
 func (t *handlerTable) blind(why string, numbers ...int) {
 	t.set(func(c *call) { c.giveUp(why) }, numbers...)
+}
+
+// setUpRing refuses io_uring to the programs built on libuv, which asks for a ring
+// whenever it starts and does the same work without one. What any other program
+// does through a ring cannot be seen.
+func (c *call) setUpRing() {
+	n, err := unix.Readlinkat(c.host.proc, c.inProc("exe"), c.buffer[:])
+	if err == nil && slices.Contains([]string{"node", "nodejs", "cmake", "ctest"}, path.Base(string(c.buffer[:n]))) {
+		c.refusal = unix.ENOSYS
+	} else {
+		c.giveUp("it used io_uring")
+	}
 }
 
 func (t *handlerTable) addFiles() {

@@ -252,7 +252,26 @@ func TestUnobserved(t *testing.T) {
 	})
 }
 
+func TestNodeIsRefusedARing(t *testing.T) {
+	atLevels(t, observingLevels, func(f *fixture) {
+		c := f.act("ring")
+		c.Args[0] = f.path("node")
+		if err := os.WriteFile(c.Args[0], must(os.ReadFile(self())), 0o755); err != nil {
+			f.Fatal(err)
+		}
+		if outcome, _ := f.run(c); outcome.Unobserved != "" {
+			f.Errorf("unobserved: %s", outcome.Unobserved)
+		}
+	})
+}
+
 func init() {
+	acts["ring"] = func([]string) error {
+		if _, _, errno := unix.Syscall(unix.SYS_IO_URING_SETUP, 0, 0, 0); errno != unix.ENOSYS {
+			return fmt.Errorf("got %w, want ENOSYS", errno)
+		}
+		return nil
+	}
 	acts["undumpable"] = func([]string) error {
 		return errors.Join(unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), opens("a", unix.O_RDONLY)())
 	}

@@ -23,8 +23,6 @@ const installNode = "Install Node.js 20 or later with your system's package mana
 // command is what all of a project's commands in the sandbox share.
 func command(p toolchain.Project) toolchain.Command {
 	env := append(toolchain.Passed("NODE_OPTIONS", "NODE_PATH"),
-		// What libuv reads through io_uring cannot be observed.
-		toolchain.Variable{Name: "UV_USE_IO_URING", Value: "0"},
 		// These caches lie in node_modules, and some go by modification times.
 		toolchain.Variable{Name: "BABEL_DISABLE_CACHE", Value: "1"},
 		toolchain.Variable{Name: "JITI_CACHE", Value: "false"},

@@ -112,9 +112,8 @@ func checkPyright(ctx context.Context, host toolchain.Host, p toolchain.Project,
 	}
 	c.adjust = func(step *toolchain.Step) {
 		step.Readable = append(step.Readable, toolchain.Installation("node")...)
-		// Reads through io_uring cannot be observed, and the wrapper from PyPI would look for updates.
-		step.Env = append(step.Env, toolchain.Variable{Name: "UV_USE_IO_URING", Value: "0"},
-			toolchain.Variable{Name: "PYRIGHT_PYTHON_IGNORE_WARNINGS", Value: "1"})
+		// The wrapper from PyPI would look for updates.
+		step.Env = append(step.Env, toolchain.Variable{Name: "PYRIGHT_PYTHON_IGNORE_WARNINGS", Value: "1"})
 	}
 	return c.run(ctx, host, p, python)
 }

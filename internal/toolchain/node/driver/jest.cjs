@@ -32,7 +32,7 @@ function shareHasteMaps(maps) {
     haste.build = async () => {
       if (given) return { ...(await build()), moduleMap: HasteMap.getModuleMapFromJSON(given) };
       if (order.file) return build();
-      const built = await build().finally(report.survey());
+      const built = await report.surveyed(build);
       const map = built.moduleMap.toJSON();
       maps[key] = { ...map, duplicates: map.duplicates.sort(byName), map: map.map.sort(byName), mocks: map.mocks.sort(byName) };
       return built;

@@ -26,6 +26,15 @@ function survey() {
   };
 }
 
+async function surveyed(search) {
+  const end = survey();
+  try {
+    return await search();
+  } finally {
+    end();
+  }
+}
+
 const plain = (text) => util.stripVTControlCharacters(String(text ?? ''));
 const wanted = (name) => name.includes(order.name);
 const write = (report) => writeFileSync(path.join(__dirname, 'report'), stringify(report));
@@ -81,4 +90,4 @@ function list(files, shared) {
 // failures are those of the file as a whole.
 const finish = (tests, failures) => write({ ended: true, tests: tests.filter((test) => wanted(test.name)), failures });
 
-module.exports = { order, updating, separator, survey, plain, wanted, failure, focused, snapshotFailures, overhear, list, finish };
+module.exports = { order, updating, separator, survey, surveyed, plain, wanted, failure, focused, snapshotFailures, overhear, list, finish };

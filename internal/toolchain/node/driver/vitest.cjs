@@ -11,7 +11,7 @@ const { order } = report;
 function surveyGlobs(vitest, keep) {
   for (const project of vitest.projects) {
     const glob = project.globFiles?.bind(project);
-    if (glob) project.globFiles = async (...args) => (await glob(...args).finally(report.survey())).filter(keep);
+    if (glob) project.globFiles = async (...args) => (await report.surveyed(() => glob(...args))).filter(keep);
   }
 }
 
