@@ -40,6 +40,7 @@ func main() {
 	flags := flag.String("flags", "", "flags for every runner, such as -short")
 	flag.StringVar(&b.assay, "assay", "assay", "the binary to time")
 	flag.StringVar(&b.server, "server", "", "the URL of a PostgreSQL server that pgtestdb may fill")
+	flag.StringVar(&b.top, "keep", "", "work in this absolute `folder` and keep it, so that the next benchmark there starts warm")
 	flag.IntVar(&b.runs, "runs", 9, "runs of each runner in a case")
 	flag.IntVar(&b.commits, "commits", 50, "commits to replay")
 	flag.Usage = func() {
@@ -61,17 +62,24 @@ func main() {
 }
 
 func (b *bench) main(repo, shape string, names []string) (err error) {
-	if b.top, err = os.MkdirTemp("", "benchmark"); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(b.top)) }()
-	b.dir = filepath.Join(b.top, "work")
-	if repo != "" {
-		err = b.must(b.top, "cp", "-a", repo, b.dir)
-	} else if shape != "" {
-		if _, err = fmt.Sscanf(shape, "%dx%d", &b.packages, &b.tests); err == nil {
-			err = b.generate()
+	if b.top == "" {
+		if b.top, err = os.MkdirTemp("", "benchmark"); err != nil {
+			return err
 		}
+		defer func() { err = errors.Join(err, os.RemoveAll(b.top)) }()
+	}
+	b.dir = filepath.Join(b.top, "work")
+	if shape != "" {
+		if _, err = fmt.Sscanf(shape, "%dx%d", &b.packages, &b.tests); err != nil {
+			return err
+		}
+	}
+	switch _, absent := os.Stat(b.dir); {
+	case absent == nil:
+	case repo != "":
+		err = errors.Join(os.MkdirAll(b.top, 0o755), b.must(b.top, "cp", "-a", repo, b.dir))
+	case shape != "":
+		err = b.generate()
 	}
 	for _, name := range names {
 		if err == nil {
