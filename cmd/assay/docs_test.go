@@ -28,7 +28,7 @@ func readAll(t *testing.T, patterns ...string) string {
 	return all.String()
 }
 
-func TestEveryCommandFlagAndCodeIsInTheManual(t *testing.T) {
+func TestEveryCommandFlagSettingAndCodeIsInTheManual(t *testing.T) {
 	manual := readAll(t, "../../docs/*.md")
 	var visit func(cmd *cobra.Command)
 	visit = func(cmd *cobra.Command) {
@@ -45,6 +45,16 @@ func TestEveryCommandFlagAndCodeIsInTheManual(t *testing.T) {
 		}
 	}
 	visit(newApp(io.Discard, io.Discard).root())
+
+	settings := regexp.MustCompile(`"(\w+)": +(?:into|optional)\(`).FindAllStringSubmatch(readAll(t, "../../internal/config/*.go"), -1)
+	if len(settings) == 0 {
+		t.Error("no setting was found")
+	}
+	for _, setting := range settings {
+		if !strings.Contains(manual, "`"+setting[1]+"`") && !strings.Contains(manual, "\n"+setting[1]+" = ") {
+			t.Errorf("the setting %s is missing", setting[1])
+		}
+	}
 
 	codes := regexp.MustCompile(`Code += "(.+)"`).FindAllStringSubmatch(readAll(t, "../../internal/event/*.go", "../../executor/postgres/internal/problem/*.go"), -1)
 	if len(codes) == 0 {
