@@ -5,6 +5,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"path/filepath"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/assay-build/assay/cas"
@@ -28,6 +30,7 @@ func (p *Provider) fill(ctx context.Context, s *supply, target migration.Target,
 		}
 	}()
 	files := p.plan()
+	target.Alias, target.All = p.options.Database, slices.Concat(files.Migrations, files.Seeds)
 	if err := target.Apply(ctx, files.Migrations...); err != nil {
 		return key, err
 	}
@@ -54,12 +57,22 @@ func (p *Provider) fill(ctx context.Context, s *supply, target migration.Target,
 
 func (p *Provider) migrate(ctx context.Context, s *supply, target migration.Target) (key string, err error) {
 	lease := newLease(p, func() (leased, error) { return leased{clone: clone.Draft(target.Config)}, nil })
+	var refused atomic.Pointer[event.Diagnostic]
+	if target.Shared {
+		lease.endpoint.Allows = func(sql string) bool {
+			d := target.Trespass(sql)
+			refused.CompareAndSwap(nil, d)
+			return d == nil
+		}
+	}
 	key, err = p.options.Migrator.Run(ctx, lease)
 	result := lease.End(ctx, "")
 	var diagnostic event.Diagnostic
 	switch {
 	case result.Broken != nil:
 		return "", result.Broken
+	case refused.Load() != nil:
+		return "", *refused.Load()
 	case errors.As(err, &diagnostic):
 		// The caller's own code says whether the project or assay is at fault.
 		return "", err
@@ -73,7 +86,7 @@ func (p *Provider) migrate(ctx context.Context, s *supply, target migration.Targ
 		return "", event.Errorf(problem.Migration, "the migration ended without connecting to its database").
 			WithHelp("Have it read DATABASE_URL, or put {database_url} among its arguments.")
 	case result.Unobserved != "":
-		s.unobserved = "the migration" + readsFiles
+		s.unobserved = "in the migration, " + result.Unobserved
 	}
 	return key, nil
 }

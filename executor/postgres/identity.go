@@ -16,7 +16,7 @@ import (
 )
 
 // format changes whenever the same files would give another template.
-const format = "1"
+const format = "2"
 
 // mode is how actions are kept apart.
 type mode string

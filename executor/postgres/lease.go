@@ -180,7 +180,7 @@ func (l *Lease) conclude(ctx context.Context, keep string) Result {
 	result := Result{Connected: true, Errors: log.Errors, Statements: log.Statements}
 	database, err := l.database.wait(ctx)
 	if problem.Is(err, problem.Migration) {
-		result.Migration = err
+		result.Migration = problem.Quote(err)
 		return result
 	} else if err != nil {
 		result.Broken = coded(ctx, err)
@@ -189,6 +189,8 @@ func (l *Lease) conclude(ctx context.Context, keep string) Result {
 	result.Identity, result.Unobserved = database.identity, database.unobserved
 	if log.ReadsFiles {
 		result.Unobserved = "a statement" + readsFiles
+	} else if log.Incomplete {
+		result.Unobserved = "a statement is too long to tell whether it" + readsFiles
 	}
 	result.GaveUp = l.leftLate || l.left && !l.served
 	if log.Vanished {

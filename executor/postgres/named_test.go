@@ -1,6 +1,8 @@
 package postgres_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -180,4 +182,74 @@ func moveKept(t *testing.T, dir string) string {
 	to := t.TempDir()
 	check(t, os.Rename(filepath.Join(dir, "kept"), filepath.Join(to, "kept")))
 	return to
+}
+
+// migrationError builds a template, and returns what was wrong with the migrations.
+func migrationError(t *testing.T, options postgres.Options) error {
+	t.Helper()
+	provider := open(t, options)
+	a := begin(t, provider)
+	_, _ = a.dial() // The result says why it failed.
+	result := a.End(t.Context(), "")
+	check(t, errors.Join(result.Broken, provider.Close()))
+	return result.Migration
+}
+
+func TestMigrationsLeaveRealDatabasesAlone(t *testing.T) {
+	options, superuser := named.options(t), namedServer(t).superuser(t)
+	options.Database = "app_real"
+	run(t, superuser, "CREATE DATABASE app_real OWNER "+owner)
+	defer run(t, superuser, "DROP DATABASE app_real")
+	options.Migrations = write(t, map[string]string{"1.sql": `ALTER DATABASE app_real SET work_mem = '7MB';
+		REVOKE TEMP ON DATABASE "app_real" FROM PUBLIC; COMMENT ON DATABASE app_real IS 'x';
+		ALTER ROLE CURRENT_USER IN DATABASE app_real SET jit = off;`})
+	once(t, options, "SHOW work_mem", "7MB")
+
+	for _, sql := range []string{"DROP DATABASE app_real", "GRANT ALL ON DATABASE app_real, other TO PUBLIC", "CREATE DATABASE other"} {
+		options.Migrations = write(t, map[string]string{"1.sql": "SELECT 1;\n" + sql})
+		var d event.Diagnostic
+		if err := migrationError(t, options); !errors.As(err, &d) || d.Line != 2 || !strings.Contains(d.Message, "not assay's") {
+			t.Errorf("%s: got %v", sql, err)
+		}
+	}
+
+	options.Migrations, options.Migrator = "", migrator("", "", nil)
+	options.Migrator.Run = func(ctx context.Context, lease *postgres.Lease) (string, error) {
+		url, err := attach(lease)
+		if err != nil {
+			return "", err
+		}
+		conn, err := pgconn.Connect(ctx, url)
+		if err != nil {
+			return "", err
+		}
+		return "key", admin.Exec(ctx, conn, "SELECT 1; ALTER DATABASE app_real SET work_mem = '7MB'")
+	}
+	diagnosed(t, migrationError(t, options), problem.Migration, "not assay's")
+	expect(t, superuser, `SELECT datacl IS NULL, shobj_description(oid, 'pg_database') IS NULL,
+		(SELECT count(*) FROM pg_db_role_setting WHERE setdatabase = d.oid) FROM pg_database d WHERE datname = 'app_real'`, "t t 0")
+	_, err := open(t, options).Clean(t.Context())
+	check(t, err)
+}
+
+func TestEditedRoleIsNotTakenForTheOldOne(t *testing.T) {
+	options := named.options(t)
+	const later = "; ALTER ROLE clerk CREATEDB; CREATE ROLE desk; GRANT desk TO clerk;"
+	migrate := func(attributes string) error {
+		options.Migrations = write(t, map[string]string{"1.sql": "CREATE ROLE staff; CREATE ROLE clerk " + attributes + later})
+		return migrationError(t, options)
+	}
+	const same = "LOGIN PASSWORD '" + secret + "' IN ROLE staff"
+	check(t, migrate(same))
+	check(t, migrate("WITH "+same))
+	for attributes, says := range map[string]string{
+		same + " NOINHERIT":                    "lacks NOINHERIT",
+		"LOGIN":                                "has IN ROLE staff",
+		"LOGIN PASSWORD 'other' IN ROLE staff": "has another password",
+	} {
+		diagnosed(t, migrate(attributes), problem.Migration, `"clerk"`, says)
+	}
+	expect(t, namedServer(t).superuser(t), "SELECT count(*) FROM pg_roles WHERE rolname LIKE 'assay_probe%'", "0")
+	_, err := open(t, options).Clean(t.Context())
+	check(t, err)
 }

@@ -167,6 +167,8 @@ func TestWhatMigrationsMayHold(t *testing.T) {
 			"2_enum.sql":  "ALTER TYPE mood ADD VALUE 'fine'; INSERT INTO t (m) VALUES ('fine');",
 			"3_index.sql": "CREATE INDEX CONCURRENTLY ON t (m); VACUUM t",
 			"4_local.sql": "LOCK t; CREATE TEMP TABLE x ON COMMIT DROP AS SELECT 'a;b' AS v; INSERT INTO t (note) SELECT v FROM x;",
+			"6_kept.sql":  "LOCK t; ALTER TYPE mood ADD VALUE 'glad'; REINDEX TABLE t; CLUSTER t USING t_pkey;",
+			"7_whole.sql": "CLUSTER; REINDEX SCHEMA public;",
 			"5_block.sql": "DO $$ BEGIN COMMIT; EXECUTE format('ALTER DATABASE %I SET search_path = public, \"a b\"', current_database()); END $$",
 			"10_copy.sql": "COPY t (note) FROM stdin;\r\nsemi;colon'\r\n\\.\r\nCREATE FUNCTION n() RETURNS bigint AS $f$ SELECT count(*) FROM t; $f$ LANGUAGE sql;",
 		})

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -92,7 +93,13 @@ func (s *Session) migrationFailure(err error) *event.Failure {
 		message += "\n" + d.Help
 	}
 	f := &event.Failure{Code: event.MigrationFailed, Message: message, File: strings.TrimPrefix(d.File, s.Root+"/"), Line: d.Line}
-	f.Source = sourceLine(s.path(d.File), d.Line)
+	// A line of SQL can hold a password, so the provider quotes it.
+	var quoted interface{ SourceLine() string }
+	if errors.As(err, &quoted) {
+		f.Source = quoted.SourceLine()
+	} else if d.File == config.Name {
+		f.Source = sourceLine(s.path(d.File), d.Line)
+	}
 	return f
 }
 

@@ -19,6 +19,10 @@ type Target struct {
 	Config *pgconn.Config
 	// Shared says that the server, and so its roles, outlive the template.
 	Shared bool
+	// Alias is the name by which the files know the database, and All holds every
+	// file of the template. Only a shared server needs them.
+	Alias string
+	All   []File
 }
 
 // Apply runs files in one session. A fault in them is a problem.Migration; any
@@ -33,7 +37,7 @@ func (t Target) Apply(ctx context.Context, files ...File) error {
 	}
 	defer admin.HangUp(ctx, conn)
 	for _, file := range files {
-		if err := (session{conn, file, t.Shared}).apply(ctx); err != nil {
+		if err := (session{t, conn, file}).apply(ctx); err != nil {
 			return err
 		}
 	}
@@ -41,9 +45,9 @@ func (t Target) Apply(ctx context.Context, files ...File) error {
 }
 
 type session struct {
-	conn   *pgconn.PgConn
-	file   File
-	shared bool
+	Target
+	conn *pgconn.PgConn
+	file File
 }
 
 func (s session) exec(ctx context.Context, sql string) error { return s.conn.Exec(ctx, sql).Close() }
@@ -55,13 +59,19 @@ func (s session) apply(ctx context.Context) error {
 	if len(statements) == 0 {
 		return nil
 	}
+	if s.Shared {
+		if err := s.redirect(statements); err != nil {
+			return err
+		}
+	}
 	last := script.Statement{Line: statements[len(statements)-1].Line}
 	refuses := func(statement script.Statement) bool { return script.RefusesTransaction(statement.Text) }
 	if !s.file.NoTransaction && !s.file.Dump && !slices.ContainsFunc(statements, refuses) {
 		begin, commit := script.Statement{Text: "BEGIN", Line: 1}, script.Statement{Text: "COMMIT", Line: last.Line}
 		failed, err := s.runAll(ctx, slices.Concat([]script.Statement{begin}, statements, []script.Statement{commit}))
-		// Only the server can tell that a procedure or a DO block commits.
-		if code := admin.State(err); code != activeTransaction && code != invalidTermination {
+		// Only the server can tell that a procedure or a DO block commits, that a table
+		// is partitioned, or that an enum's new value is used before it is committed.
+		if code := admin.State(err); code != activeTransaction && code != invalidTermination && code != unsafeEnumValue {
 			return s.explain(failed, err)
 		}
 		if err := s.exec(ctx, "ROLLBACK"); err != nil {
@@ -92,14 +102,15 @@ func (s session) runAll(ctx context.Context, statements []script.Statement) (fai
 
 func (s session) run(ctx context.Context, statement script.Statement) error {
 	head := script.Head(statement.Text, 3)
+	role, createsRole := script.CreatedRole(statement.Text)
 	switch {
 	case head.Starts(`\`):
 		return s.psqlCommand(statement)
 	case statement.Copy:
 		_, err := s.conn.CopyFrom(ctx, strings.NewReader(statement.Rows), statement.Text)
 		return err
-	case s.shared && (head.Starts("create", "role") || head.Starts("create", "user") && !slices.Contains(head, "mapping")):
-		return s.createRole(ctx, statement.Text)
+	case s.Shared && createsRole:
+		return s.createRole(ctx, statement, role)
 	case s.file.Dump:
 		return s.restore(ctx, statement.Text, head)
 	}
@@ -120,23 +131,6 @@ func (s session) psqlCommand(statement script.Statement) error {
 	return problem.At(s.file.Path, statement.Line, words[0]+" is a command of psql, not SQL", help)
 }
 
-// createRole accepts a role that an earlier template left on the server.
-func (s session) createRole(ctx context.Context, sql string) error {
-	inTransaction := s.conn.TxStatus() != 'I'
-	if inTransaction {
-		if err := s.exec(ctx, "SAVEPOINT assay_role"); err != nil {
-			return err
-		}
-	}
-	if err := s.exec(ctx, sql); admin.State(err) != duplicateObject {
-		return err
-	}
-	if inTransaction {
-		return s.exec(ctx, "ROLLBACK TO assay_role")
-	}
-	return nil
-}
-
 // restore makes up for what a dump assumes of the server that it came from.
 func (s session) restore(ctx context.Context, sql string, head script.Words) error {
 	for {
@@ -150,7 +144,7 @@ func (s session) restore(ctx context.Context, sql string, head script.Words) err
 		case refusal.Code == undefinedObject && head.Starts("set", "transaction_timeout"),
 			refusal.Code == duplicateSchema && head.Starts("create", "schema", "public"):
 			return nil
-		case !missing || s.shared || s.exec(ctx, "CREATE ROLE "+script.Name(role)+" LOGIN") != nil:
+		case !missing || s.Shared || s.exec(ctx, "CREATE ROLE "+script.Name(role)+" LOGIN") != nil:
 			return err
 		}
 	}
@@ -160,6 +154,8 @@ func (s session) restore(ctx context.Context, sql string, head script.Words) err
 const (
 	activeTransaction  = "25001"
 	invalidTermination = "2D000"
+	unsafeEnumValue    = "55P04"
+	wrongPassword      = "28P01"
 	undefinedObject    = "42704"
 	duplicateObject    = "42710"
 	duplicateSchema    = "42P06"
@@ -186,9 +182,9 @@ func (s session) explain(statement script.Statement, err error) error {
 			return err
 		}
 	}
-	message := refusal.Message + " (SQLSTATE " + refusal.Code + ")"
+	message := script.WithoutPasswordsOf(statement.Text, refusal.Message) + " (SQLSTATE " + refusal.Code + ")"
 	if refusal.Detail != "" {
-		message += "\n" + refusal.Detail
+		message += "\n" + script.WithoutPasswordsOf(statement.Text, refusal.Detail)
 	}
 	help := refusal.Hint
 	_, noRole := missingRole(refusal)
@@ -198,7 +194,7 @@ func (s session) explain(statement script.Statement, err error) error {
 			"or set ASSAY_TEST_DATABASE_URL to a server that has it."
 	case noRole && s.file.Dump:
 		help = "Create the role on the server, or dump with --no-owner --no-privileges."
-	case refusal.Code == noPrivilege && s.shared:
+	case refusal.Code == noPrivilege && s.Shared:
 		help = "Give that right to the role in ASSAY_TEST_DATABASE_URL, or unset the variable to get private servers."
 	}
 	return problem.At(s.file.Path, line(statement, refusal), message, help)

@@ -3,8 +3,12 @@ package problem
 
 import (
 	"errors"
+	"os"
+	"path/filepath"
 	"strconv"
+	"strings"
 
+	"github.com/assay-build/assay/executor/postgres/internal/script"
 	"github.com/assay-build/assay/internal/event"
 )
 
@@ -23,6 +27,31 @@ const (
 func At(file string, line int, message, help string) event.Diagnostic {
 	return event.Diagnostic{Code: Migration, Severity: event.Error, File: file, Line: line, Message: message, Help: help}
 }
+
+// Quote gives an error that names a line the method SourceLine, which returns
+// that line without passwords. Reports must show it instead of the file's own.
+func Quote(err error) error {
+	var d event.Diagnostic
+	if !errors.As(err, &d) || d.Line == 0 || !filepath.IsAbs(d.File) {
+		return err
+	}
+	text, _ := os.ReadFile(d.File) // The report does without it.
+	// A password can be on another line than its keyword, and the rows of a COPY
+	// can hold a lone quote, so both the file and the line are searched.
+	lines := strings.Split(script.WithoutPasswords(strings.TrimPrefix(string(text), "\ufeff")), "\n")
+	if d.Line > len(lines) {
+		return quoted{err, ""}
+	}
+	return quoted{err, script.WithoutPasswords(strings.TrimRight(lines[d.Line-1], "\r"))}
+}
+
+type quoted struct {
+	error
+	line string
+}
+
+func (q quoted) Unwrap() error      { return q.error }
+func (q quoted) SourceLine() string { return q.line }
 
 // Place returns file:line, or the file alone.
 func Place(d event.Diagnostic) string {

@@ -68,7 +68,9 @@ func FuzzSplit(f *testing.F) {
 			RefusesTransaction(s.Text)
 			CreatedDatabase(s.Text)
 			ReadsFiles(s.Text)
-			if !strings.Contains(lower(s.Text), "password") && WithoutPasswords(s.Text) != s.Text {
+			Databases(s.Text)
+			CreatedRole(s.Text)
+			if !strings.Contains(lower(s.Text), "password") && !strings.Contains(s.Text, "://") && WithoutPasswords(s.Text) != s.Text {
 				t.Fatalf("%q was changed", s.Text)
 			}
 			if at += len(s.Text); s.Copy {
@@ -90,7 +92,11 @@ func TestRefusesTransaction(t *testing.T) {
 	for sql, want := range map[string]bool{
 		"create unique index /* */ CONCURRENTLY i on t (a)":    true,
 		"ALTER TABLE a.b DETACH PARTITION a.c CONCURRENTLY":    true,
-		"ALTER TYPE s.mood ADD VALUE 'x'":                      true,
+		"ALTER TYPE s.mood ADD VALUE 'x'":                      false,
+		"REINDEX TABLE t":                                      false,
+		"REINDEX TABLE CONCURRENTLY t":                         true,
+		"CLUSTER t USING i":                                    false,
+		"ALTER DATABASE d SET a = 1":                           false,
 		"BEGIN":                                                true,
 		"CREATE INDEX \"concurrently\" ON t (a)":               false,
 		"CREATE TABLE vacuum (value int)":                      false,
@@ -136,5 +142,46 @@ func TestWithoutPasswords(t *testing.T) {
 	got := WithoutPasswords("ALTER ROLE a PASSWORD /**/ E'x\\'y'; SELECT 'z'; CREATE USER b password $$cut sho")
 	if want := "ALTER ROLE a PASSWORD /**/ '***'; SELECT 'z'; CREATE USER b password '***'"; got != want {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestPasswordsInOtherPlaces(t *testing.T) {
+	for _, sql := range []string{
+		"DO $a$ BEGIN CREATE ROLE a PASSWORD 'hunter2'; END $a$", "DO 'BEGIN CREATE ROLE a PASSWORD ''hunter2''; END'",
+		"CREATE SUBSCRIPTION s CONNECTION 'host=a password=hunter2'", `CREATE ROLE a PASSWORD "hunter2"`, "ALTER ROLE a PASSWORD = 'a\nhunter2'",
+	} {
+		if got := WithoutPasswords(sql); strings.Contains(got, "hunter2") || strings.Count(got, "\n") != strings.Count(sql, "\n") {
+			t.Errorf("got %q", got)
+		}
+	}
+}
+
+// A name that can be replaced is marked with a star.
+func TestDatabases(t *testing.T) {
+	for sql, want := range map[string]string{
+		"ALTER DATABASE App SET a = 1":                        "app*",
+		"ALTER DATABASE a RENAME TO b":                        "a",
+		"DROP DATABASE IF EXISTS a":                           "a",
+		"CREATE DATABASE a":                                   "a",
+		`REVOKE CONNECT, TEMP ON DATABASE a, "B" FROM PUBLIC`: "a*B*",
+		"COMMENT ON DATABASE a IS 'x'":                        "a*",
+		"ALTER USER u IN DATABASE a RESET ALL":                "a*",
+		"DO $$ BEGIN ALTER DATABASE a SET b = 1; END $$":      "a",
+		"DO $$ BEGIN EXECUTE 'DROP DATABASE a'; END $$":       "a",
+		"DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET b = 1', current_database()); END $$": "",
+		`DO $$ BEGIN EXECUTE 'ALTER DATABASE "' || current_database() || '" SET b = 1'; END $$`: "",
+		"DO $$ BEGIN RAISE 'create database first'; END $$":                                     "",
+		"GRANT SELECT ON database TO u":                                                         "",
+		"COMMENT ON TABLE t IS 'on database a'":                                                 "",
+	} {
+		var got string
+		for _, m := range Databases(sql) {
+			if got += m.Name; m.Movable {
+				got += "*"
+			}
+		}
+		if got != want {
+			t.Errorf("%s: got %q", sql, got)
+		}
 	}
 }

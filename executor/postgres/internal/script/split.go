@@ -1,6 +1,5 @@
 // Package script reads SQL as text: it splits a file into statements where
-// psql would, and recognises the few statements that need special care. It
-// never changes a statement.
+// psql would, and recognises the few statements that need special care.
 package script
 
 import "strings"

@@ -1,6 +1,7 @@
 package script
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -32,21 +33,20 @@ func (w Words) Starts(keywords ...string) bool {
 }
 
 // RefusesTransaction reports whether a statement cannot, or should not, run in
-// a transaction that it did not ask for.
+// a transaction that it did not ask for. Where that depends on more than its first
+// words, the answer is no, and the server's own refusal tells.
 func RefusesTransaction(text string) bool {
 	w := Head(text, 16)
 	if len(w) == 0 {
 		return false
 	}
 	switch w[0] {
-	case "begin", "start", "commit", "end", "rollback", "abort", "vacuum", "reindex", "cluster", "discard":
+	case "begin", "start", "commit", "end", "rollback", "abort", "vacuum":
 		return true
-	case "create", "drop", "alter":
-		if len(w) > 1 && slices.Contains([]string{"database", "tablespace", "subscription", "system"}, w[1]) {
-			return true
-		}
-		// An enum's new value cannot be used before it is committed.
-		return slices.Contains(w, "concurrently") || w.Starts("alter", "type") && slices.Contains(w, "value")
+	case "create", "drop":
+		return len(w) > 1 && (w[1] == "database" || w[1] == "tablespace") || slices.Contains(w, "concurrently")
+	case "alter", "reindex", "discard":
+		return w.Starts("alter", "system") || w.Starts("discard", "all") || slices.Contains(w, "concurrently")
 	}
 	return false
 }
@@ -60,10 +60,15 @@ func CreatedDatabase(text string) (string, bool) {
 	if len(w) < 3 || w[1] != "database" {
 		return "", false
 	}
-	if inner, ok := strings.CutPrefix(w[2], `"`); ok {
-		return strings.ReplaceAll(strings.TrimSuffix(inner, `"`), `""`, `"`), true
+	return Unquoted(w[2]), true
+}
+
+// Unquoted returns the name that one of Words stands for.
+func Unquoted(word string) string {
+	if inner, ok := strings.CutPrefix(word, `"`); ok {
+		return strings.ReplaceAll(strings.TrimSuffix(inner, `"`), `""`, `"`)
 	}
-	return w[2], true
+	return word
 }
 
 // ReadsFiles reports whether SQL seems to have the server read a file or run a
@@ -91,10 +96,14 @@ func ReadsFiles(text string) bool {
 // copiesFile looks for COPY name [(columns)] FROM a file or a program, or for
 // COPY ... TO PROGRAM.
 func copiesFile(text string) bool {
-	const longestHead = 4096
+	// No list of columns is longer. Past it, the answer is not worth the search.
+	const longestHead = 128 << 10
 	var previous string
 	depth, outside := 0, 0
-	for text = text[:min(len(text), longestHead)]; text != "" && outside < 12; {
+	for size := len(text); text != "" && outside < 12; {
+		if size-len(text) > longestHead {
+			return true
+		}
 		kind, n := next(text, false)
 		token := text[:n]
 		switch text = text[n:]; {
@@ -120,23 +129,55 @@ func copiesFile(text string) bool {
 	return false
 }
 
-// WithoutPasswords hides each string that follows the word PASSWORD.
-func WithoutPasswords(text string) string {
+// WithoutPasswords hides each string that follows the word PASSWORD, also in the
+// body of a routine, and each string that holds a password. Lines keep their numbers.
+func WithoutPasswords(text string) string { return hide(text, 0, func(string) {}) }
+
+// WithoutPasswordsOf hides a statement's passwords in what the server said of it.
+func WithoutPasswordsOf(statement, message string) string {
+	hide(statement, 0, func(token string) { message = strings.ReplaceAll(message, token, hidden) })
+	if start, quote, ok := strings.Cut(message, `at or near "`); ok {
+		// A string that never ends is quoted with all that follows it.
+		if at := innerPassword.FindStringIndex(quote); at != nil {
+			return start + `at or near "` + quote[:at[0]] + `..."`
+		}
+	}
+	return message
+}
+
+const hidden = "'***'"
+
+// innerPassword finds a password in a connection string, or in quoted SQL.
+var innerPassword = regexp.MustCompile(`(?i)\bpassword\s*(=|e?\\?'.)|://[^\s:/@]*:[^\s/]+@`)
+
+func hide(text string, depth int, found func(token string)) string {
+	const deepest = 8
 	var out strings.Builder
 	for secret := false; text != ""; {
 		kind, n := next(text, false)
 		token := text[:n]
 		text = text[n:]
-		if secret && kind == literal {
-			token = "'***'"
+		switch body := kind == literal && token[0] == '$' && depth < deepest; {
+		case body && !secret:
+			tag := dollarTag(token)
+			inner, closed := strings.CutSuffix(token[len(tag):], tag)
+			if token = tag + hide(inner, depth+1, found); closed {
+				token += tag
+			}
+		case secret && (kind == literal || kind == name), kind == literal && innerPassword.MatchString(token):
+			found(token)
+			token = hidden + strings.Repeat("\n", strings.Count(token, "\n"))
 		}
-		if kind != blank {
+		if kind != blank && token != "=" {
 			secret = is(token, "password")
 		}
 		out.WriteString(token)
 	}
 	return out.String()
 }
+
+// dollarTag returns the $tag$ that starts a string.
+func dollarTag(token string) string { return token[:strings.IndexByte(token[1:], '$')+2] }
 
 // Name quotes any text as an identifier.
 func Name(text string) string { return `"` + strings.ReplaceAll(text, `"`, `""`) + `"` }

@@ -54,6 +54,10 @@ type Dialer func(context.Context, Login) (*pgconn.PgConn, error)
 
 // Endpoint serves the connections of one test.
 type Endpoint struct {
+	// Allows, if set before Serve, is asked about each piece of SQL. If it says no,
+	// the session ends before the server has the whole message.
+	Allows func(sql string) bool
+
 	dial     Dialer
 	ctx      context.Context
 	stop     context.CancelFunc
@@ -180,6 +184,7 @@ func watch(client net.Conn, left func()) func() []byte {
 // as a half close, so that what it sent last is still carried out.
 func (e *Endpoint) relay(client, server net.Conn, early []byte) {
 	c := newConversation(&e.journal)
+	c.allows = e.Allows
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
@@ -202,12 +207,15 @@ func (e *Endpoint) relay(client, server net.Conn, early []byte) {
 }
 
 // pass notes bytes before it sends them, so that nothing can act on a message
-// that the journal has yet to see. It reports whether the source ended first.
+// that the journal has yet to see. It reports whether the source ended first,
+// or was stopped.
 func pass(to io.Writer, from io.Reader, messages *framer) bool {
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := from.Read(buffer)
-		messages.feed(buffer[:n])
+		if messages.feed(buffer[:n]); messages.stopped {
+			return true
+		}
 		if n > 0 {
 			if _, err := to.Write(buffer[:n]); err != nil {
 				return false

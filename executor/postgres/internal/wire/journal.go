@@ -15,8 +15,9 @@ import (
 const (
 	// lastEntries is how many statements, and how many errors, are kept.
 	lastEntries = 10
-	// bodyLimit is how much of a message is looked at.
-	bodyLimit = 2 << 10
+	// bodyLimit is how much of a message is kept, and sqlLimit how much of one
+	// that holds SQL is looked at.
+	bodyLimit, sqlLimit = 2 << 10, 16 << 20
 	// preparedLimit bounds the statements remembered for one connection.
 	preparedLimit = 4096
 )
@@ -31,6 +32,8 @@ type Log struct {
 	Vanished bool
 	// ReadsFiles says that some statement had the server read its machine's files.
 	ReadsFiles bool
+	// Incomplete says that some statement was too long to tell.
+	Incomplete bool
 }
 
 type journal struct {
@@ -57,7 +60,6 @@ func (j *journal) addStatement(sql string) {
 	j.note(func(l *Log) {
 		if n := len(l.Statements); n == 0 || l.Statements[n-1] != sql {
 			l.Statements = push(l.Statements, sql)
-			l.ReadsFiles = l.ReadsFiles || script.ReadsFiles(sql)
 		}
 	})
 }
@@ -104,6 +106,8 @@ type conversation struct {
 	journal           *journal
 	requests, replies framer
 	prepared          map[string]string
+	// allows is the endpoint's Allows.
+	allows func(sql string) bool
 	// creating is the database named by the last CREATE DATABASE that was sent.
 	creating atomic.Pointer[string]
 	// left and dismissed say that the client, or the server, announced the end.
@@ -112,7 +116,7 @@ type conversation struct {
 
 func newConversation(j *journal) *conversation {
 	c := &conversation{journal: j, prepared: map[string]string{}}
-	c.requests = framer{kinds: "QPBX", message: c.request}
+	c.requests = framer{kinds: "QPBX", long: "QP", message: c.request}
 	c.replies = framer{kinds: "EC", message: c.reply}
 	return c
 }
@@ -130,14 +134,16 @@ func (c *conversation) request(kind byte, body []byte) {
 	first, rest := text(string(body))
 	switch kind {
 	case 'Q':
-		c.statement(first)
+		c.statement(c.inspect(first, len(body)))
 	case 'P':
 		if len(c.prepared) == preparedLimit {
 			clear(c.prepared)
 		}
 		// It is noted now, since one that fails to parse is never bound.
-		c.prepared[first], _ = text(rest)
-		c.statement(c.prepared[first])
+		sql, _ := text(rest)
+		sql = c.inspect(sql, len(body))
+		c.prepared[strings.Clone(first)] = sql
+		c.statement(sql)
 	case 'B':
 		name, _ := text(rest)
 		if sql, ok := c.prepared[name]; ok {
@@ -146,6 +152,20 @@ func (c *conversation) request(kind byte, body []byte) {
 	case 'X':
 		c.left.Store(true)
 	}
+}
+
+// inspect looks at all the SQL in a message of some size, and returns the part to keep.
+func (c *conversation) inspect(sql string, size int) string {
+	if reads, cut := script.ReadsFiles(sql), size == sqlLimit; reads || cut {
+		c.journal.note(func(l *Log) { l.ReadsFiles, l.Incomplete = l.ReadsFiles || reads, l.Incomplete || cut })
+	}
+	if c.allows != nil && !c.allows(sql) {
+		c.requests.stopped = true
+	}
+	if len(sql) > bodyLimit {
+		return sql[:bodyLimit] + " ..."
+	}
+	return sql
 }
 
 // statement leaves out pings.
@@ -182,9 +202,12 @@ func (c *conversation) reply(kind byte, body []byte) {
 
 // framer finds the messages in a stream that arrives in pieces of any size.
 type framer struct {
-	// message gets the start of each message whose type is among kinds.
-	kinds   string
-	message func(kind byte, body []byte)
+	// message gets the start of each message whose type is among kinds: up to
+	// sqlLimit bytes if it is among long too, and else up to bodyLimit.
+	kinds, long string
+	message     func(kind byte, body []byte)
+	// stopped says that the piece last fed must not be passed on.
+	stopped bool
 
 	header, body []byte
 	remaining    int
@@ -204,7 +227,11 @@ func (f *framer) feed(data []byte) {
 		n := min(f.remaining, len(data))
 		wanted := strings.IndexByte(f.kinds, f.header[0]) >= 0
 		if wanted {
-			f.body = append(f.body, data[:min(n, bodyLimit-len(f.body))]...)
+			limit := bodyLimit
+			if strings.IndexByte(f.long, f.header[0]) >= 0 {
+				limit = sqlLimit
+			}
+			f.body = append(f.body, data[:min(n, limit-len(f.body))]...)
 		}
 		f.remaining, data = f.remaining-n, data[n:]
 		if f.remaining == 0 {
@@ -212,6 +239,9 @@ func (f *framer) feed(data []byte) {
 				f.message(f.header[0], f.body)
 			}
 			f.header, f.body = f.header[:0], f.body[:0]
+			if cap(f.body) > 32*bodyLimit {
+				f.body = nil // An idle connection does not hold on to its longest query.
+			}
 		}
 	}
 }

@@ -44,6 +44,32 @@ func TestFirstPackets(t *testing.T) {
 	}
 }
 
+func TestLongStatementsAreSearchedWhole(t *testing.T) {
+	const reads = "copy t from '/abs'"
+	padding := "/*" + strings.Repeat(" ", 3*bodyLimit) + "*/"
+	for name, c := range map[string]struct {
+		message           pgproto3.FrontendMessage
+		reads, incomplete bool
+	}{
+		"query":     {&pgproto3.Query{String: "SELECT 1;" + padding + reads}, true, false},
+		"parse":     {&pgproto3.Parse{Query: padding + reads}, true, false},
+		"semicolon": {&pgproto3.Query{String: ";" + reads}, true, false},
+		"columns":   {&pgproto3.Query{String: "copy t (" + strings.Repeat("abcdef, ", 1000) + "z) from '/abs'"}, true, false},
+		"harmless":  {&pgproto3.Query{String: padding + "SELECT 1"}, false, false},
+		"too long":  {&pgproto3.Query{String: strings.Repeat(" ", sqlLimit) + reads}, false, true},
+	} {
+		data, err := c.message.Encode(nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var j journal
+		newConversation(&j).requests.feed(data)
+		if log := j.log(); log.ReadsFiles != c.reads || log.Incomplete != c.incomplete {
+			t.Errorf("%s: reads files %v, incomplete %v", name, log.ReadsFiles, log.Incomplete)
+		}
+	}
+}
+
 func TestMessagesInPiecesOfAnySize(t *testing.T) {
 	long := "SELECT " + strings.Repeat("1", 3*bodyLimit)
 	var stream strings.Builder
