@@ -130,6 +130,8 @@ func (r *run) doubt(x *execution) string {
 		return "it was killed or ran out of time on the worker"
 	case slices.ContainsFunc(x.served, func(s served) bool { return s.Failure != "" || s.Outcome.Unobserved != "" }):
 		return "a service failed on the worker"
+	case x.database.Unobserved != "":
+		return x.database.Unobserved
 	case x.database.GaveUp:
 		return "the worker's database was not ready for it"
 	case x.outcome.ExitCode != 0 && x.database.Connected && r.request.KeepFailed:

@@ -3,14 +3,38 @@ package pipeline
 import (
 	"cmp"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/assay-build/assay/internal/event"
 )
 
 // shortestSecret keeps a value such as "1" from blotting out ordinary output.
 const shortestSecret = 4
+
+// passwordForms match the ways in which an address holds a password, which is
+// their first group.
+var passwordForms = sync.OnceValue(func() (forms []*regexp.Regexp) {
+	for _, form := range []string{
+		`password\s*=\s*'((?:[^'\\]|\\.)*)'`,
+		`password\s*=\s*"((?:[^"\\]|\\.)*)"`,
+		`(?:^|\s)(?:ssl)?password\s*=\s*((?:[^\s'"\\]|\\.)(?:[^\s\\]|\\.)*)`,
+		`[?&](?:ssl)?password=([^&\s]+)`,
+		`;\s*(?:password|pwd)\s*=\s*([^;'"][^;]*)`,
+		`^(?:password|pwd)\s*=\s*([^;'"][^;]*);`,
+		`://[^\s:/@]*:([^\s/]+)@`,
+		// With no scheme, as in user:password@tcp(host)/name and user:password@host:1.
+		`^[^\s:/]*:((?:[^/]|/[^/])(?:[^:]|:+[^:/])*:*)@(?:\w+\(.*\)|[\w.:-]*/|[\w.-]+:\d{1,5}$)`,
+	} {
+		forms = append(forms, regexp.MustCompile("(?i)"+form))
+	}
+	return forms
+})
+
+// escapes undoes the backslashes of a keyword's value.
+var escapes = strings.NewReplacer(`\\`, `\`, `\'`, `'`, `\"`, `"`, `\ `, " ")
 
 // secretsIn returns the parts of a variable's value that must not be shown: all
 // of it if its name suggests a credential, and the password of an address.
@@ -28,9 +52,12 @@ func secretsIn(name, value string) []string {
 		}
 		secrets = append(secrets, address.Query().Get("password"))
 	}
-	for word := range strings.FieldsSeq(value) {
-		if password, ok := strings.CutPrefix(word, "password="); ok {
-			secrets = append(secrets, strings.Trim(password, "'"))
+	// Most runs have no such value, and compile nothing.
+	if lower := strings.ToLower(value); strings.Contains(lower, "@") || strings.Contains(lower, "password") || strings.Contains(lower, "pwd") {
+		for _, form := range passwordForms() {
+			for _, match := range form.FindAllStringSubmatch(value, -1) {
+				secrets = append(secrets, match[1], escapes.Replace(match[1]))
+			}
 		}
 	}
 	return slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) < shortestSecret })

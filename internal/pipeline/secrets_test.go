@@ -17,6 +17,14 @@ func TestSecretsAreKnownByNameOrForm(t *testing.T) {
 		{"URL", "postgres://app:p%40ss-word@db/app"}:   "postgres://app:[redacted]@db/app",
 		{"URL", "postgres://db/app?password=abcd1234"}: "postgres://db/app?password=[redacted]",
 		{"DSN", "host=db password='abcd1234'"}:         "host=db password='[redacted]'",
+		{"DSN", "host=db password='two words99'"}:      "host=db password='[redacted]'",
+		{"DSN", `password = 'it\'s mine' host=db`}:     "password = '[redacted]' host=db",
+		{"DSN", "Host=db;Password=two words;Port=1"}:   "Host=db;Password=[redacted];Port=1",
+		{"DSN", "user:p@ss/word@tcp(db)/x"}:            "user:[redacted]@tcp(db)/x",
+		{"DSN", "user:abcd1234@/x"}:                    "user:[redacted]@/x",
+		{"URL", "jdbc:mysql://user:abcd1234@db/x"}:     "jdbc:mysql://user:[redacted]@db/x",
+		{"URL", "https://example.com/@scope/x"}:        "https://example.com/@scope/x",
+		{"IMAGE", "redis:latest@sha256:12ab"}:          "redis:latest@sha256:12ab",
 	} {
 		e := &environment{secrets: newRedactor(map[string]string{pair[0]: pair[1]})}
 		if got := e.redact(pair[1]); got != want {
@@ -61,5 +69,13 @@ func TestReportsSurviveTheStore(t *testing.T) {
 		if decodeReports(data[:size], 2) != nil {
 			t.Errorf("%d of %d bytes were accepted", size, len(data))
 		}
+	}
+}
+
+func TestWorkerWhoseDatabaseReadFilesIsDoubted(t *testing.T) {
+	var x execution
+	x.database.Unobserved = "a statement has the PostgreSQL server read a file"
+	if got := new(run).doubt(&x); got != x.database.Unobserved {
+		t.Errorf("got %q", got)
 	}
 }
