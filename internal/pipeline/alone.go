@@ -28,7 +28,8 @@ func (r *run) suspect(w *work, a *attempt) bool {
 	}
 	w.spent += a.outcome.Duration
 	v := a.reports[0].verdict
-	if a.receipt != nil || t.rules.SharedProcess || v.Status != event.Failed || v.Failure.Code == event.Timeout || v.Failure.Code == event.MigrationFailed {
+	if a.receipt != nil || t.rules.SharedProcess || v.Status != event.Failed ||
+		slices.Contains([]event.Code{event.Timeout, event.MigrationFailed, event.ServiceFailed}, v.Failure.Code) {
 		return false
 	}
 	if before := decodeReports(r.lasts[t.tests[0].id].Result.Report, 1); before != nil {

@@ -43,14 +43,28 @@ func (r *run) lease(t *task, box *sandbox.Sandbox) *servers {
 	return s
 }
 
-// attach gives a command its endpoints. {NAME_port} in a variable stands for a
-// service's port.
+// attach gives a command its endpoints, and each service the same.
 func (s *servers) attach(command *sandbox.Command) error {
+	for _, lease := range s.services {
+		if err := s.connect(&lease.Command, lease); err != nil {
+			return err
+		}
+	}
+	return s.connect(command, nil)
+}
+
+// connect lets a command reach the servers. own is the service that it runs, or
+// nil. {NAME_port} in a variable stands for a service's port.
+func (s *servers) connect(command *sandbox.Command, own *service.Lease) error {
 	var ports []string
 	for name, lease := range s.services {
-		port, err := lease.Attach(command, s.level)
-		if err != nil {
-			return err
+		port := lease.Port
+		// In a network of its own, a service holds its port itself.
+		if lease != own || s.level != sandbox.Namespaces || command.Network {
+			var err error
+			if port, err = lease.Attach(command, s.level); err != nil {
+				return err
+			}
 		}
 		ports = append(ports, "{"+name+"_port}", strconv.Itoa(port))
 	}

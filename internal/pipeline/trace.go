@@ -88,7 +88,8 @@ func (x *execution) trace(after *look) (*actions.Trace, error) {
 	}
 	add := func(name string, digest cas.Digest) { paths = append(paths, actions.Input{Name: name, Digest: digest}) }
 	for _, s := range x.served {
-		seen.accesses, seen.fileTimes, seen.seesPath = s.Outcome.Accesses, false, true
+		// As with a program that the test starts, nothing tells what a service looks at.
+		seen.accesses, seen.fileTimes, seen.seesPath = s.Outcome.Accesses, true, true
 		more, err := seen.digest(t.state, after)
 		if err != nil {
 			return nil, err

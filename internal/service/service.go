@@ -55,26 +55,31 @@ type server struct {
 }
 
 // Attach makes the server reachable from a command that will run at level, and
-// returns the port. Without a network of its own, that is a free one of the host.
+// returns the port. Without a network of its own, that is a free one of the host,
+// the same for every command.
 func (l *Lease) Attach(command *sandbox.Command, level sandbox.Level) (port int, err error) {
 	if level == sandbox.Namespaces && !command.Network {
 		command.Endpoints = append(slices.Clip(command.Endpoints), sandbox.Endpoint{Ports: []int{l.Port}, Serve: l.serve})
 		return l.Port, nil
 	}
-	if l.listener, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
-		return 0, err
-	}
-	go func() {
-		for {
-			conn, err := l.listener.Accept()
-			if err != nil {
-				return
-			}
-			go l.serve(conn)
+	if l.listener == nil {
+		if l.listener, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
+			return 0, err
 		}
-	}()
+		go l.accept()
+	}
 	command.Reachable = append(slices.Clip(command.Reachable), l.listener.Addr().String())
 	return l.listener.Addr().(*net.TCPAddr).Port, nil
+}
+
+func (l *Lease) accept() {
+	for {
+		conn, err := l.listener.Accept()
+		if err != nil {
+			return
+		}
+		go l.serve(conn)
+	}
 }
 
 func (l *Lease) serve(client net.Conn) {
@@ -145,7 +150,11 @@ func (l *Lease) supervised(s *server) (sandbox.Command, error) {
 			return command, err
 		}
 	}
-	command.Args = []string{self, superviseArg, dir, strconv.Itoa(port)}
+	role := superviseArg
+	if l.Sandbox.Level() == sandbox.None {
+		role = decoyArg
+	}
+	command.Args = []string{self, role, dir, strconv.Itoa(port)}
 	for _, arg := range l.Command.Args {
 		command.Args = append(command.Args, strings.ReplaceAll(arg, "{port}", strconv.Itoa(port)))
 	}

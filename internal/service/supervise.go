@@ -15,7 +15,9 @@ import (
 
 const (
 	superviseArg = "--supervise-service"
-	socketName   = "socket"
+	// decoyArg starts a decoy, which starts a supervisor with behindArg.
+	decoyArg, behindArg = "--shield-service", "--supervise-shielded-service"
+	socketName          = "socket"
 
 	// startLimit bounds the wait for a server to listen, which may include its
 	// build. stopLimit bounds the wait for it to end when asked.
@@ -26,15 +28,46 @@ const (
 
 // Init takes over the process if it is a service's supervisor. Call it early in main.
 func Init() {
-	if len(os.Args) < 5 || os.Args[1] != superviseArg {
+	if len(os.Args) < 5 {
 		return
 	}
-	status, err := supervise(os.Args[2], os.Args[3], os.Args[4:])
+	var (
+		status int
+		err    error
+	)
+	switch os.Args[1] {
+	case decoyArg:
+		status, err = decoy(os.Args[2:])
+	case superviseArg, behindArg:
+		status, err = supervise(os.Args[2], os.Args[3], os.Args[4:], os.Args[1] == behindArg)
+	default:
+		return
+	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "assay:", err)
 		status = 1
 	}
 	os.Exit(status)
+}
+
+// decoy stands in for a supervisor where there is no sandbox. There an interrupt,
+// or assay's death, kills just one process group, with no chance to end the
+// server's. The supervisor is outside that group, and sees its input close.
+func decoy(args []string) (int, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return 0, err
+	}
+	cmd := exec.Command(self, append([]string{behindArg}, args...)...)
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.Stdout, os.Stderr, &syscall.SysProcAttr{Setpgid: true}
+	if _, err := cmd.StdinPipe(); err != nil {
+		return 0, err
+	}
+	err = cmd.Run()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
+		return exit.ExitCode(), nil
+	}
+	return 0, err
 }
 
 // supervisor runs beside a server, inside its sandbox.
@@ -50,7 +83,7 @@ type supervisor struct {
 // supervise returns the first status of the server's processes that is not a
 // success. The first connection to its socket carries nothing: its end is the
 // order to stop.
-func supervise(dir, port string, args []string) (int, error) {
+func supervise(dir, port string, args []string, behindDecoy bool) (int, error) {
 	folder, err := os.Open(dir)
 	if err != nil {
 		return 0, err
@@ -58,6 +91,12 @@ func supervise(dir, port string, args []string) (int, error) {
 	listener, err := net.Listen("unix", socketIn(folder))
 	if err != nil {
 		return 0, err
+	}
+	if behindDecoy {
+		go func() {
+			_, _ = io.Copy(io.Discard, os.Stdin) // Any end is the decoy's.
+			_ = listener.Close()                 // Accept fails, and that kills the server.
+		}()
 	}
 	control, err := listener.Accept()
 	if err != nil {
@@ -126,10 +165,11 @@ func (s *supervisor) reap(first int) (code int) {
 		if status.Signaled() {
 			own = 128 + int(status.Signal())
 		}
-		if code == 0 && (own != 128+int(syscall.SIGTERM) || !s.asked.Load()) && (pid == first || s.asked.Load()) {
+		if code == 0 && (own != 128+int(syscall.SIGTERM) || !s.asked.Load()) {
 			code = own
 		}
-		if pid == first && code != 0 {
+		// Once asked to stop, the others get their time to say what went wrong.
+		if code != 0 && (pid == first || !s.asked.Load()) {
 			return code
 		}
 	}
