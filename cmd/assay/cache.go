@@ -27,6 +27,8 @@ func (a *app) upkeep(name, short string, job pipeline.Upkeep) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			notices := s.TakeDamage()
+			usage.Damaged += len(notices)
 			rows := [][]string{
 				{"store", fmt.Sprintf("%s (format %d)", usage.Dir, usage.Format)},
 				{"holds", fmt.Sprintf("%s, %s, %s", report.Plural(usage.Actions, "action"), report.Plural(usage.Blobs, "blob"), report.Plural(usage.Programs, "kept program"))},
@@ -38,7 +40,7 @@ func (a *app) upkeep(name, short string, job pipeline.Upkeep) *cobra.Command {
 			if job == pipeline.Verify || usage.Damaged > 0 {
 				rows = append(rows, []string{"damaged", fmt.Sprint(usage.Damaged)})
 			}
-			conclude(a, usage, nil, func(text *report.Text) { text.Table(rows) })
+			conclude(a, usage, notices, func(text *report.Text) { text.Table(rows) })
 			return nil
 		})
 	}}

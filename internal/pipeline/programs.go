@@ -67,12 +67,19 @@ func (p programs) keep(g *golang.Package, binary golang.Binary) {
 	}
 }
 
-// list returns the kept binaries, most recently used first.
+// isHex reports whether a name is so many digits of a digest.
+func isHex(name string, digits int) bool {
+	return len(name) == digits && strings.Trim(name, "0123456789abcdef") == ""
+}
+
+// list returns the kept binaries, most recently used first. It leaves out
+// whatever keep cannot have written.
 func (p programs) list() []fs.FileInfo {
 	entries, _ := os.ReadDir(p.dir) // There is none before the first build.
 	var infos []fs.FileInfo
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && !strings.HasSuffix(entry.Name(), labelSuffix) {
+		ours := isHex(entry.Name(), 2*len(cas.Digest{})) || strings.HasPrefix(entry.Name(), store.PartialPrefix)
+		if info, err := entry.Info(); err == nil && ours && info.Mode().IsRegular() {
 			infos = append(infos, info)
 		}
 	}

@@ -43,6 +43,8 @@ type Session struct {
 	scratch   *scratch
 	// storeError says why the session has only a store of its own.
 	storeError error
+	// damage says why the database was set aside, until the user has been told.
+	damage atomic.Pointer[event.Diagnostic]
 	// clusterFailed is when a lookup in the remote cluster last failed.
 	clusterFailed time.Time
 
@@ -78,9 +80,6 @@ func Open(dir string, isolation Isolation) (*Session, error) {
 	if s.scratch, err = newScratch(); err != nil {
 		return nil, event.Errorf(event.SandboxBroken, "cannot make a scratch folder: %v", err).WithHelp("set TMPDIR to a folder that you can write to")
 	}
-	open := s.opener(s.highest())
-	go func() { _, _ = open() }() // Its error comes again to whoever needs it.
-
 	if s.storeError = s.openStore(StoreDir()); s.storeError != nil {
 		// An unusable store costs caching, not the run.
 		if err := s.openStore(filepath.Join(s.scratch.dir, "store"), nil); err != nil {
@@ -101,9 +100,23 @@ func (s *Session) openStore(dir string, err error) error {
 	if s.cache, err = actions.Open(dir); err != nil {
 		return err
 	}
-	return s.store.View(func(tx *store.Tx) {
+	err = s.store.View(func(tx *store.Tx) {
 		_ = s.memo.UnmarshalBinary(tx.Get(store.Notes, s.memoKey())) // Without it, files are hashed again.
 	})
+	if errors.Is(err, store.ErrDamaged) {
+		s.damage.Store(new(event.Warnf(event.StoreUnavailable, "%v", err).WithHelp("a new one is begun, and fills as tests run")))
+		return nil
+	}
+	return err
+}
+
+// TakeDamage returns, once, the notice that opening the session set a damaged
+// database aside.
+func (s *Session) TakeDamage() []event.Diagnostic {
+	if notice := s.damage.Swap(nil); notice != nil {
+		return []event.Diagnostic{*notice}
+	}
+	return nil
 }
 
 func (s *Session) memoKey() []byte { return []byte("memo " + s.Root) }

@@ -15,6 +15,9 @@ import (
 // removes it: another process may be building in it.
 const toolRest = 24 * time.Hour
 
+// toolDigits is the length of a tool's folder's name.
+const toolDigits = 16
+
 // toolFolders holds tools' own caches, such as cargo's target folders.
 type toolFolders struct{ dir string }
 
@@ -24,7 +27,7 @@ func (s *Session) toolFolders() toolFolders {
 
 // Folder is one checkout's, since tools tell files apart by their paths and times.
 func (h *host) Folder(name string) (string, error) {
-	dir := filepath.Join(h.toolFolders().dir, cas.Join(h.Root, name).String()[:16])
+	dir := filepath.Join(h.toolFolders().dir, cas.Join(h.Root, name).String()[:toolDigits])
 	if err := errors.Join(os.MkdirAll(dir, 0o700), os.Chtimes(dir, time.Time{}, time.Now())); err != nil {
 		return "", err
 	}
@@ -44,6 +47,7 @@ func sizeBelow(dir string) (size int64) {
 }
 
 // trim removes the least recently used folders beyond a size, if they have rested.
+// It leaves whatever Folder cannot have made.
 func (f toolFolders) trim(limit int64, rest time.Duration) error {
 	entries, _ := os.ReadDir(f.dir) // There is none before a tool asks for one.
 	var (
@@ -51,7 +55,7 @@ func (f toolFolders) trim(limit int64, rest time.Duration) error {
 		failures []error
 	)
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil {
+		if info, err := entry.Info(); err == nil && info.IsDir() && isHex(info.Name(), toolDigits) {
 			infos = append(infos, info)
 		}
 	}

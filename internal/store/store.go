@@ -36,9 +36,12 @@ type Store struct {
 	aged []Record
 }
 
-// Open makes the folder if need be. It refuses one of a newer format and
-// leaves it untouched.
+// Open makes the folder if need be. It refuses one of a newer format, and one
+// in which a store's names are taken by other files, and leaves those untouched.
 func Open(dir string) (*Store, error) {
+	// A store's format is written before all else. Reading it last tells a store
+	// that another process is making from a folder that is none.
+	taken := firstOf(dir, "blobs", "collected", "postgres", "programs", "tools")
 	name := filepath.Join(dir, "format")
 	text, err := os.ReadFile(name)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -48,15 +51,33 @@ func Open(dir string) (*Store, error) {
 	if format > Format {
 		return nil, fmt.Errorf("%s has format %d, and this assay reads up to format %d", dir, format, Format)
 	}
-	if format != Format {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return nil, err
-		}
-		if err := WriteFile(name, []byte(strconv.Itoa(Format)+"\n")); err != nil {
-			return nil, err
-		}
+	if format == Format {
+		return &Store{dir: dir}, nil
+	}
+	// A crash can leave the file empty, or full of zeros.
+	if strings.Trim(string(text), "\x00") != "" {
+		taken = "format"
+	}
+	if taken != "" && firstOf(dir, "assay.db", "assay.db.damaged") == "" {
+		return nil, fmt.Errorf("%s is not a store, and a store would take over its %q: use an empty folder", dir, taken)
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	if err := WriteFile(name, []byte(strconv.Itoa(Format)+"\n")); err != nil {
+		return nil, err
 	}
 	return &Store{dir: dir}, nil
+}
+
+// firstOf returns the first of the names that a folder holds, or "".
+func firstOf(dir string, names ...string) string {
+	for _, name := range names {
+		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
+			return name
+		}
+	}
+	return ""
 }
 
 // Dir is the store's folder.
@@ -150,10 +171,13 @@ func (s *Store) setAside(cause error) error {
 	return fmt.Errorf("%s: %w (%w)", s.path(), ErrDamaged, cause)
 }
 
+// PartialPrefix begins the name of a file that WriteFile has not finished.
+const PartialPrefix = ".partial-"
+
 // WriteFile replaces a file in one step: a reader sees the old content or the
 // new. It does not sync, so whoever reads the file must verify it.
 func WriteFile(name string, data []byte) error {
-	file, err := os.CreateTemp(filepath.Dir(name), ".partial-")
+	file, err := os.CreateTemp(filepath.Dir(name), PartialPrefix)
 	if err != nil {
 		return err
 	}

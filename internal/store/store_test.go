@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"os"
+	"path/filepath"
 	"testing"
 	"time"
 )
@@ -74,5 +75,35 @@ func TestReadingRenewsAnOldRecord(t *testing.T) {
 	idle, _ := get(s, "idle")
 	if err != nil || read != "x" || idle != "" {
 		t.Errorf("kept %q and %q, %v", read, idle, err)
+	}
+}
+
+func TestOnlyAStoreOrAFreeFolderIsTaken(t *testing.T) {
+	for name, c := range map[string]struct {
+		files map[string]string
+		taken bool
+	}{
+		"other files":      {map[string]string{"notes": "mine"}, true},
+		"a format":         {map[string]string{"format": "mine"}, false},
+		"tools":            {map[string]string{"tools": "mine"}, false},
+		"programs":         {map[string]string{"programs": "mine", "format": ""}, false},
+		"a store begun":    {map[string]string{"format": "1\n", "tools": ""}, true},
+		"an empty format":  {map[string]string{"format": ""}, true},
+		"a damaged format": {map[string]string{"format": "?", "assay.db": "", "tools": ""}, true},
+	} {
+		dir := t.TempDir()
+		for file, text := range c.files {
+			if err := os.WriteFile(filepath.Join(dir, file), []byte(text), 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+		_, err := Open(dir)
+		want := c.files["format"]
+		if c.taken {
+			want = "1\n"
+		}
+		if format, _ := os.ReadFile(filepath.Join(dir, "format")); (err == nil) != c.taken || string(format) != want {
+			t.Errorf("%s: format is %q, %v", name, format, err)
+		}
 	}
 }
