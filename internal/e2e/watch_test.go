@@ -8,8 +8,10 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -194,6 +196,96 @@ func TestSaveCancelsTheRunItOutdates(t *testing.T) {
 	eventually(t, "the test to hang", func() bool { return strings.Contains(fmt.Sprint(processesWith(w.dir)), "sleep 1000") })
 	w.save("m_test.go", strings.Replace(stuckTests, "err != nil", "err == nil", 1))
 	w.answer(event.Ran, "TestStuck=ran")
+}
+
+// newGate returns a pipe that holds a test which reads it, until during lets go.
+func newGate(t *testing.T) string {
+	t.Helper()
+	gate := filepath.Join(t.TempDir(), "gate")
+	if err := syscall.Mkfifo(gate, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return gate
+}
+
+// during saves a file while a test waits at a gate.
+func (w *watching) during(gate, name, text string) {
+	w.t.Helper()
+	var pipe *os.File
+	eventually(w.t, "a test to reach the gate", func() bool {
+		pipe, _ = os.OpenFile(gate, os.O_WRONLY|syscall.O_NONBLOCK, 0)
+		return pipe != nil
+	})
+	w.save(name, text)
+	if err := pipe.Close(); err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+func TestWatchFollowsSavesWhileTestsCanWrite(t *testing.T) {
+	t.Parallel()
+	gate := newGate(t)
+	w := newProject(t, map[string]string{
+		"go.mod": goMod, "data": "0", "assay.toml": "[[test.rule]]\nsandbox = false\n",
+		"m_test.go": fmt.Sprintf(`package m
+
+import (
+	"os"
+	"testing"
+)
+
+func TestData(t *testing.T) {
+	if data, _ := os.ReadFile("data"); string(data) == "bad" {
+		t.FailNow()
+	}
+	os.ReadFile(%q)
+}
+`, gate),
+	}).watch()
+	for _, text := range []string{"1", "2", "bad"} {
+		w.during(gate, "data", text)
+		w.answer(event.Ran, "TestData=ran")
+	}
+	w.answer(event.Ran, "TestData=failed")
+}
+
+func TestWatchFollowsOnlyItsOwnFilesOutside(t *testing.T) {
+	t.Parallel()
+	gate := newGate(t)
+	p := newProject(t, map[string]string{
+		"go.mod":        goMod + "\nrequire example.com/lib v0.0.0\n\nreplace example.com/lib => ../lib\n",
+		"../lib/go.mod": "module example.com/lib\n", "../lib/lib.go": "package lib\n\nconst Wait = true\n",
+		"../shared/v.go": "package m\n\nconst good = true\n",
+		"m_test.go": fmt.Sprintf(`package m
+
+import (
+	"os"
+	"testing"
+
+	"example.com/lib"
+)
+
+func TestM(t *testing.T) {
+	if lib.Wait {
+		os.ReadFile(%q)
+	} else if !good {
+		t.Fail()
+	}
+}
+`, gate),
+	})
+	p.shell("ln -s ../shared/v.go v.go")
+	w := p.watch("--sandbox", "off")
+	// The folder has no watch before the first answer.
+	w.during(gate, "../lib/lib.go", "package lib\n\nconst Wait = false\n")
+	w.answer(event.Ran, "TestM=ran")
+	w.answer(event.Ran, "TestM=ran")
+
+	w.write(map[string]string{"../notes": "", "../other.go": "", "../shared/notes": ""})
+	w.save("../shared/v.go", "package m\n\nconst good = false\n")
+	if e := w.answer(event.Ran, "TestM=failed"); !slices.Equal(e.Data.Watch.Changed, []string{"../shared/v.go"}) {
+		t.Errorf("changed: %v", e.Data.Watch.Changed)
+	}
 }
 
 func TestWatchKeepsToTheFailuresItBeganWith(t *testing.T) {

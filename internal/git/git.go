@@ -6,10 +6,12 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/assay-build/assay/internal/event"
 )
@@ -77,9 +79,15 @@ type Change struct {
 }
 
 // Changes compares the work tree with a commit. Untracked files count, unless
-// they are ignored.
-func (r Repository) Changes(ctx context.Context, commit string) ([]Change, error) {
-	diff, err := r.run(ctx, nil, "diff", "--name-status", "-z", "--no-renames", "--no-relative", "--ignore-submodules=none", commit, "--")
+// they are ignored. It needs a scratch folder.
+func (r Repository) Changes(ctx context.Context, commit, scratch string) ([]Change, error) {
+	// git diff rewrites the index that it reads, whatever GIT_OPTIONAL_LOCKS says.
+	index := filepath.Join(scratch, "index-copy")
+	if err := r.copyIndex(ctx, index); err != nil {
+		return nil, err
+	}
+	diff, err := r.run(ctx, []string{"GIT_INDEX_FILE=" + index}, "-c", "core.splitIndex=false",
+		"diff", "--name-status", "-z", "--no-renames", "--no-relative", "--ignore-submodules=none", commit, "--")
 	if err != nil {
 		return nil, err
 	}
@@ -113,6 +121,40 @@ func (r Repository) Changes(ctx context.Context, commit string) ([]Change, error
 		}
 	}
 	return changes, nil
+}
+
+// copyIndex keeps the index's time, by which git knows whose times to distrust.
+func (r Repository) copyIndex(ctx context.Context, to string) error {
+	from, err := r.run(ctx, nil, "rev-parse", "--git-path", "index")
+	if err != nil {
+		return err
+	}
+	if from = strings.TrimSuffix(from, "\n"); !filepath.IsAbs(from) {
+		from = filepath.Join(r.Top, from)
+	}
+	info, err := os.Stat(from)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	data, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.WriteFile(to, data, 0o600), os.Chtimes(to, time.Time{}, info.ModTime()))
+}
+
+// Ignored lists by absolute path the untracked files, and whole folders, that git ignores.
+func (r Repository) Ignored(ctx context.Context) ([]string, error) {
+	out, err := r.run(ctx, nil, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	var paths []string
+	for name := range strings.SplitSeq(out, "\x00") {
+		if name != "" {
+			paths = append(paths, filepath.Join(r.Top, name))
+		}
+	}
+	return paths, err
 }
 
 // Export writes a commit's files under the empty folder dir, and returns the

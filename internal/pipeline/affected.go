@@ -3,6 +3,7 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -33,10 +34,15 @@ type history struct {
 	// before returns the packages as they were, by id. It lacks any that cannot
 	// be planned there, and so selects their tests.
 	before func() map[string]*golang.Package
+	// top is the repository's folder, and ignored returns what git ignores in it.
+	top     string
+	ignored func() ([]string, error)
+	links   golang.Links
 }
 
 // narrowToAffected leaves a test out only if one trace holds both at the
-// revision and now. A test without a trace goes by its package's imports.
+// revision and now. A test without a trace goes by its package's imports,
+// unless it can read other source.
 func (p *plan) narrowToAffected(ctx context.Context) error {
 	repository, err := git.Open(ctx, p.Root)
 	if err != nil {
@@ -46,8 +52,14 @@ func (p *plan) narrowToAffected(ctx context.Context) error {
 	if commit == "" {
 		return err
 	}
-	h := &history{root: p.Root}
-	if h.changes, err = repository.Changes(ctx, commit); err != nil {
+	dir, err := os.MkdirTemp(p.scratch.dir, "revision")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = removeTree(dir) }() // Closing the session tries again.
+	h := &history{root: p.Root, top: repository.Top, links: golang.Links{}}
+	h.ignored = sync.OnceValues(func() ([]string, error) { return repository.Ignored(ctx) })
+	if h.changes, err = repository.Changes(ctx, commit, dir); err != nil {
 		return event.Errorf(event.ToolchainBroken, "git cannot compare the workspace with %s: %v", p.request.Affected, err)
 	}
 	h.changes = slices.DeleteFunc(h.changes, func(c git.Change) bool { return under(p.store.Dir(), c.Path) })
@@ -60,11 +72,6 @@ func (p *plan) narrowToAffected(ctx context.Context) error {
 			return under(path, c.Path) || under(c.Path, path) || target != "" && under(target, c.Path)
 		})
 	})
-	dir, err := os.MkdirTemp(p.scratch.dir, "revision")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = removeTree(dir) }() // Closing the session tries again.
 	h.before = sync.OnceValue(func() map[string]*golang.Package { return p.planAt(ctx, repository, commit, dir) })
 
 	rules := h.first(func(c git.Change) bool { return c.Path == filepath.Join(p.Root, config.Name) })
@@ -73,6 +80,9 @@ func (p *plan) narrowToAffected(ctx context.Context) error {
 		g.tasks = slices.DeleteFunc(g.tasks, func(t *task) bool {
 			if t.affected = changed(rules); t.affected == "" {
 				t.affected = h.reaches(p.cache, t, touched)
+			}
+			if t.affected == "" && p.lastFailed(t) {
+				t.affected = h.beyondGit(p.cache, t)
 			}
 			return t.affected == ""
 		})
@@ -152,7 +162,7 @@ func (h *history) touching(g *group) string {
 	if g.pkg == nil {
 		return h.first(anyChange)
 	}
-	reach := g.pkg.Footprint()
+	reach := g.pkg.Footprint(h.links)
 	return h.first(func(c git.Change) bool { return reach.Touches(c.Path) })
 }
 
@@ -160,20 +170,21 @@ func (h *history) touching(g *group) string {
 func (h *history) reaches(cache *actions.Cache, t *task, touched string) string {
 	trace, traced := cache.Trace(t.answer)
 	switch {
+	case !t.answer.Found && traced:
+		// What changed may be a file that git does not see.
+		return cmp.Or(t.changes(trace), changed(h.first(anyChange)), "its trace no longer holds")
 	case len(h.changes) == 0:
 		return ""
 	case len(t.rules.Needs) > 0 || t.group.unit != nil && t.group.unit.Listed:
 		// Its trace names what was built, and not what that was built from.
 		return changed(h.first(anyChange))
-	case !t.answer.Found && traced:
-		if why := t.changes(trace); why != "" {
-			return why
-		}
-		return changed(h.first(anyChange))
 	case !t.answer.Found || !traced || t.answer.Result.Failed:
 		// A run that failed may have stopped short of what the test reads.
 		if touched != "" {
 			return changed(touched)
+		}
+		if h.data == "" && t.group.pkg != nil && t.group.pkg.MayReadSource() {
+			return changed(h.first(anyChange))
 		}
 		if !traced || h.data != "" {
 			return changed(h.data)
@@ -196,13 +207,66 @@ func (h *history) reaches(cache *actions.Cache, t *task, touched string) string 
 	return changedCode(old, trace)
 }
 
+// lastFailed reports whether a task is known to fail, or did when it last ran here.
+func (p *plan) lastFailed(t *task) bool {
+	if t.stored != nil {
+		return slices.ContainsFunc(t.stored, func(r report) bool { return failing(r.verdict.Status) })
+	}
+	return slices.ContainsFunc(t.tests, func(test test) bool { return p.lasts[test.id].Result.Failed })
+}
+
+// beyondGit names a file behind a failure whose state at the revision is not
+// known, or is "". Such a failure may be new although git shows no change.
+func (h *history) beyondGit(cache *actions.Cache, t *task) string {
+	ignored, err := h.ignored()
+	if err != nil {
+		return "it failed, and git cannot say which files it ignores"
+	}
+	var paths []string
+	if t.group.pkg != nil {
+		paths = slices.Sorted(maps.Keys(t.group.pkg.Footprint(h.links).Files))
+	}
+	trace, _ := cache.Trace(t.answer)
+	for _, input := range trace.Paths {
+		if path := h.pathOf(input.Name); path != "" {
+			paths = append(paths, path)
+		} else if input.Name == dataName || input.Name == treeName {
+			paths = append(paths, ignored...)
+		}
+	}
+	for _, path := range paths {
+		unseen := slices.ContainsFunc(ignored, func(dir string) bool { return under(dir, path) }) ||
+			!under(h.top, path) && !under(path, h.top) && !isSystem(h.root, path)
+		if !unseen {
+			continue
+		}
+		if _, err := os.Lstat(path); err == nil {
+			return "it failed, and git does not see " + strings.TrimPrefix(path, h.root+"/")
+		}
+	}
+	return ""
+}
+
+// pathOf returns the file that one of a trace's paths is about, or "".
+func (h *history) pathOf(name string) string {
+	switch aspect, path, _ := strings.Cut(name, " "); {
+	case !slices.Contains([]graph.Aspect{graph.Status, graph.Content, graph.Sources, graph.ModTime}, graph.Aspect(aspect)):
+		return ""
+	case filepath.IsAbs(path):
+		return path
+	default:
+		return filepath.Join(h.root, path)
+	}
+}
+
 func sortedInputs(pkg *golang.Package) []actions.Input {
 	return slices.SortedFunc(slices.Values(pkg.Inputs()), func(a, b actions.Input) int { return strings.Compare(a.Name, b.Name) })
 }
 
 // touchingPath names a change to what one of a trace's paths covers, or is "".
 func (h *history) touchingPath(name string) string {
-	aspect, path, _ := strings.Cut(name, " ")
+	aspect, _, _ := strings.Cut(name, " ")
+	path := h.pathOf(name)
 	switch {
 	case name == dataName:
 		return h.data
@@ -210,10 +274,8 @@ func (h *history) touchingPath(name string) string {
 		return h.schema
 	case name == treeName:
 		return h.first(anyChange)
-	case !slices.Contains([]graph.Aspect{graph.Status, graph.Content, graph.Sources, graph.ModTime}, graph.Aspect(aspect)):
+	case path == "":
 		return ""
-	case !filepath.IsAbs(path):
-		path = filepath.Join(h.root, path)
 	}
 	return h.first(func(c git.Change) bool {
 		return under(cmp.Or(c.Moved, c.Path), path) || c.Moved != "" && filepath.Dir(c.Moved) == path && graph.Aspect(aspect) != graph.Status

@@ -8,11 +8,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/assay-build/assay/actions"
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/stamp"
 	"github.com/assay-build/assay/internal/toolchain/golang"
 	"github.com/assay-build/assay/sandbox"
 )
@@ -30,6 +32,76 @@ type Series struct {
 	paths map[string]bool
 	// folders holds the packages' folders.
 	folders map[string]bool
+	// spans are when the latest run's processes could write to real files.
+	spans []span
+}
+
+// span is a time in which a process could write. Unless it was unobserved, it
+// wrote only to the given paths.
+type span struct {
+	from, to   time.Time
+	unobserved bool
+	wrote      map[string]bool
+}
+
+// Author is who made a change, as far as is known.
+type Author int
+
+// The authors. Either is for a change while a process ran that nothing observed.
+const (
+	User Author = iota
+	Either
+	Tests
+)
+
+// noteWrites follows an execution that began at a given time. kept says that
+// its writes reach the workspace at any level.
+func (s *Series) noteWrites(x *execution, from time.Time, kept bool) {
+	if s == nil || x.task.level == sandbox.Namespaces && !kept {
+		return
+	}
+	n := span{from, time.Now(), x.task.level == sandbox.None || x.outcome.Unobserved != "", map[string]bool{}}
+	accesses := slices.Clip(x.outcome.Accesses)
+	for _, service := range x.served {
+		accesses = append(accesses, service.Outcome.Accesses...)
+	}
+	for _, a := range accesses {
+		if a.Ops&sandbox.Write != 0 {
+			n.wrote[a.Path] = true
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.spans = append(s.spans, n)
+}
+
+// Author says who last changed a path, given when the latest run began.
+func (s *Series) Author(path string, began time.Time) Author {
+	at, author := ChangeTime(path), User
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, n := range s.spans {
+		switch {
+		case at.Before(began) || at.Before(n.from) || at.After(n.to.Add(stamp.Tick)):
+		case n.wrote[path]:
+			return Tests
+		case n.unobserved:
+			author = Either
+		}
+	}
+	return author
+}
+
+// ChangeTime returns the latest moment at which a path can last have changed.
+// For one that is gone, its folder tells.
+func ChangeTime(path string) time.Time {
+	info, err := os.Lstat(path)
+	if err == nil {
+		return stamp.Of(info).Latest()
+	} else if path == filepath.Dir(path) {
+		return time.Now()
+	}
+	return ChangeTime(filepath.Dir(path))
 }
 
 func resultName(t *task, result actions.Result) cas.Digest {
@@ -76,9 +148,14 @@ func (s *Series) begin(p *plan) {
 		s.ran, s.tests = map[cas.Digest]bool{}, map[string]bool{}
 	}
 	s.paths, s.folders = map[string]bool{}, map[string]bool{}
+	if s.spans = nil; p.level != sandbox.Namespaces {
+		// What the tests need was built before the plan was ready.
+		s.spans = []span{{to: time.Now(), unobserved: true}}
+	}
+	links := golang.Links{}
 	for _, g := range p.groups {
 		if g.pkg != nil {
-			footprint := g.pkg.Footprint()
+			footprint := g.pkg.Footprint(links)
 			maps.Copy(s.paths, footprint.Files)
 			maps.Copy(s.folders, footprint.Folders)
 		}
@@ -116,6 +193,26 @@ func (s *Series) Matters(path string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.paths[path] || IsSource(path)
+}
+
+// Reads reports whether some result or build is known to depend on a path.
+func (s *Series) Reads(path string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.paths[path] || s.folders[path]
+}
+
+// InPackage reports whether a path lies at any depth in a package's folder,
+// where a build may take it in.
+func (s *Series) InPackage(path string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
+		if s.folders[path] {
+			return true
+		}
+	}
+	return false
 }
 
 // Folders lists where the files are that the series depends on, the system's aside.

@@ -33,6 +33,7 @@ func (r *run) perform(w *work, t *task) {
 	if r.pending.Err() != nil {
 		return
 	}
+	r.diagnose(r.TakeDamage()...) // It is why the task missed.
 	// A file that was saved before the run began must not look saved during it.
 	time.Sleep(time.Until(r.began.Add(stamp.Tick + time.Millisecond)))
 	r.started(t)
@@ -80,8 +81,18 @@ func (a *attempt) markFlaky(again *attempt) {
 	}
 	for i := range a.reports {
 		if v := &a.reports[i].verdict; v.Status == event.Failed && passed[v.Name] {
-			v.Status = event.Flaky
+			forgive(v)
 		}
+	}
+}
+
+// forgive makes flaky a failed test and its failed subtests, at every depth.
+func forgive(v *event.Verdict) {
+	if v.Status == event.Failed {
+		v.Status = event.Flaky
+	}
+	for i := range v.Subtests {
+		forgive(&v.Subtests[i])
 	}
 }
 
@@ -150,6 +161,7 @@ func (r *run) execute(ctx context.Context, t *task, binary golang.Binary) (*exec
 		return nil, brokenSandbox(id, err)
 	}
 	x, leases, keep := &execution{task: t, tests: t.tests, binary: binary}, r.lease(t, box), ""
+	defer r.request.Series.noteWrites(x, time.Now(), r.request.Write)
 	x.outcome, err = local.Executor{Sandbox: box, Workspace: r.Root, Scratch: r.dir, Attach: leases.attach}.Run(ctx, action)
 	if err == nil && x.outcome.ExitCode != 0 && r.request.KeepFailed && t.action.Name != "" {
 		keep = id

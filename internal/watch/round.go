@@ -2,6 +2,7 @@ package watch
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -23,6 +24,8 @@ type rounds struct {
 	// verdicts is nil until the first answer.
 	verdicts map[string]event.Status
 	broken   bool
+	// problems holds the errors of the last answer.
+	problems []string
 	// executed says that a test has run since the last answer.
 	executed bool
 	// idle holds the changes of the last answer, if that was that nothing reran.
@@ -30,9 +33,18 @@ type rounds struct {
 	lastIdle time.Time
 }
 
+// cause is why a round is played.
+type cause struct {
+	changed []string
+	since   time.Time
+	// guessed says that perhaps nothing changed, so that only news is answered.
+	guessed bool
+	notices []event.Diagnostic
+}
+
 // play runs the selection and answers, then vets it if it has not yet.
-func (r *rounds) play(ctx context.Context, changed []string, since time.Time, answered func()) {
-	request := r.request
+func (r *rounds) play(ctx context.Context, c cause, answered func()) {
+	request, changed, since := r.request, c.changed, c.since
 	// While there are errors, only the whole check can say that they are fixed.
 	request.Early = r.verdicts != nil && !r.broken
 	summary := r.session.Test(ctx, request, r.face.Event)
@@ -41,15 +53,21 @@ func (r *rounds) play(ctx context.Context, changed []string, since time.Time, an
 		return
 	}
 	summary.Watch = &event.Watch{Event: r.classify(summary), Changed: changed}
+	if summary.Counts.Executed > 0 {
+		summary.Diagnostics = append(summary.Diagnostics, c.notices...)
+	}
+	known := r.problems
+	r.problems = problemsOf(summary.Diagnostics)
+	same := summary.Watch.Event == event.NothingToRerun || r.broken && summary.Counts.Executed == 0 && slices.Equal(known, r.problems)
 	// A log that is written inside the workspace, even this report's own, would
 	// otherwise be answered without end.
 	idle := summary.Watch.Event == event.NothingToRerun && !slices.ContainsFunc(changed, pipeline.IsSource)
-	if idle && slices.Equal(changed, r.idle) && time.Since(r.lastIdle) < repeatedWithin {
+	if c.guessed && same || idle && slices.Equal(changed, r.idle) && time.Since(r.lastIdle) < repeatedWithin {
 		r.face.Cancelled()
 	} else {
 		r.face.Answer(summary, time.Since(since))
 	}
-	if r.idle = nil; idle {
+	if r.idle = nil; idle && !c.guessed {
 		r.idle, r.lastIdle = changed, time.Now()
 	}
 	answered()
@@ -58,9 +76,21 @@ func (r *rounds) play(ctx context.Context, changed []string, since time.Time, an
 	}
 	if problems := r.session.Vet(ctx, request); len(problems) > 0 && ctx.Err() == nil {
 		summary.Watch, summary.Diagnostics, r.broken = &event.Watch{Event: event.Broke, Changed: changed}, problems, true
+		r.problems = problemsOf(problems)
 		summary.Counts.Executed = 0 // They have been answered for.
 		r.face.Answer(summary, time.Since(since))
 	}
+}
+
+func problemsOf(diagnostics []event.Diagnostic) []string {
+	var problems []string
+	for _, d := range diagnostics {
+		if d.Severity == event.Error {
+			problems = append(problems, fmt.Sprint(d.File, d.Line, d.Column, d.Message))
+		}
+	}
+	slices.Sort(problems)
+	return problems
 }
 
 // classify compares a run with the last that was answered.

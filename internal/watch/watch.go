@@ -13,6 +13,8 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
+	"github.com/assay-build/assay/cas"
+	"github.com/assay-build/assay/graph"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/pipeline"
 )
@@ -46,7 +48,7 @@ func Run(ctx context.Context, s *pipeline.Session, request pipeline.Request, ign
 	}
 	defer func() { _ = f.Close() }() // Nothing is left to lose.
 	request.Series = &pipeline.Series{}
-	w := &watcher{files: f, rounds: rounds{session: s, request: request, face: face}, pending: map[string]bool{}}
+	w := &watcher{files: f, rounds: rounds{session: s, request: request, face: face}, wanted: map[string]bool{}}
 	defer w.cancel()
 	w.start(ctx)
 	timer := time.NewTimer(longestWait)
@@ -71,12 +73,12 @@ func Run(ctx context.Context, s *pipeline.Session, request pipeline.Request, ign
 			timer.Reset(oneSave)
 		case <-w.ended:
 			w.cancel()
+			timer.Reset(oneSave)
 		case <-timer.C:
 			if f.gitIsBusy() && time.Since(w.since) < longestWait {
 				timer.Reset(manySaves)
 			} else if len(w.pending) > 0 && w.answered == nil {
-				w.cancel()
-				w.start(ctx)
+				w.proceed(ctx)
 			}
 		}
 	}
@@ -88,13 +90,19 @@ type watcher struct {
 	*files
 	rounds
 	// pending holds the changes that no answer has covered, since the given time.
-	pending map[string]bool
+	pending map[string]sighting
 	since   time.Time
-	// covering holds those that the round in progress will cover.
-	covering map[string]bool
-	// echo says that all of pending changed while tests ran, and echoed the same
-	// of covering.
-	echo, echoed bool
+	// covering holds those that the latest round covers, and began is its start.
+	covering map[string]sighting
+	began    time.Time
+	// owed says that a round was cancelled before it answered.
+	owed   bool
+	echoes echoes
+	// wanted holds every folder that a build or test has used.
+	wanted map[string]bool
+	// strays holds the events outside the workspace that the round in progress
+	// may yet turn out to depend on.
+	strays map[fsnotify.Event]bool
 
 	// answered is closed once the round in progress has answered, and ended once
 	// it has vetted too. Each is nil from then on.
@@ -102,26 +110,87 @@ type watcher struct {
 	stop            context.CancelFunc
 }
 
+// sighting is how a change came to be known.
+type sighting struct {
+	// unread says that no test was known to read the path.
+	unread bool
+	// guessed says that no event told of it, since its folder had no watch yet.
+	guessed bool
+}
+
 // note reports whether an event is a change. One that outdates the round in
 // progress cancels it.
 func (w *watcher) note(e fsnotify.Event) bool {
 	matters := w.request.Series.Matters(e.Name)
-	if w.ignores(e.Name) || !matters && (isEditorsOwn(e.Name) || e.Op == fsnotify.Chmod || !under(w.root, e.Name) && e.Op == fsnotify.Write) {
+	if w.ignores(e.Name) || !matters && (isEditorsOwn(e.Name) || e.Op == fsnotify.Chmod) {
 		return false
 	}
-	// Outside a sandbox's overlay, tests' own writes look like saves. A round that
-	// only such changes started is not followed by another.
-	own := w.answered != nil && w.session.LetsTestsWrite() && !pipeline.IsSource(e.Name)
-	if own && w.echoed {
+	if !w.concerns(e) {
+		if w.answered != nil {
+			w.strays[e] = true
+		}
 		return false
 	}
-	if len(w.pending) == 0 {
-		w.since, w.echo = time.Now(), true
-	}
-	if w.pending[e.Name], w.echo = true, w.echo && own; matters && !own {
+	w.expect(e.Name, sighting{unread: !matters})
+	// Outside a sandbox's overlay, tests' own writes look like saves. Whose a
+	// change was shows once the round has ended.
+	if matters && (pipeline.IsSource(e.Name) || !w.request.Write && !w.session.LetsTestsWrite()) {
 		w.cancel()
 	}
 	return true
+}
+
+// concerns reports whether an event can reach a test. Any in the workspace may,
+// while the folders outside it hold other things too.
+func (w *watcher) concerns(e fsnotify.Event) bool {
+	series, dir := w.request.Series, filepath.Dir(e.Name)
+	switch {
+	case under(w.root, e.Name) || series.Reads(e.Name):
+		return true
+	case pipeline.IsSource(e.Name) && !under(dir, w.root):
+		return true // A plan with errors may not know all of its packages.
+	case !e.Has(fsnotify.Create | fsnotify.Remove | fsnotify.Rename):
+		return false
+	}
+	for wanted := range w.wanted {
+		if under(e.Name, wanted) {
+			return true
+		}
+	}
+	return series.Reads(dir) || series.InPackage(dir)
+}
+
+// expect adds a change for the next round to cover.
+func (w *watcher) expect(path string, s sighting) {
+	if len(w.pending) == 0 {
+		w.since = time.Now()
+	}
+	if known, ok := w.pending[path]; ok {
+		s = sighting{unread: known.unread, guessed: known.guessed && s.guessed}
+	}
+	w.pending[path] = s
+}
+
+// proceed starts a round for the pending changes, unless they are only the
+// echo of the last.
+func (w *watcher) proceed(ctx context.Context) {
+	changes, look := map[string]change{}, graph.NewFiles(w.root, &cas.Memo{})
+	for path, s := range w.pending {
+		c := change{unread: s.unread}
+		if !w.owed && !pipeline.IsSource(path) {
+			c.author = w.request.Series.Author(path, w.began)
+		}
+		if c.author != pipeline.User {
+			c.digest = look.File(look.Name(graph.Content, path)).Digest
+		}
+		changes[path] = c
+	}
+	if !w.echoes.follow(changes) {
+		clear(w.pending)
+		return
+	}
+	w.cancel()
+	w.start(ctx)
 }
 
 func (w *watcher) silence() time.Duration {
@@ -135,27 +204,31 @@ func (w *watcher) silence() time.Duration {
 }
 
 func (w *watcher) start(ctx context.Context) {
-	w.covering, w.pending, w.echoed = w.pending, map[string]bool{}, w.echo
-	changed, since := w.names(), w.since
-	if len(w.covering) == 0 {
-		since = time.Now()
+	w.covering, w.pending, w.strays, w.began = w.pending, map[string]sighting{}, map[fsnotify.Event]bool{}, time.Now()
+	c := cause{changed: w.names(), since: w.since, guessed: !w.owed && len(w.covering) > 0}
+	if w.owed = false; len(w.covering) == 0 {
+		c.since = w.began
 	}
+	for _, s := range w.covering {
+		c.guessed = c.guessed && s.guessed
+	}
+	c.notices = w.echoes.notices(c.changed)
 	answered, ended := make(chan struct{}), make(chan struct{})
 	ctx, w.stop = context.WithCancel(ctx)
 	w.answered, w.ended = answered, ended
 	go func() {
 		defer close(ended)
-		w.play(ctx, changed, since, func() { close(answered) })
+		w.play(ctx, c, func() { close(answered) })
 	}()
 }
 
 // names lists the covered changes from the workspace's root. A file that came
-// and went is left out, unless there is no other.
+// and went, or a guess, is left out unless there is no other.
 func (w *watcher) names() []string {
 	paths := slices.Sorted(maps.Keys(w.covering))
 	if kept := slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
 		_, err := os.Lstat(path)
-		return err != nil && !w.request.Series.Matters(path)
+		return w.covering[path].guessed || err != nil && !w.request.Series.Matters(path)
 	}); len(kept) > 0 {
 		paths = kept
 	}
@@ -180,22 +253,54 @@ func (w *watcher) cancel() {
 		_ = w.afterAnswer() // The error comes again after the next answer.
 	default:
 		if w.answered != nil {
-			maps.Copy(w.pending, w.covering)
+			for path, s := range w.covering {
+				w.expect(path, s)
+			}
+			w.owed = true
 		}
 	}
 	w.answered, w.ended = nil, nil
 }
 
-// afterAnswer watches the other folders that the tests turned out to read.
+// afterAnswer watches the other folders that the tests turned out to read, and
+// catches up with what changed there during the round.
 func (w *watcher) afterAnswer() error {
 	w.answered = nil
 	for _, dir := range w.request.Series.Folders(w.root) {
 		if w.ignores(dir) || !under(w.root, dir) && under(dir, w.root) && dir != filepath.Dir(w.root) {
 			continue // The folders far above the workspace are busy with other things.
 		}
+		if w.wanted[dir] = true; w.watched[dir] {
+			continue
+		}
 		if err := w.add(dir); err != nil {
 			return err
 		}
+		if w.watched[dir] {
+			w.catchUp(dir)
+		}
+	}
+	for e := range w.strays {
+		if w.concerns(e) {
+			w.expect(e.Name, sighting{guessed: true})
+		}
 	}
 	return nil
+}
+
+// catchUp expects whatever may have changed in a folder between the round's
+// start and its watch.
+func (w *watcher) catchUp(dir string) {
+	recent := func(path string) bool { return !w.ignores(path) && !pipeline.ChangeTime(path).Before(w.began) }
+	entries, _ := os.ReadDir(dir) // If it has gone, its watch tells.
+	found := false
+	for _, entry := range entries {
+		if path := filepath.Join(dir, entry.Name()); w.concerns(fsnotify.Event{Name: path, Op: fsnotify.Write}) && recent(path) {
+			w.expect(path, sighting{guessed: true})
+			found = true
+		}
+	}
+	if !found && recent(dir) { // A file may have come or gone.
+		w.expect(dir, sighting{guessed: true})
+	}
 }
