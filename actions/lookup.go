@@ -35,10 +35,24 @@ type comparison struct{ table, snapshot cas.Digest }
 
 func (k comparison) key() []byte { return append(k.snapshot[:], k.table[:]...) }
 
-// Lookup answers each query. It reads the store in one short transaction and
-// computes digests after that. With an error, the answers are all misses.
+// Lookup answers each query. It reads the store in short transactions and
+// computes digests after those. With an error, it may miss what the store holds.
 func (c *Cache) Lookup(queries []Query) ([]Answer, error) {
+	// A transaction is worth opening only for many queries.
+	const least = 1024
 	answers := make([]Answer, len(queries))
+	share := max(least, 1+len(queries)/runtime.GOMAXPROCS(0))
+	var group errgroup.Group
+	for start := 0; start < len(queries); start += share {
+		end := min(start+share, len(queries))
+		group.Go(func() error { return c.lookUp(queries[start:end], answers[start:end]) })
+	}
+	err := group.Wait()
+	c.forget(answers)
+	return answers, err
+}
+
+func (c *Cache) lookUp(queries []Query, answers []Answer) error {
 	snapshots := make([]cas.Digest, len(queries))
 	for i, query := range queries {
 		answers[i].query, snapshots[i] = query, query.State.Snapshot()
@@ -65,7 +79,7 @@ func (c *Cache) Lookup(queries []Query) ([]Answer, error) {
 		for i := range answers {
 			answers[i].entries = nil
 		}
-		return answers, err
+		return err
 	}
 
 	// Neighbouring queries share their state, so each worker takes a run of them.
@@ -80,9 +94,7 @@ func (c *Cache) Lookup(queries []Query) ([]Answer, error) {
 			return nil
 		})
 	}
-	err = group.Wait()
-	c.forget(answers)
-	return answers, err
+	return group.Wait()
 }
 
 func (c *Cache) decide(a *Answer, snapshot cas.Digest, changed map[comparison]func() (rows, bool)) {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 
@@ -23,8 +24,10 @@ func main() {
 }
 
 func run(args []string) int {
-	// Most runs are over before a collection would pay for itself.
+	// Most runs are over before a collection would pay for itself. The ballast puts
+	// off the first, and takes no memory, as it is never touched.
 	debug.SetGCPercent(200)
+	defer runtime.KeepAlive(make([]byte, 16<<20))
 	// A closed pipe must not end assay before it has cleaned up.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()

@@ -84,6 +84,7 @@ func (r *run) carryOut() {
 		}
 	}
 	r.summary.Seed = r.seed
+	r.expect(r.count())
 	r.emit(event.Planned{Total: r.count(), Cached: cached, Seed: r.seed, Sandbox: string(r.level)})
 
 	if r.wantsDatabase() && r.database.missing() != nil {

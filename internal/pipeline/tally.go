@@ -32,6 +32,11 @@ func newTally(emit func(event.Event)) *tally {
 	}
 }
 
+// expect makes room for some tests' verdicts, before the first comes.
+func (t *tally) expect(tests int) {
+	t.verdicts, t.summary.Tests = make(map[string]event.Test, tests), make([]event.Test, 0, tests)
+}
+
 // diagnose drops a repeat: many packages can fail on one error.
 func (t *tally) diagnose(diagnostics ...event.Diagnostic) {
 	t.mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/assay-build/assay/cas"
@@ -39,13 +40,18 @@ func (m *goModule) prepare() {
 }
 
 func (m *goModule) readContent(u *unit) *content {
-	c := &content{files: map[string]cas.Digest{}, embeds: map[string]cas.Digest{}}
-	parts := []string{u.Path, u.GoVersion}
+	c := &content{files: make(map[string]cas.Digest, len(u.GoFiles)), embeds: map[string]cas.Digest{}}
+	parts := append(make([]string, 0, 2+2*len(u.GoFiles)), u.Path, u.GoVersion)
 	add := func(path string, digest cas.Digest) {
-		c.files[path], parts = digest, append(parts, relative(u.Dir, path), string(digest[:]))
+		name, below := strings.CutPrefix(path, u.Dir+"/")
+		if !below {
+			name = relative(u.Dir, path)
+		}
+		c.files[path], parts = digest, append(parts, name, string(digest[:]))
 	}
+	surveyed := m.survey.folders[u.Dir].files
 	for _, name := range slices.Concat(u.GoFiles, u.OtherFiles) {
-		add(filepath.Join(u.Dir, name), m.survey.folders[u.Dir].files[name])
+		add(filepath.Join(u.Dir, name), surveyed[name])
 	}
 	for _, name := range u.Embeds {
 		path := filepath.Join(u.Dir, name)

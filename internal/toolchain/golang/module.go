@@ -25,7 +25,7 @@ type record struct {
 	Listing listing
 	// Key covers the go command and its settings, and Shape the files.
 	Key, Shape cas.Digest
-	Outlines   map[outlineKey]source.Outline
+	Outlines   outlines
 }
 
 // goModule is one module as a plan found it.

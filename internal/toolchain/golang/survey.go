@@ -23,20 +23,15 @@ var sourceTypes = strings.Fields(`.go .s .S .sx .c .h .cc .cpp .cxx .hh .hpp .hx
 type survey struct {
 	memo *cas.Memo
 	// known holds the outlines of an earlier survey.
-	known map[outlineKey]source.Outline
+	known outlines
 
 	mu       sync.Mutex
 	folders  map[string]folder
-	outlines map[outlineKey]source.Outline
+	outlines outlines
 	// walked lists the walk's folders, and nested the modules right below them.
 	walked, nested []string
 	// learned says that some file had no known outline.
 	learned bool
-}
-
-type outlineKey struct {
-	Content cas.Digest
-	Test    bool
 }
 
 // folder holds the digests of the source files in one folder.
@@ -46,8 +41,8 @@ type folder struct {
 	shape cas.Digest
 }
 
-func newSurvey(memo *cas.Memo, known map[outlineKey]source.Outline) *survey {
-	return &survey{memo: memo, known: known, folders: map[string]folder{}, outlines: map[outlineKey]source.Outline{}}
+func newSurvey(memo *cas.Memo, known outlines) *survey {
+	return &survey{memo: memo, known: known, folders: map[string]folder{}, outlines: make(outlines, len(known))}
 }
 
 // walk takes in the folders that the pattern ./... reaches from a module's.
@@ -107,8 +102,8 @@ func (s *survey) has(dir string) bool {
 }
 
 func (s *survey) read(dir string, entries []fs.DirEntry) {
-	f := folder{files: map[string]cas.Digest{}}
-	var parts []string
+	f := folder{files: make(map[string]cas.Digest, len(entries))}
+	parts := make([]string, 0, 2*len(entries))
 	vendored, hasGo := strings.Contains(dir, "/vendor/"), false
 	for _, entry := range entries {
 		name := entry.Name()

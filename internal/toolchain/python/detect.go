@@ -94,8 +94,9 @@ func detectPytest(p toolchain.Project) toolchain.Evidence {
 		return e
 	}
 	// Only pytest will do if unittest would overlook a test.
-	plain := detectUnittest(p).Strength != toolchain.None
-	for _, file := range testFiles(p) {
+	files := testFiles(p)
+	plain := unittestAmong(p, files).Strength != toolchain.None
+	for _, file := range files {
 		name := filepath.Base(file.path)
 		if !strings.HasPrefix(name, "test_") && !strings.HasSuffix(name, "_test.py") || isSample(strings.TrimPrefix(file.path, p.Dir)) {
 			continue
@@ -107,8 +108,10 @@ func detectPytest(p toolchain.Project) toolchain.Evidence {
 	return toolchain.Evidence{}
 }
 
-func detectUnittest(p toolchain.Project) toolchain.Evidence {
-	for _, file := range testFiles(p) {
+func detectUnittest(p toolchain.Project) toolchain.Evidence { return unittestAmong(p, testFiles(p)) }
+
+func unittestAmong(p toolchain.Project, files []testFile) toolchain.Evidence {
+	for _, file := range files {
 		if file.top == "" {
 			continue
 		}

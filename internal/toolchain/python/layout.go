@@ -69,11 +69,12 @@ func testFiles(p toolchain.Project) []testFile {
 			case entry.Type().IsRegular() || name[0] == '.' || name == "__pycache__" || slices.Contains(p.Nested, path):
 			case exists(path, initFile):
 				walk(path, top, inTests || isTestFolder(name))
+			case !inTests && !isTestFolder(name) && (dir != p.Dir || name != "src"):
 			case !entry.IsDir() || name == "node_modules" || name == "testdata" || exists(path, "pyvenv.cfg"):
 			case inTests && (top != dir || isSample(name)):
 				// Discovery enters only the packages of a package.
 				walk(path, "", true)
-			case inTests || isTestFolder(name) || dir == p.Dir && name == "src":
+			default:
 				// As `python -m unittest discover -s FOLDER` would.
 				walk(path, path, name != "src")
 			}
