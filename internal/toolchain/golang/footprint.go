@@ -85,7 +85,7 @@ func (l Links) follow(path string, hops int) route {
 // MayReadSource reports whether the test binary can start programs or parse Go,
 // and so depend on source that it does not import.
 func (p *Package) MayReadSource() bool {
-	if len(p.Errors) > 0 {
+	if len(p.Errors) > 0 || p.root.Spawns {
 		return true
 	}
 	reach := p.everything()

@@ -103,6 +103,8 @@ type root struct {
 	Exposed []string
 	// Start covers the set of all linked packages and the default GODEBUG.
 	Start cas.Digest
+	// Spawns says that some linked package outside the standard library imports os/exec.
+	Spawns bool
 	// Cgo holds the units with C code, of any origin.
 	Cgo    []int
 	Errors []event.Diagnostic
@@ -290,6 +292,7 @@ func (r *listReader) newRoot(base *entry) root {
 			continue
 		}
 		u := &r.Units[e.unit]
+		n.Spawns = n.Spawns || slices.Contains(e.Imports, "os/exec")
 		if len(u.CgoFiles) > 0 {
 			n.Cgo = append(n.Cgo, e.unit)
 		}
