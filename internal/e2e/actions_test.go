@@ -139,6 +139,57 @@ func TestActionMistakesAreNamed(t *testing.T) {
 	p.shell("! grep -r abcdefghijklmnopqrst ../../store")
 }
 
+func TestActionOutputsStayTrue(t *testing.T) {
+	needNamespaces(t)
+	t.Parallel()
+	p := newProject(t, map[string]string{"in/a": "1", "in/b": "2", "source": "1", "mine": "kept", "assay.toml": `[action.looks]
+run = ["sh", "-c", "test -f source && touch looked"]
+outputs = ["looked"]
+[action.copy]
+run = ["cp", "-r", "in", "gen"]
+outputs = ["gen"]
+[action.fails]
+run = ["sh", "-c", "echo partial | tee mine >new; false"]
+outputs = ["mine", "new"]
+[action.leaks]
+run = ["sh", "-c", "printf '%s\\0' \"${#PATH}$API_TOKEN\" >leak"]
+outputs = ["leak"]
+pass_env = ["API_TOKEN"]
+`})
+	p.expectBuild("copy=ran looks=ran", "", "copy", "looks")
+	p.write(map[string]string{"source": "2"})
+	p.expectBuild("looks=ran", "source changed", "looks")
+
+	p.shell("rm -r in/b ../../store")
+	p.expectBuild("copy=ran", "did not make gen/b", "copy")
+
+	p.expectBuild("fails=failed exit=1", "", "fails", "--sandbox", "off")
+	p.shell("test $(cat mine) = kept && test ! -e new")
+
+	p.env = []string{"API_TOKEN=" + strings.Repeat("hunter2", 9)}
+	if _, said := p.build("leaks", "--check-determinism"); !strings.Contains(said, "leak differs") || strings.Contains(said, "hunter2") {
+		t.Errorf("got %s", said)
+	}
+}
+
+func TestInterruptedSuiteSaysThatItWasNotChecked(t *testing.T) {
+	needNamespaces(t)
+	needProgram(t, "make")
+	t.Parallel()
+	p := newProject(t, map[string]string{"Makefile": "test:\n\tsh -c 'sleep 1000; : $(CURDIR)'\n", "assay.toml": "[suite.s]\nmatch = \"./...\"\nunchanged = [\"true\"]\n"})
+	var stdout bytes.Buffer
+	cmd := p.command("test")
+	cmd.Stdout, cmd.Stderr = &stdout, &stdout
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	eventually(t, "the test to hang", func() bool { return strings.Contains(fmt.Sprint(processesWith(p.dir)), "sleep 1000") })
+	_, _ = cmd.Process.Signal(os.Interrupt), cmd.Wait() // What it printed is checked next.
+	if !strings.Contains(stdout.String(), "unchanged check was skipped") {
+		t.Errorf("got %s", &stdout)
+	}
+}
+
 func TestTwoRunsTakeTurns(t *testing.T) {
 	needNamespaces(t)
 	t.Parallel()

@@ -28,10 +28,13 @@ const (
 	ToolchainBroken  Code = "toolchain.broken"
 	ToolMissing      Code = "toolchain.missing"
 	Finding          Code = "check.finding"
+	NotChecked       Code = "check.not_covered"
 	NotCollected     Code = "test.not_collected"
 	NoTool           Code = "toolchain.none"
 	RanOutside       Code = "build.ran_outside"
 	NotDeterministic Code = "build.not_deterministic"
+	StrayOutput      Code = "build.stray_output"
+	SuiteUnchecked   Code = "suite.not_checked"
 	SuiteSkipped     Code = "suite.skipped"
 	SuiteBroken      Code = "suite.command_failed"
 	SuiteLeaked      Code = "suite.leaked"
@@ -89,6 +92,8 @@ type Diagnostic struct {
 	// Tool and Rule are set for a checker's finding.
 	Tool string `json:"tool,omitempty"`
 	Rule string `json:"rule,omitempty"`
+	// Blocking says that a finding may have kept its checker from other files.
+	Blocking bool `json:"-"`
 }
 
 // Errorf makes a diagnostic that fails the run.

@@ -82,9 +82,10 @@ func (a Archive) add(s Set, header *tar.Header, reader io.Reader) (err error) {
 	return err
 }
 
-// Differences words how two builds' outputs differ. It is "" if they do not.
-func Differences(first, second Archive) string {
-	const most, longest = 10, 2 << 10
+// Differences words how two builds' outputs differ. It is "" if they do not. Contents
+// pass through redact whole, since it would not know a secret that was cut.
+func Differences(first, second Archive, redact func(string) string) string {
+	const most = 10
 	names := maps.Clone(first.Manifest)
 	maps.Copy(names, second.Manifest)
 	var lines []string
@@ -99,11 +100,8 @@ func Differences(first, second Archive) string {
 			lines = append(lines, name+" is in only one")
 		case one.Mode != other.Mode:
 			lines = append(lines, fmt.Sprintf("%s is %s, then %s", name, one.Mode, other.Mode))
-		case isText(a) && isText(b):
-			diff := strings.TrimSpace(udiff.Unified(name, name, string(a), string(b)))
-			lines = append(lines, strings.ToValidUTF8(diff[:min(len(diff), longest)], ""))
 		default:
-			lines = append(lines, binaryDifference(name, a, b))
+			lines = append(lines, difference(name, a, b, redact))
 		}
 	}
 	return strings.Join(lines, "\n")
@@ -113,11 +111,20 @@ func isText(data []byte) bool {
 	return len(data) < 1<<20 && utf8.Valid(data) && bytes.IndexByte(data, 0) < 0
 }
 
-func binaryDifference(name string, a, b []byte) string {
-	const shown = 32
-	at := 0
-	for at < min(len(a), len(b)) && a[at] == b[at] {
-		at++
+func difference(name string, a, b []byte, redact func(string) string) string {
+	const longest, shown = 2 << 10, 32
+	one, other := redact(string(a)), redact(string(b))
+	if isText(a) && isText(b) && one != other {
+		diff := strings.TrimSpace(udiff.Unified(name, name, one, other))
+		return strings.ToValidUTF8(diff[:min(len(diff), longest)], "")
 	}
-	return fmt.Sprintf("%s differs from byte %d: %q, then %q", name, at, a[at:min(at+shown, len(a))], b[at:min(at+shown, len(b))])
+	at := commonStart(one, other)
+	return fmt.Sprintf("%s differs from byte %d: %q, then %q", name, commonStart(a, b), one[at:min(at+shown, len(one))], other[at:min(at+shown, len(other))])
+}
+
+func commonStart[T string | []byte](a, b T) (length int) {
+	for length < min(len(a), len(b)) && a[length] == b[length] {
+		length++
+	}
+	return length
 }

@@ -111,3 +111,48 @@ func (s Set) Present() (names []string) {
 	}
 	return names
 }
+
+// Backup is what the workspace had at and below the outputs.
+type Backup struct {
+	archive Archive
+	// unread lists what could not be copied, such as sockets.
+	unread []string
+}
+
+// Back copies the outputs, before a command writes to them in place.
+func (s Set) Back() Backup {
+	b := Backup{archive: Archive{Manifest: Manifest{}, contents: map[string][]byte{}}}
+	for _, name := range s.Present() {
+		if mode, content, err := read(filepath.Join(s.Root, name)); err != nil {
+			b.unread = append(b.unread, name)
+		} else {
+			b.archive.Manifest[name], b.archive.contents[name] = Entry{mode, cas.Sum(content).String()}, content
+		}
+	}
+	return b
+}
+
+func read(path string) (fs.FileMode, []byte, error) {
+	info, err := os.Lstat(path)
+	switch {
+	case err != nil:
+		return 0, nil, err
+	case info.IsDir():
+		return fs.ModeDir, nil, nil
+	case info.Mode().Type() == fs.ModeSymlink:
+		text, err := os.Readlink(path)
+		return fs.ModeSymlink, []byte(text), err
+	case !info.Mode().IsRegular():
+		return 0, nil, errors.ErrUnsupported
+	}
+	content, err := os.ReadFile(path)
+	return info.Mode().Perm(), content, err
+}
+
+// Restore makes the outputs what they were at a backup.
+func (s Set) Restore(b Backup, memo *cas.Memo) error {
+	if err := s.MakeFolders(); err != nil {
+		return err
+	}
+	return s.Install(b.archive, slices.DeleteFunc(s.Present(), func(name string) bool { return slices.Contains(b.unread, name) }), memo)
+}

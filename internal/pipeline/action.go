@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/outputs"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/sandbox"
 )
 
 // builder runs declared actions.
@@ -31,18 +33,27 @@ type declared struct {
 	config.Action
 	outputs.Set
 	report event.Action
+	// manifest is that of the outputs that are in place.
+	manifest outputs.Manifest
+}
+
+func (b *builder) declare(name string) *declared {
+	section := b.config.Actions[name]
+	return &declared{Action: section, Set: outputs.Set{Root: b.Root, Paths: section.Outputs}, report: event.Action{Name: name, Where: "local"}}
 }
 
 // bringUp reports whether an action's outputs are up to date now.
 func (b *builder) bringUp(ctx context.Context, name string) bool {
-	section := b.config.Actions[name]
-	a := &declared{Action: section, Set: outputs.Set{Root: b.Root, Paths: section.Outputs}, report: event.Action{Name: name, Where: "local"}}
+	a := b.declare(name)
 	err := b.form(a)
+	if err == nil {
+		err = a.MakeFolders()
+	}
 	if err == nil {
 		err = b.make(ctx, a)
 	}
 	if a.report.Failed = err != nil; err == nil {
-		b.note(a.report)
+		b.note(a.report, a.strays()...)
 	} else if ctx.Err() == nil {
 		d, ok := errors.AsType[event.Diagnostic](err)
 		if !ok {
@@ -53,6 +64,20 @@ func (b *builder) bringUp(ctx context.Context, name string) bool {
 	return err == nil
 }
 
+// strays tells of the files in its output folders that it did not make. They may
+// be the user's, or outputs of an earlier build that the store has forgotten.
+func (a *declared) strays() []event.Diagnostic {
+	names := slices.DeleteFunc(a.Present(), func(name string) bool {
+		_, made := a.manifest[name]
+		return made || isFolder(filepath.Join(a.Root, name))
+	})
+	if len(names) == 0 {
+		return nil
+	}
+	d := event.Warnf(event.StrayOutput, "%s did not make %s, among its outputs", a.name, some(names))
+	return []event.Diagnostic{a.at(d).WithHelp("remove what is obsolete, and keep your own files elsewhere")}
+}
+
 func (a *declared) at(d event.Diagnostic) event.Diagnostic {
 	d.File, d.Line = config.Name, a.Line
 	return d
@@ -61,18 +86,46 @@ func (a *declared) at(d event.Diagnostic) event.Diagnostic {
 func (b *builder) form(a *declared) (err error) {
 	rules := config.Settings{Sandbox: true, Clock: config.DefaultClock, Env: a.Env, PassEnv: a.PassEnv}
 	command := toolchain.Command{Args: a.Wrap(a.Run, false), Dir: b.Root, Wanted: []string{outputs.File}}
+	// A tool such as make only looks at a source whose object seems up to date.
+	command.Weigh = func(access sandbox.Access) toolchain.Weight {
+		if under(b.Root, access.Path) {
+			return toolchain.AsRead
+		}
+		return toolchain.AsSeen
+	}
 	if a.job, err = b.newJob("action "+a.report.Name, command, b.base(), rules); err != nil {
 		return err
 	}
 	if a.outputs = a.Absolute(); b.cluster != nil {
 		b.cluster.hideHeaders(a.env)
 	}
-	return a.MakeFolders()
+	return nil
+}
+
+// isCurrent reports whether an action has a result, whose outputs are in place.
+func (b *builder) isCurrent(a *declared, answer actions.Answer) bool {
+	return b.usable(answer) && len(a.Stale(manifestOf(answer), b.memo)) == 0 && !b.hasLeftovers(a, answer)
+}
+
+// whyStale says why a build would change or run an action, or is "". It builds nothing.
+func (b *builder) whyStale(name string) string {
+	a := b.declare(name)
+	if err := b.form(a); err != nil {
+		return err.Error()
+	}
+	switch answer, now := b.lookUp(a.job); {
+	case b.isCurrent(a, answer):
+		return ""
+	case b.usable(answer):
+		return "its outputs must be restored"
+	default:
+		return b.whyRun(answer, now)
+	}
 }
 
 func (b *builder) make(ctx context.Context, a *declared) error {
-	if answer, _ := b.lookUp(a.job); b.usable(answer) && len(a.Stale(manifestOf(answer), b.memo)) == 0 && !b.hasLeftovers(a, answer) {
-		a.report.Cached = true
+	if answer, _ := b.lookUp(a.job); b.isCurrent(a, answer) {
+		a.report.Cached, a.manifest = true, manifestOf(answer)
 		return nil
 	}
 	release, err := b.takeTurn(ctx, a.name)
@@ -135,6 +188,7 @@ func (b *builder) hasLeftovers(a *declared, answer actions.Answer) bool {
 }
 
 func (b *builder) place(a *declared, archive outputs.Archive) error {
+	a.manifest = archive.Manifest
 	err := a.Install(archive, b.made(a.name), b.memo)
 	b.setMade(a.name, slices.Sorted(maps.Keys(archive.Manifest)))
 	return err

@@ -32,11 +32,32 @@ func (p *plan) buildDeclared(ctx context.Context, built *event.Built) (err error
 	return err
 }
 
+func (h *host) newBuilder(ctx context.Context) *builder {
+	return &builder{host: h, base: sync.OnceValue(func() tools { return h.generalTools(ctx) }), slots: make(chan struct{}, h.jobs())}
+}
+
+// staleNeeds returns a function that names an action which a task needs and which
+// is out of date, or gives "".
+func (p *plan) staleNeeds(ctx context.Context) func(*task) string {
+	b, reasons := p.host.newBuilder(ctx), map[string]string{}
+	return func(t *task) string {
+		for _, name := range p.withNeeds(t.rules.Needs) {
+			if _, known := reasons[name]; !known {
+				reasons[name] = b.whyStale(name)
+			}
+			if reasons[name] != "" {
+				return "it needs action " + name + ", which is out of date: " + reasons[name]
+			}
+		}
+		return ""
+	}
+}
+
 // build brings some actions' outputs up to date, each as soon as those that it
 // needs are. It says of each action that it came to whether it succeeded. An
 // action's failure is told, and is no error.
 func (h *host) build(ctx context.Context, names []string) (map[string]bool, error) {
-	b := &builder{host: h, base: sync.OnceValue(func() tools { return h.generalTools(ctx) }), slots: make(chan struct{}, h.jobs())}
+	b := h.newBuilder(ctx)
 	if err := b.connect(); err != nil {
 		return nil, err
 	}

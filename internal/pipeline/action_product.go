@@ -61,7 +61,9 @@ func (b *builder) produceHere(ctx context.Context, a *declared, before state, co
 	action := b.actionOf(a, command)
 	// Only namespaces keep its writes, and the clearing of its outputs, from the workspace.
 	inPlace, strangers := a.box.Level() != sandbox.Namespaces, []string(nil)
+	var backup outputs.Backup
 	if inPlace {
+		backup = a.Back()
 		action.Env = append(action.Env, outputs.InPlace)
 		a.Remove(b.made(a.name))
 		if strangers = a.Present(); strangers != nil {
@@ -72,14 +74,17 @@ func (b *builder) produceHere(ctx context.Context, a *declared, before state, co
 		made.Archive, err = a.judge(made.Outcome)
 	}
 	if inPlace {
+		after := b.newLook()
 		untouched := slices.DeleteFunc(slices.Clone(strangers), func(name string) bool {
-			return !before.look.File("content " + name).Since.Before(made.Started)
+			return !after.File("content " + name).Since.Before(made.Started)
 		})
 		for _, name := range untouched {
 			delete(made.Manifest, name)
 		}
 		if err != nil || b.request.CheckDeterminism {
-			a.Remove(slices.DeleteFunc(a.Present(), func(name string) bool { return slices.Contains(strangers, name) }))
+			if failure := a.Restore(backup, b.memo); failure != nil {
+				b.Warn(a.at(event.Warnf(event.StrayOutput, "the outputs of %s could not be put back as they were: %v", a.name, failure)))
+			}
 		}
 	}
 	return made, err
@@ -113,7 +118,7 @@ func (b *builder) compareAgain(ctx context.Context, a *declared, before state, f
 	if err != nil {
 		return err
 	}
-	if differences := outputs.Differences(first.Archive, second.Archive); differences != "" {
+	if differences := outputs.Differences(first.Archive, second.Archive, a.env.redact); differences != "" {
 		return event.Errorf(event.NotDeterministic, "%s gave different outputs in two builds\n%s", a.name, a.env.redact(differences)).
 			WithHelp("the second was later, and had another TMPDIR and more folders on PATH; keep those and random values out of the outputs")
 	}

@@ -15,20 +15,26 @@ type Entry struct {
 	Seed int64
 }
 
-// inspect visits the selected tests, and returns what the plan has to tell.
-func (s *Session) inspect(ctx context.Context, request Request, visit func(p *plan, t *task, i int)) ([]event.Diagnostic, error) {
+// inspect visits the selected tests, and returns what the plan has to tell. stale
+// says why a test's stored result may not hold once its needs are built, or is "".
+func (s *Session) inspect(ctx context.Context, request Request, visit func(p *plan, t *task, i int, stale string)) ([]event.Diagnostic, error) {
 	p, err := s.plan(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	tally := newTally(func(event.Event) {})
 	tally.diagnose(p.notices...)
+	staleNeed := p.staleNeeds(ctx)
 	for _, g := range p.groups {
 		tally.diagnose(g.Errors...)
 		for _, t := range g.tasks {
+			stale := ""
+			if p.reusable(t) {
+				stale = staleNeed(t)
+			}
 			for i := range t.tests {
 				if test := t.tests[i]; test.listed() || test.implicit && p.lasts[test.id].Result.Failed {
-					visit(p, t, i)
+					visit(p, t, i, stale)
 				}
 			}
 		}
@@ -41,7 +47,11 @@ func (s *Session) inspect(ctx context.Context, request Request, visit func(p *pl
 // is included if the request is verbose.
 func (s *Session) List(ctx context.Context, request Request) ([]Entry, []event.Diagnostic, error) {
 	var entries []Entry
-	diagnostics, err := s.inspect(ctx, request, func(p *plan, t *task, i int) { entries = append(entries, p.entry(t, i)) })
+	diagnostics, err := s.inspect(ctx, request, func(p *plan, t *task, i int, stale string) {
+		entry := p.entry(t, i)
+		entry.Cached = entry.Cached && stale == ""
+		entries = append(entries, entry)
+	})
 	return entries, diagnostics, err
 }
 
@@ -67,10 +77,12 @@ func (p *plan) entry(t *task, i int) Entry {
 // Why says for each selected test why it ran, and why it will run or is cached.
 func (s *Session) Why(ctx context.Context, request Request) ([]event.Explanation, []event.Diagnostic, error) {
 	var explanations []event.Explanation
-	diagnostics, err := s.inspect(ctx, request, func(p *plan, t *task, i int) {
+	diagnostics, err := s.inspect(ctx, request, func(p *plan, t *task, i int, stale string) {
 		id := t.tests[i].id
 		e := event.Explanation{ID: id, Cached: p.reusable(t), LastStatus: p.entry(t, i).Status, LastReason: p.lasts[id].Reason}
-		if !e.Cached {
+		if stale != "" {
+			e.Cached, e.Reason = false, stale
+		} else if !e.Cached {
 			e.Reason = p.reason(t)
 		} else if trace, ok := p.cache.Trace(t.answer); ok {
 			e.Inputs = t.describeInputs(trace)

@@ -12,8 +12,10 @@ import (
 	"github.com/assay-build/assay/actions"
 	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/store"
 	"github.com/assay-build/assay/internal/toolchain/golang"
 	"github.com/assay-build/assay/sandbox"
+	"golang.org/x/sync/errgroup"
 )
 
 // plan is a selection of tests with what the cache knows of each.
@@ -65,25 +67,18 @@ func (s *Session) plan(ctx context.Context, request Request) (*plan, error) {
 	if err := p.readTargets(); err != nil {
 		return nil, err
 	}
+	var reading errgroup.Group
+	reading.Go(func() (err error) {
+		p.lasts, err = s.cache.Lasts(s.Root)
+		return err
+	})
 	found, err := p.find(ctx)
-	if err != nil {
+	if p.noteStore(reading.Wait()); err != nil {
 		return nil, err
 	}
-	p.lasts, err = s.cache.Lasts(s.Root)
-	p.noteStore(err)
 	p.look = p.newLook()
-	// The lookup need not wait for the sandbox to open: its level is seldom a surprise.
-	p.formAt(ctx, s.likelyLevel(), found)
-	box, err := s.sandbox()
-	if err != nil {
+	if err := p.form(ctx, found); err != nil {
 		return nil, errors.Join(err, p.close())
-	}
-	if box.Level() != p.level {
-		_ = p.close() // It has started no server.
-		p.formAt(ctx, box.Level(), found)
-	}
-	if p.level != sandbox.Namespaces && s.isolation == Auto {
-		p.notices = append(p.notices, event.Warnf(event.SandboxWeaker, "tests run at sandbox level %s, not isolated from this machine", p.level).WithHelp(box.Reason()))
 	}
 	p.notices, p.host.told = append(p.notices, p.host.told...), nil
 	p.made = time.Now()
@@ -109,6 +104,33 @@ func (p *plan) readTargets() (err error) {
 		}
 	}
 	return p.checkSuite()
+}
+
+// form opens the sandbox only if some test lacks a result from the best level.
+func (p *plan) form(ctx context.Context, found found) error {
+	p.formAt(ctx, p.likelyLevel(), found)
+	if p.level == sandbox.Namespaces && p.isolation == Auto && p.allCached() {
+		return nil
+	}
+	box, err := p.sandbox()
+	if err != nil {
+		return err
+	}
+	if box.Level() != p.level {
+		_ = p.close() // It has started no server.
+		p.formAt(ctx, box.Level(), found)
+	}
+	if p.level != sandbox.Namespaces && p.isolation == Auto {
+		p.notices = append(p.notices, event.Warnf(event.SandboxWeaker, "tests run at sandbox level %s, not isolated from this machine", p.level).WithHelp(box.Reason()))
+	}
+	return nil
+}
+
+// allCached reports whether the plan has tests, and is sure to run none.
+func (p *plan) allCached() bool {
+	return p.request.audit == 0 && p.count() > 0 && !slices.ContainsFunc(p.groups, func(g *group) bool {
+		return g.Options.Cover || slices.ContainsFunc(g.tasks, func(t *task) bool { return !p.reusable(t) })
+	})
 }
 
 // formAt forms the selection's actions for a sandbox level, and looks them up.
@@ -165,7 +187,10 @@ func (p *plan) noteStore(err error) {
 }
 
 func storeWarning(err error) event.Diagnostic {
-	return event.Warnf(event.StoreUnavailable, "the cache cannot be used: %v", err).WithHelp("set ASSAY_CACHE_DIR to a folder that you can write to")
+	if errors.Is(err, store.ErrDamaged) {
+		return event.Warnf(event.StoreUnavailable, "%v", err)
+	}
+	return event.Warnf(event.StoreUnavailable, "the cache cannot be used: %v", err).WithHelp("set ASSAY_CACHE_DIR to a folder of its own that you can write to")
 }
 
 // wanted reports whether --failed, if it was given, takes a test.
@@ -176,7 +201,7 @@ func (p *plan) wanted(t test) bool {
 
 // lookUp asks the cache about every task and check, then narrows by kind.
 func (p *plan) lookUp() {
-	var queries []actions.Query
+	queries := make([]actions.Query, 0, len(p.groups)+p.count())
 	for _, g := range p.groups {
 		if g.pkg != nil {
 			queries = append(queries, actions.Query{

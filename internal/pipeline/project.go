@@ -139,17 +139,23 @@ func (s *Session) Check(ctx context.Context, request Request) (event.Checked, []
 
 // runChecker keeps the findings in a part of the project, and those that may be why it has none.
 func (p *plan) runChecker(ctx context.Context, checker toolchain.Checker, project toolchain.Project, part string) (kept []event.Diagnostic) {
-	found, err := checker.Check(ctx, p.host, project, part)
+	steps := &stepper{host: p.host}
+	found, err := checker.Check(ctx, steps, project, part)
 	for _, d := range found {
-		if d.Tool = checker.Name; part == project.Dir || d.File == "" || under(part, d.File) || d.Code != event.Finding && d.Code != "" {
-			d.Code, d.File = cmp.Or(d.Code, event.Finding), p.name(d.File)
-			kept = append(kept, d)
+		d.Tool, d.Code = checker.Name, cmp.Or(d.Code, event.Finding)
+		if d.Code == event.Finding && part != project.Dir && d.File != "" && !under(part, d.File) {
+			if !d.Blocking {
+				continue
+			}
+			d.Help = cmp.Or(d.Help, "mend this first: it may have kept "+checker.Name+" from checking "+p.name(part))
 		}
+		d.File = p.name(d.File)
+		kept = append(kept, d)
 	}
 	if err != nil {
 		kept = append(kept, p.diagnoseAll(err)...)
 	}
-	return kept
+	return steps.redacted(kept)
 }
 
 // windUp ends a plan that ran no tests, and returns what it has to tell.
@@ -206,10 +212,10 @@ func (p *plan) buildProjects(ctx context.Context, built *event.Built) error {
 		if !slices.Contains(tools, project.Builder.Adapter.Name) {
 			tools = append(tools, project.Builder.Adapter.Name)
 		}
-		steps := len(p.host.done)
-		artifacts, err := project.Builder.Adapter.Build(ctx, p.host, project.Project)
+		steps, earlier := &stepper{host: p.host}, len(p.host.done)
+		artifacts, err := project.Builder.Adapter.Build(ctx, steps, project.Project)
 		if err != nil {
-			if p.host.told = append(p.host.told, p.diagnoseAll(err)...); len(p.host.done) > steps {
+			if p.host.told = append(p.host.told, steps.redacted(p.diagnoseAll(err))...); len(p.host.done) > earlier {
 				p.host.done[len(p.host.done)-1].Failed = true
 			}
 		}

@@ -1,6 +1,8 @@
 package pipeline
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -8,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/assay-build/assay/actions"
@@ -26,8 +29,62 @@ type stepReport struct {
 	Written  []string
 }
 
+// stepper is the toolchain.Host for one call of an adapter. The adapter reads what
+// tools really wrote, since a secret such as "test" may also be a part of a path.
+type stepper struct {
+	*host
+	// envs are those of its steps, under the host's lock.
+	envs []*environment
+}
+
+// redacted takes the steps' secrets out of the messages that the adapter made.
+func (h *stepper) redacted(all []event.Diagnostic) []event.Diagnostic {
+	for _, env := range h.envs {
+		for i := range all {
+			if d := &all[i]; d.Code != event.ToolMissing {
+				d.Message, d.Help = env.redact(d.Message), env.redact(d.Help)
+			}
+		}
+	}
+	return all
+}
+
+// sealMark starts what stands for a secret in a stored outcome.
+const sealMark = "\x00\x01\x00"
+
+// sealers returns what replaces each secret by a mark with its digest, and what puts it back.
+func (e *environment) sealers() (seal, unseal *strings.Replacer) {
+	var secrets, in, out []string
+	for name, value := range e.values {
+		secrets = append(secrets, secretsIn(name, value)...)
+	}
+	slices.SortFunc(secrets, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	for _, secret := range secrets {
+		mark := sealMark + cas.Join(secret).String()
+		in, out = append(in, secret, mark), append(out, mark, secret)
+	}
+	return strings.NewReplacer(in...), strings.NewReplacer(out...)
+}
+
+// sealed returns an outcome's files as they may be stored, or nil if they may not.
+func (e *environment) sealed(outcome toolchain.Outcome) []actions.File {
+	files := []actions.File{{Name: outputFile, Data: outcome.Output}}
+	for _, name := range slices.Sorted(maps.Keys(outcome.Files)) {
+		files = append(files, actions.File{Name: name, Data: outcome.Files[name]})
+	}
+	seal, _ := e.sealers()
+	for i, file := range files {
+		text := seal.Replace(string(file.Data))
+		if bytes.Contains(file.Data, []byte(sealMark)) || e.redact(text) != text {
+			return nil
+		}
+		files[i].Data = []byte(text)
+	}
+	return files
+}
+
 // Run implements toolchain.Host.
-func (h *host) Run(ctx context.Context, step toolchain.Step) (toolchain.Outcome, error) {
+func (h *stepper) Run(ctx context.Context, step toolchain.Step) (toolchain.Outcome, error) {
 	rules := h.config.Settings(func(int) bool { return false })
 	if step.Installs {
 		return h.install(ctx, step)
@@ -44,8 +101,11 @@ func (h *host) Run(ctx context.Context, step toolchain.Step) (toolchain.Outcome,
 	if program(j.Command, j.env) == "" {
 		return toolchain.Outcome{}, event.Errorf(event.ToolMissing, "%s cannot be found", step.Args[0]).WithHelp("install it, or put it on PATH")
 	}
+	h.mu.Lock()
+	h.envs = append(h.envs, j.env)
+	h.mu.Unlock()
 	answer, _ := h.lookUp(j)
-	if stored, ok := h.recall(step, answer); ok {
+	if stored, ok := h.recall(step, j.env, answer); ok {
 		return stored, nil
 	}
 	release, err := h.takeTurn(ctx, step.Name+" "+step.Dir)
@@ -54,7 +114,7 @@ func (h *host) Run(ctx context.Context, step toolchain.Step) (toolchain.Outcome,
 	}
 	defer release()
 	answer, before := h.lookUp(j)
-	if stored, ok := h.recall(step, answer); ok {
+	if stored, ok := h.recall(step, j.env, answer); ok {
 		return stored, nil
 	}
 	if step.Prepare != nil {
@@ -64,15 +124,14 @@ func (h *host) Run(ctx context.Context, step toolchain.Step) (toolchain.Outcome,
 	}
 	action := commandAction(j.tools, j.Command, j.env, nil)
 	action.WriteWorkspace, action.Timeout = step.Writes, stepTimeout
-	raw, err := h.execute(ctx, j, before, action)
+	// This job's output is left as it was printed.
+	raw, err := h.execute(ctx, &job{name: j.name, box: j.box, env: &environment{}}, before, action)
 	if err != nil {
 		return toolchain.Outcome{}, err
 	}
 	h.note(event.Action{Name: step.Name, Where: "local", DurationMS: raw.Duration.Milliseconds()})
-	for name, data := range raw.Files {
-		raw.Files[name] = []byte(j.env.redact(string(data)))
-	}
 	outcome := toolOutcome(raw)
+	outcome.Redact = j.env.redact
 	if step.Writes {
 		outcome.Written = h.everWritten(step, raw)
 	}
@@ -85,15 +144,20 @@ func (h *host) Run(ctx context.Context, step toolchain.Step) (toolchain.Outcome,
 	return outcome, nil
 }
 
-func (h *host) recall(step toolchain.Step, answer actions.Answer) (toolchain.Outcome, bool) {
+func (h *host) recall(step toolchain.Step, env *environment, answer actions.Answer) (toolchain.Outcome, bool) {
 	var report stepReport
 	if !answer.Found || h.force || json.Unmarshal(answer.Result.Report, &report) != nil {
 		return toolchain.Outcome{}, false
 	}
-	outcome := toolchain.Outcome{ExitCode: report.ExitCode, Duration: report.Duration, Written: report.Written, Files: map[string][]byte{}}
+	outcome := toolchain.Outcome{ExitCode: report.ExitCode, Duration: report.Duration, Written: report.Written, Files: map[string][]byte{}, Redact: env.redact}
+	_, unseal := env.sealers()
 	for _, file := range answer.Result.Files {
 		data, err := h.cache.Read(answer.Result, file.Name)
-		if err != nil {
+		if bytes.Contains(data, []byte(sealMark)) {
+			data = []byte(unseal.Replace(string(data)))
+		}
+		// A mark that is left stands for a secret that this run does not have.
+		if err != nil || bytes.Contains(data, []byte(sealMark)) {
 			return toolchain.Outcome{}, false
 		}
 		outcome.Files[file.Name] = data
@@ -124,18 +188,16 @@ func (h *host) record(step toolchain.Step, j *job, answer actions.Answer, before
 	}
 	paths, err := seen.digest(before, after)
 	var batch actions.Batch
-	if !sound || err != nil || raw.Unobserved != "" || raw.Omitted > 0 && len(step.Wanted) == 0 {
+	files := j.env.sealed(outcome)
+	if !sound || err != nil || files == nil || raw.Unobserved != "" || raw.Omitted > 0 && len(step.Wanted) == 0 {
 		batch.Add(answer, nil, actions.Result{})
 	} else {
 		for _, path := range products {
 			name := after.Name(graph.Content, path)
 			paths = append(paths, actions.Input{Name: name, Digest: after.File(name).Digest})
 		}
-		result := actions.Result{Files: []actions.File{{Name: outputFile, Data: outcome.Output}}}
+		result := actions.Result{Files: files}
 		result.Report, _ = json.Marshal(stepReport{outcome.ExitCode, outcome.Duration, outcome.Written}) // Strings and numbers always encode.
-		for _, name := range slices.Sorted(maps.Keys(outcome.Files)) {
-			result.Files = append(result.Files, actions.File{Name: name, Data: outcome.Files[name]})
-		}
 		batch.Add(answer, &actions.Trace{Paths: paths}, result)
 	}
 	_ = h.cache.Commit(&batch) // Without it the step runs again.

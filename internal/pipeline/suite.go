@@ -44,8 +44,13 @@ func (p *plan) checkSuite() error {
 	return event.Errorf(event.UsageInvalid, "%s has no suite named %s", config.Name, p.request.Suite).WithHelp(help)
 }
 
-// inSuite reports whether the suites among the rules that apply to a test let the run take it.
+// inSuite reports whether any target could take a test to which some rules apply.
 func (p *plan) inSuite(applies string) bool {
+	return slices.ContainsFunc(p.targets, func(t target) bool { return p.admits(t, applies) })
+}
+
+// admits reports whether the suites among the rules that apply to a test let a target that selects it take it.
+func (p *plan) admits(t target, applies string) bool {
 	taken := p.request.Suite == ""
 	for i, rule := range p.config.Test.Rules {
 		if applies[i] == 0 || rule.Suite == nil {
@@ -54,16 +59,37 @@ func (p *plan) inSuite(applies string) bool {
 		if rule.Suite.Name == p.request.Suite {
 			return true
 		}
-		taken = taken && (rule.Suite.Default || p.request.Failed || p.askedFor(i))
+		taken = taken && (rule.Suite.Default || p.request.Failed || p.asksFor(t, i))
 	}
 	return taken
 }
 
-// askedFor reports whether a target that the user typed lies wholly in a suite.
-func (p *plan) askedFor(rule int) bool {
-	return len(p.request.Targets) > 0 && slices.ContainsFunc(p.targets, func(t target) bool {
-		return t.single() || p.config.Test.Rules[rule].Name == nil && t.inside(*p.matches[rule])
+// asksFor reports whether the user typed a target that names one test or lies wholly in a suite.
+func (p *plan) asksFor(t target, rule int) bool {
+	return len(p.request.Targets) > 0 && (t.single() || p.config.Test.Rules[rule].Name == nil && t.inside(*p.matches[rule]))
+}
+
+// dropUnasked takes out a package's tests that no one target both selects and
+// admits. It reports whether a task now has another key.
+func (p *plan) dropUnasked(g *group) (changed bool) {
+	if len(p.targets) == 1 {
+		return false
+	}
+	asked := map[string]bool{}
+	for _, found := range g.pkg.Tests {
+		selects := func(t target) bool { return t.selectsGo(g.pkg, found) }
+		applies := p.applying(selects, found.Name, false)
+		asked[found.Name] = slices.ContainsFunc(p.targets, func(t target) bool { return selects(t) && p.admits(t, applies) })
+	}
+	g.tasks = slices.DeleteFunc(g.tasks, func(t *task) bool {
+		all, counted := len(t.tests), t.count()
+		t.tests = slices.DeleteFunc(t.tests, func(test test) bool { return !asked[test.Name] })
+		if p.selectable -= counted - t.count(); len(t.tests) > 0 && len(t.tests) < all {
+			t.action.Name, t.action.Settings, changed = "test "+g.ID+" "+strings.Join(t.names(), " "), t.settings(), true
+		}
+		return len(t.tests) == 0
 	})
+	return changed
 }
 
 // openSuites holds back the tests of each suite that cannot run.
@@ -168,10 +194,14 @@ func (r *run) closeSuites() {
 		if spent := s.last.Sub(s.first); suite.Budget > 0 && spent > suite.Budget {
 			r.diagnose(about(suite, event.Warnf(event.SuiteSlow, "suite %s took %s, and its budget is %s", suite.Name, spent.Round(time.Millisecond), suite.Budget)))
 		}
-		if r.ctx.Err() != nil {
-			continue
+		after, code := "", -1
+		if r.ctx.Err() == nil {
+			after, code = r.suiteCommand(suite, suite.Unchanged, 0)
 		}
-		if after, code := r.suiteCommand(suite, suite.Unchanged, 0); code == 0 && after != s.before {
+		if code != 0 && r.ctx.Err() != nil && suite.Unchanged != nil {
+			d := event.Warnf(event.SuiteUnchecked, "suite %s was interrupted, so its unchanged check was skipped", suite.Name)
+			r.diagnose(about(suite, d).WithHelp("run `" + strings.Join(suite.Unchanged, " ") + "` to see what its tests left behind"))
+		} else if code == 0 && after != s.before {
 			d := event.Errorf(event.SuiteLeaked, "suite %s changed what `%s` prints\n%s", suite.Name, strings.Join(suite.Unchanged, " "), udiff.Unified("before", "after", s.before, after))
 			r.diagnose(about(suite, d).WithHelp("remove what the tests left behind, and have them clean up"))
 		}

@@ -16,7 +16,7 @@ import (
 
 // commandVersion is in the key of every adapter's command. Raise it whenever an
 // adapter comes to read the same output, or weigh the same path, another way.
-const commandVersion = "command/1"
+const commandVersion = "command/2"
 
 // variablesOf leaves it to commandInputs to key a command's own variables.
 func variablesOf(base tools, c toolchain.Command) []toolchain.Variable {

@@ -80,12 +80,16 @@ func checkTools(names []string, role string, known []string) error {
 // findUnits passes over a tool that is not installed if besideGo is set, as
 // `go test` does: many Go repositories hold a web site that few people build.
 func (p *plan) findUnits(ctx context.Context, projects []detect.Project, besideGo bool) ([]foundUnit, error) {
-	lists, failures := make([][]toolchain.Unit, len(projects)), make([]error, len(projects))
+	lists, failures := make([][]toolchain.Unit, len(projects)), make([][]event.Diagnostic, len(projects))
 	var all errgroup.Group
 	all.SetLimit(p.jobs())
 	for i, project := range projects {
 		all.Go(func() error {
-			lists[i], failures[i] = project.Runner.Adapter.Units(ctx, p.host, project.Project)
+			steps := &stepper{host: p.host}
+			units, err := project.Runner.Adapter.Units(ctx, steps, project.Project)
+			if lists[i] = units; err != nil {
+				failures[i] = steps.redacted(p.diagnoseAll(err))
+			}
 			return ctx.Err()
 		})
 	}
@@ -97,8 +101,7 @@ func (p *plan) findUnits(ctx context.Context, projects []detect.Project, besideG
 	// Where two projects claim a file, the inner one has it.
 	for i, project := range slices.Backward(projects) {
 		tool := project.Runner.Adapter.Name
-		if failures[i] != nil {
-			problems := p.diagnoseAll(failures[i])
+		if problems := failures[i]; problems != nil {
 			if d := problems[0]; besideGo && d.Code == event.ToolMissing {
 				d.Severity, d.Message = event.Warning, d.Message+", so its tests did not run"
 				p.notices = append(p.notices, d.WithHelp(d.Help+`; or set tools = ["go"] under [test] in assay.toml`))
@@ -146,7 +149,7 @@ func (p *plan) unitGroup(u foundUnit, base tools) *group {
 		for _, t := range tests {
 			p.addUnitTask(g, t, t.Name, t.unselected)
 		}
-	} else if slices.ContainsFunc(p.targets, func(t target) bool { return t.enters(u.File) }) {
+	} else if len(p.askingFor(g)) > 0 {
 		p.addUnitTask(g, p.wholeOf(g), "", false)
 	}
 	if g.tasks == nil && g.Errors == nil {
@@ -162,9 +165,20 @@ func (p *plan) unitTest(g *group, t toolchain.Test) test {
 	return test{id: g.ID + ":" + t.Name, Name: t.Name, File: p.name(t.File), Line: t.Line}
 }
 
+// unitRules says which rules apply to a unit's test. All those of an open unit have the same.
+func (p *plan) unitRules(g *group, name string) string {
+	return p.applying(func(t target) bool { return t.enters(g.unit.File) && (g.open() || t.names(name)) }, name, g.open())
+}
+
+// askingFor returns the targets that take tests of an open unit.
+func (p *plan) askingFor(g *group) []target {
+	applies := p.unitRules(g, "")
+	return slices.DeleteFunc(slices.Clone(p.targets), func(t target) bool { return !t.enters(g.unit.File) || !p.admits(t, applies) })
+}
+
 func (p *plan) addUnitTask(g *group, first test, name string, unselected bool) {
-	applies := p.applying(func(t target) bool { return t.enters(g.unit.File) && (g.open() || t.names(name)) }, first.id[len(g.ID)+1:], g.open())
-	if unselected || !p.inSuite(applies) {
+	applies := p.unitRules(g, name)
+	if unselected {
 		return
 	}
 	p.selectable++
@@ -222,15 +236,17 @@ func (p *plan) choose(g *group, tests []test) {
 		}
 		whole := t.enters(g.unit.File)
 		for i, test := range tests {
+			var selects bool
 			if t.Line > 0 {
-				chosen[i] = chosen[i] || p.path(test.File) == t.File && test.Line == line
+				selects = p.path(test.File) == t.File && test.Line == line
 			} else {
-				chosen[i] = chosen[i] || (whole || t.enters(p.path(test.File))) && (t.names(test.Name) || t.Test == wholeName(g))
+				selects = (whole || t.enters(p.path(test.File))) && (t.names(test.Name) || t.Test == wholeName(g) || isRedacted(test.Name))
 			}
+			chosen[i] = chosen[i] || selects && p.admits(t, p.unitRules(g, test.Name))
 		}
 	}
 	for i := range tests {
 		t := &tests[i]
-		t.unselected = !chosen[i] || !strings.Contains(t.Name, p.request.Name) || !p.options.Selects(t.Name)
+		t.unselected = !chosen[i] || !isRedacted(t.Name) && (!strings.Contains(t.Name, p.request.Name) || !p.options.Selects(t.Name))
 	}
 }

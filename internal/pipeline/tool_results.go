@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -75,15 +76,19 @@ func (p *plan) adopt(t *task) {
 	t.tests = p.known(t.group, found, true)
 }
 
-// narrow lets the tasks of open units that must run leave out the tests whose
-// names were not asked for. It reports whether any now has another key.
+// narrow lets tasks leave out the tests that were not asked for: Go's by their
+// suites, and by their names those of open units that must run. It reports whether
+// any now has another key.
 func (p *plan) narrow() (changed bool) {
 	for _, g := range p.groups {
+		if g.pkg != nil && p.dropUnasked(g) {
+			changed = true
+		}
 		if !g.open() || len(g.tasks) == 0 || p.reusable(g.tasks[0]) {
 			continue
 		}
 		t, name := g.tasks[0], p.request.Name
-		if own := slices.DeleteFunc(slices.Clone(p.targets), func(t target) bool { return !t.enters(g.unit.File) }); len(own) == 1 && own[0].Test != wholeName(g) {
+		if own := p.askingFor(g); len(own) == 1 && own[0].Test != wholeName(g) {
 			name = cmp.Or(own[0].Test, name)
 		}
 		if name, _, _ = strings.Cut(name, repeatMark); name != "" {
@@ -115,7 +120,9 @@ func (p *plan) readUnit(t *task, outcome executor.Outcome) (tests []test, result
 		if repeats[name]++; repeats[name] > 1 {
 			r.Verdict.Name += repeatMark + strconv.Itoa(repeats[name])
 		}
-		r.Verdict.Name = t.env.redact(r.Verdict.Name)
+		if g.open() {
+			r.Verdict.Name = t.env.redactName(r.Verdict.Name, cmp.Or(r.File, g.unit.File))
+		}
 		found = append(found, toolchain.Test{Name: r.Verdict.Name, File: r.File, Line: r.Line})
 		results, failed = append(results, output.Result{Verdict: p.placed(r.Verdict), Output: r.Output}), failed || r.Verdict.Status == event.Failed
 	}
@@ -135,6 +142,28 @@ func (p *plan) readUnit(t *task, outcome executor.Outcome) (tests []test, result
 	}
 	return t.tests, results
 }
+
+// redactName leaves alone the start of a test's name if that is its file's own text.
+func (e *environment) redactName(name, file string) string {
+	hidden := e.redact(name)
+	if hidden == name {
+		return name
+	}
+	source, _ := os.ReadFile(file) // Then none of it is.
+	head, _, _ := strings.Cut(name, "[")
+	for part := range strings.SplitSeq(strings.ReplaceAll(head, "::", " > "), " > ") {
+		if !bytes.Contains(source, []byte(part)) {
+			return hidden
+		}
+	}
+	if tail := e.redact(name[len(head):]); e.redact(head)+tail == hidden {
+		return head + tail
+	}
+	return hidden
+}
+
+// isRedacted reports whether a test's name has lost a part, so that any name that was asked for may be its own.
+func isRedacted(name string) bool { return strings.Contains(name, "[redacted]") }
 
 // placed spells a verdict's files from the root, and adds the lines that they name.
 func (p *plan) placed(v event.Verdict) event.Verdict {

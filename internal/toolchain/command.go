@@ -104,4 +104,7 @@ type Outcome struct {
 	// Written lists the absolute paths of the regular files that a step with Writes
 	// has made in this checkout, now or in earlier runs, and that still exist.
 	Written []string
+	// Redact, if not nil, takes the secrets out of a text. Output and Files hold
+	// them, and the pipeline redacts whole messages, so call it before cutting one.
+	Redact func(string) string
 }

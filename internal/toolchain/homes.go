@@ -76,6 +76,10 @@ func Missing(tool string, project Project, help string) event.Diagnostic {
 // Broken is the error for a step that gave no answer.
 func Broken(code event.Code, step string, outcome Outcome) event.Diagnostic {
 	const shown = 8 << 10
-	text := strings.TrimSpace(string(outcome.Output[max(len(outcome.Output)-shown, 0):]))
+	text := string(outcome.Output)
+	if outcome.Redact != nil {
+		text = outcome.Redact(text)
+	}
+	text = strings.TrimSpace(text[max(len(text)-shown, 0):])
 	return event.Errorf(code, "%s ended with status %d\n%s", step, outcome.ExitCode, text)
 }

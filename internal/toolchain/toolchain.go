@@ -70,7 +70,8 @@ type Runner struct {
 type Checker struct {
 	Tool
 	// Check returns the findings for a file or folder at or below the project's.
-	// It may return others too. An error says that the tool gave no verdict.
+	// It may return others too, and marks as Blocking those that may hide some.
+	// An error says that the tool gave no verdict.
 	Check func(ctx context.Context, host Host, project Project, path string) ([]event.Diagnostic, error)
 }
 

@@ -32,6 +32,9 @@ func check(ctx context.Context, host toolchain.Host, step toolchain.Step, read r
 		outcome.Output = slices.Concat(outcome.Files[reportFile], outcome.Output)
 		return nil, toolchain.Broken(event.ToolchainBroken, step.Name, outcome)
 	}
+	for i := range findings {
+		findings[i].Blocking = findings[i].Rule == typeCheck
+	}
 	return findings, nil
 }
 

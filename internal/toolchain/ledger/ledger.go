@@ -6,6 +6,7 @@ package ledger
 
 import (
 	"bytes"
+	"context"
 	"encoding/gob"
 	"errors"
 	"maps"
@@ -37,7 +38,8 @@ type Tool struct {
 	File string
 	// Mend is called before the tool runs. If known is false, anything may have
 	// changed: the last run was cut short, not observed, or had other settings.
-	Mend func(changes []Change, known bool) error
+	// It reports whether it forced work, which it must unless known is true.
+	Mend func(changes []Change, known bool) (forced bool, err error)
 	// Made, if not nil, lists what a run left in Shared folders.
 	Made func(toolchain.Outcome) []string
 }
@@ -51,6 +53,8 @@ type page struct {
 	Ended    time.Time
 	Paths    map[string]entry
 	Products map[string]bool
+	// Read holds the files whose content any run has read.
+	Read map[string]bool
 }
 
 type entry struct {
@@ -92,11 +96,15 @@ type keeper struct {
 	unseen []string
 	// settled says that none of those changed during the run.
 	settled bool
+	// entrusted holds the changes that were left for the tool to notice, and missed
+	// says that it did not read one of them again.
+	entrusted []Change
+	missed    bool
 }
 
-// Keep returns the step with its Prepare, Finish and Products set. Its outcome is
-// reused only while all that any run of it used is unchanged.
-func Keep(step toolchain.Step, tool Tool) toolchain.Step {
+// Run runs a step, whose outcome is reused only while all that any run of it used
+// is unchanged. If the tool passes over an edit, a second run forces the work.
+func Run(ctx context.Context, host toolchain.Host, step toolchain.Step, tool Tool) (toolchain.Outcome, error) {
 	if step.Weigh == nil {
 		step.Weigh = toolchain.AllRead
 	}
@@ -111,13 +119,20 @@ func Keep(step toolchain.Step, tool Tool) toolchain.Step {
 		}
 		return k.settled && outcome.ExitCode == 0
 	}
-	return step
+	outcome, err := host.Run(ctx, step)
+	if err == nil && k.missed {
+		return host.Run(ctx, step)
+	}
+	return outcome, err
 }
 
 func (k *keeper) prepare() error {
 	k.page = page{}
 	if data, err := os.ReadFile(k.File); err != nil || gob.NewDecoder(bytes.NewReader(data)).Decode(&k.page) != nil || k.Paths == nil {
 		k.page = page{Paths: map[string]entry{}}
+	}
+	if k.Read == nil {
+		k.Read, k.Whole = map[string]bool{}, false
 	}
 	words := slices.Clone(k.step.Args)
 	for _, v := range k.step.Env {
@@ -131,7 +146,12 @@ func (k *keeper) prepare() error {
 	// A run that no change explains is due to a setting, or was asked for.
 	known := k.Whole && k.Settings == settings && (len(changes) > 0 || k.Failed)
 	k.Whole, k.Settings = false, settings
-	return errors.Join(k.save(), k.Mend(changes, known))
+	unsaved := k.save()
+	forced, err := k.Mend(changes, known)
+	if k.entrusted = changes; forced {
+		k.entrusted = nil
+	}
+	return errors.Join(unsaved, err)
 }
 
 // turn brings the entries up to date, and says which were not.
@@ -163,6 +183,12 @@ func (k *keeper) finish(outcome toolchain.Outcome, used []sandbox.Access) {
 			k.Paths[a.Path] = entry{Exists: !a.Missing}
 		}
 	}
+	k.missed = slices.ContainsFunc(k.entrusted, func(c Change) bool { return !c.Folder && k.Read[c.Path] && seen[c.Path].Ops&sandbox.Read == 0 })
+	for path, a := range seen {
+		if a.Ops&sandbox.Read != 0 && !a.Missing {
+			k.Read[path] = true
+		}
+	}
 	made := outcome.Written
 	if k.Made != nil {
 		made = slices.Concat(made, k.Made(outcome))
@@ -171,7 +197,7 @@ func (k *keeper) finish(outcome toolchain.Outcome, used []sandbox.Access) {
 	for _, path := range made {
 		k.Paths[path], k.Products[path], own[path] = entry{}, true, true
 	}
-	k.unseen, k.settled = nil, true
+	k.unseen, k.settled = nil, !k.missed
 	for path, was := range k.Paths {
 		a, traced := seen[path]
 		now := look(path, was.listed() || a.Ops&sandbox.List != 0)
@@ -181,7 +207,7 @@ func (k *keeper) finish(outcome toolchain.Outcome, used []sandbox.Access) {
 		}
 		k.unseen, k.settled = append(k.unseen, path), k.settled && !now.Unsure
 	}
-	k.Whole, k.Failed, k.Ended = used != nil, outcome.ExitCode != 0, time.Now()
+	k.Whole, k.Failed, k.Ended = used != nil && !k.missed, outcome.ExitCode != 0, time.Now()
 	k.settled = k.save() == nil && k.settled
 }
 

@@ -3,12 +3,15 @@ package makefile
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/assay-build/assay/internal/event"
@@ -20,7 +23,7 @@ import (
 type builder struct {
 	program string
 	args    []string
-	// tracks reports whether the tool is sure to know all that depends on a file.
+	// tracks reports whether the tool is likely to know all that depends on a file.
 	tracks func(path string) bool
 	// isScaffold reports whether a file that it wrote only serves the build.
 	isScaffold func(path string) bool
@@ -30,17 +33,49 @@ func hasExtension(path, list string) bool {
 	return slices.Contains(strings.Fields(list), filepath.Ext(path))
 }
 
+// sources are the extensions of the files that are compiled one by one.
+const sources = ".c .cc .cpp .cxx .m .s .S"
+
+// includedNames holds the last elements of the paths that the code below dir includes.
+// A source among them may go into more objects than its own.
+func includedNames(dir string) map[string]bool {
+	names, directive := map[string]bool{}, regexp.MustCompile(`(?:include|import)[ \t]*["<]([^">\n]+)`)
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error { // What cannot be read cannot be compiled either.
+		if entry != nil && entry.IsDir() && path != dir && (entry.Name()[0] == '.' || entry.Name() == "node_modules") {
+			return fs.SkipDir
+		} else if entry != nil && entry.Type().IsRegular() && hasExtension(path, sources+" .h .hh .hpp .hxx .inc") {
+			text, _ := os.ReadFile(path)
+			for _, match := range directive.FindAllSubmatch(text, -1) {
+				names[filepath.Base(string(match[1]))] = true
+			}
+		}
+		return nil
+	})
+	return names
+}
+
 func buildMake(ctx context.Context, host toolchain.Host, p toolchain.Project) ([]string, error) {
+	included := sync.OnceValue(func() map[string]bool { return includedNames(p.Dir) })
 	return builder{
 		program: "make", args: []string{"make"},
-		tracks:     func(path string) bool { return hasExtension(path, ".c .cc .cpp .cxx .m .s .S") },
+		tracks:     func(path string) bool { return hasExtension(path, sources) && !included()[filepath.Base(path)] },
 		isScaffold: func(path string) bool { return hasExtension(path, ".o .lo .d .Po .Plo") },
 	}.build(ctx, host, p)
 }
 
+// cmakeScript configures afresh when the variables differ that CMake reads only the
+// first time. A folder with no note of them is taken to have been configured with none.
+const cmakeScript = `note=build/CMakeFiles/assay-variables
+now=$(env | grep -E '^(CC|CXX|FC|ASM|OBJC|OBJCXX|CUDACXX|(C|CXX|F|ASM|OBJC|OBJCXX|CUDA|LD)FLAGS|PKG_CONFIG_PATH|CMAKE_[A-Z_]*)=' |
+	grep -v '^CMAKE_BUILD_PARALLEL_LEVEL=' | sort | cksum)
+if [ "$now" != "$(cat $note 2>/dev/null || printf '' | cksum)" ]; then
+	rm -rf build/CMakeCache.txt build/CMakeFiles && mkdir -p build/CMakeFiles && echo "$now" >$note || exit
+fi
+cmake -S . -B build && exec cmake --build build`
+
 func buildCMake(ctx context.Context, host toolchain.Host, p toolchain.Project) ([]string, error) {
 	return builder{
-		program: "cmake", args: []string{"/bin/sh", "-c", "cmake -S . -B build && exec cmake --build build"},
+		program: "cmake", args: []string{"/bin/sh", "-c", cmakeScript},
 		tracks: func(path string) bool { return toolchain.Within(p.Root, path) },
 		isScaffold: func(path string) bool {
 			return strings.Contains(strings.TrimPrefix(path, p.Dir), "/CMakeFiles/") || hasExtension(path, ".cmake .ninja .ninja_deps .ninja_log .tcl") ||
@@ -60,10 +95,10 @@ func (b builder) build(ctx context.Context, host toolchain.Host, p toolchain.Pro
 	}
 	c.Args = b.args
 	c.Env = append(c.Env, toolchain.Variable{Name: "CMAKE_BUILD_PARALLEL_LEVEL", Value: strconv.Itoa(runtime.GOMAXPROCS(0)), Incidental: true})
-	outcome, err := host.Run(ctx, ledger.Keep(toolchain.Step{Name: b.program, Command: c, Writes: true}, ledger.Tool{
+	outcome, err := ledger.Run(ctx, host, toolchain.Step{Name: b.program, Command: c, Writes: true}, ledger.Tool{
 		File: filepath.Join(folder, "ledger"),
-		Mend: func(changes []ledger.Change, known bool) error { return b.mend(p.Dir, changes, known) },
-	}))
+		Mend: func(changes []ledger.Change, known bool) (bool, error) { return b.mend(p.Dir, changes, known) },
+	})
 	if err != nil {
 		return nil, err
 	} else if outcome.ExitCode == 0 {
@@ -78,9 +113,9 @@ func (b builder) build(ctx context.Context, host toolchain.Host, p toolchain.Pro
 }
 
 // mend corrects times so that the tool does the work that it would wrongly skip.
-func (b builder) mend(dir string, changes []ledger.Change, known bool) (err error) {
+func (b builder) mend(dir string, changes []ledger.Change, known bool) (forced bool, err error) {
 	if known && !slices.ContainsFunc(changes, func(c ledger.Change) bool { return !c.Folder && (!c.Evident || c.Made || !b.tracks(c.Path)) }) {
-		return nil
+		return false, nil
 	}
 	s, now := findSuspects(dir), time.Now()
 	for _, name := range s.compiled {
@@ -98,5 +133,5 @@ func (b builder) mend(dir string, changes []ledger.Change, known bool) (err erro
 			err = errors.Join(err, os.Chtimes(c.Path, time.Time{}, now))
 		}
 	}
-	return err
+	return true, err
 }

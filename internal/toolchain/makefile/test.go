@@ -13,8 +13,7 @@ import (
 	"github.com/assay-build/assay/internal/toolchain"
 )
 
-// testScript corrects times in the sandbox's copy of the workspace. The target is
-// declared phony, or a folder named test would make it up to date.
+// testScript corrects times in the sandbox's copy of the workspace.
 const testScript = `if [ -s "$0/backdated" ]; then
 	touch "$0/now" && xargs -0 touch -c -r "$0/now" -- <"$0/backdated" || exit
 fi
@@ -23,7 +22,23 @@ if [ -s "$0/compiled" ]; then
 fi
 makefile=$1
 shift
-exec make -f "$makefile" -f "$0/phony.mk" "$@" test`
+export ASSAY_RAN="$0/` + ranFile + `"
+exec make -f "$0/prelude.mk" -f "$makefile" "$@" test`
+
+// ranFile says whether make started a recipe's command.
+const ranFile = "ran"
+
+// prelude takes itself off the list of makefiles, and declares the target phony, or
+// a folder named test would make it up to date. --eval would do so in sub-makes too,
+// and the make 3.81 of macOS lacks it. An exported variable is expanded for each
+// recipe that starts, whatever make prints. The note is reset when make restarts.
+const prelude = `MAKEFILE_LIST :=
+.PHONY: test
+assay_note = $(if $(filter 3.%,$(MAKE_VERSION)),$(shell echo $1 >"$$ASSAY_RAN"),$(file >$(value ASSAY_RAN),$1))
+unexport assay_note
+$(call assay_note,no)
+export ASSAY_RECIPE = $(if $@,$(call assay_note,yes))
+`
 
 func units(_ context.Context, _ toolchain.Host, p toolchain.Project) ([]toolchain.Unit, error) {
 	base, err := command(p, "make")
@@ -35,8 +50,8 @@ func units(_ context.Context, _ toolchain.Host, p toolchain.Project) ([]toolchai
 		return nil, nil
 	}
 	s, file := findSuspects(p.Dir), filepath.Join(p.Dir, name)
-	base.SeesTimes, base.Given = true, map[string][]byte{
-		"phony.mk": []byte(".PHONY: test\n"), "compiled": []byte(strings.Join(s.compiled, "\x00")), "backdated": []byte(strings.Join(s.backdated, "\x00")),
+	base.SeesTimes, base.Wanted, base.Given = true, []string{ranFile}, map[string][]byte{
+		"prelude.mk": []byte(prelude), "compiled": []byte(strings.Join(s.compiled, "\x00")), "backdated": []byte(strings.Join(s.backdated, "\x00")),
 	}
 	test := toolchain.Test{Name: "test", File: file, Line: max(testLine(file), 1)}
 	return []toolchain.Unit{{
@@ -63,7 +78,7 @@ func readTest(p toolchain.Project, test toolchain.Test, outcome toolchain.Outcom
 		if found := errorsIn(p.Dir, r.Output); found != nil {
 			f.Message, f.File, f.Line = found[0].Message, found[0].File, found[0].Line
 		}
-	case regexp.MustCompile("^make: Nothing to be done for ['`]test'").MatchString(r.Output):
+	case !strings.HasPrefix(string(outcome.Files[ranFile]), "yes"):
 		f.Code, f.Message = event.NoTests, "make test ran no command"
 	default:
 		return r

@@ -53,8 +53,12 @@ func check(ctx context.Context, host toolchain.Host, name string, c toolchain.Co
 
 func checkESLint(ctx context.Context, host toolchain.Host, p toolchain.Project, path string) ([]event.Diagnostic, error) {
 	script, scripted := readManifest(p.Dir).findCall("eslint", "lint")
-	if !scripted || script.dynamic {
-		script = call{args: []word{{text: "--no-error-on-unmatched-pattern"}, {text: path}}}
+	if script.dynamic {
+		script, scripted = call{}, false
+	}
+	// The script's own paths may not cover the one that was asked for.
+	if !scripted || path != p.Dir {
+		script.args = slices.Concat([]word{{text: "--no-error-on-unmatched-pattern"}}, script.args, []word{{text: path}})
 	}
 	script = script.without("--fix --cache", "-f --format -o --output-file --cache-location --cache-strategy --fix-type")
 	c, dir, err := toolCommand(p, "eslint", "eslint", script)
@@ -106,7 +110,7 @@ func readESLint(outcome toolchain.Outcome) (found []event.Diagnostic, ok bool) {
 
 var references = regexp.MustCompile(`"references"\s*:\s*\[\s*[^\s\]]`)
 
-func checkTSC(ctx context.Context, host toolchain.Host, p toolchain.Project, _ string) ([]event.Diagnostic, error) {
+func checkTSC(ctx context.Context, host toolchain.Host, p toolchain.Project, path string) ([]event.Diagnostic, error) {
 	c, dir, err := toolCommand(p, "typescript", "tsc", call{})
 	if err != nil {
 		return nil, err
@@ -121,8 +125,33 @@ func checkTSC(ctx context.Context, host toolchain.Host, p toolchain.Project, _ s
 		args = []string{"--build", tsconfig, "--force"}
 	}
 	// A file keeps all of a long list, where the output would lose its middle.
-	c.Args = slices.Concat([]string{"sh", "-c", `exec "$@" >"$0"`, reportPath}, c.Args, []string{filepath.Join(dir, "bin", "tsc")}, args, []string{"--pretty", "false"})
-	return check(ctx, host, "tsc", c, func(o toolchain.Outcome) ([]event.Diagnostic, bool) { return readTSC(p.Dir, o) })
+	c.Args = slices.Concat([]string{"sh", "-c", `exec "$@" >"$0"`, reportPath}, c.Args, []string{filepath.Join(dir, "bin", "tsc")}, args, []string{"--pretty", "false", "--listFiles"})
+	return check(ctx, host, "tsc", c, func(o toolchain.Outcome) ([]event.Diagnostic, bool) {
+		found, ok := readTSC(p.Dir, o)
+		for i, d := range found {
+			// A build may skip the projects that depend on one with any error.
+			found[i].Blocking = d.Severity == event.Error && (args[0] == "--build" || !isTypeError(d))
+		}
+		if typeScript.MatchString(path) && !slices.Contains(strings.Split(string(o.Files[reportFile]), "\n"), path) {
+			d := event.Warnf(event.NotChecked, "tsc did not check this file").WithHelp("add it to include in " + tsconfig)
+			d.File = path
+			found = append(found, d)
+		}
+		return found, ok
+	})
+}
+
+var (
+	typeScript = regexp.MustCompile(`\.[cm]?tsx?$`)
+	// typeRules are the ranges of tsc's checker, and earlyRules those in them that it reports before.
+	typeRules  = regexp.MustCompile(`^TS(2[3-7]\d\d|4[01]\d\d|6133|619[268]|70\d\d|1804[6-9])$`)
+	earlyRules = strings.Fields("TS2318 TS2427 TS2457 TS2458 TS2468 TS2657 TS2688 TS2754")
+)
+
+// isTypeError reports whether tsc is sure to have gone on after an error. It
+// checks no types after one in the syntax, the options or the global types.
+func isTypeError(d event.Diagnostic) bool {
+	return d.Line > 0 && filepath.Ext(d.File) != ".json" && typeRules.MatchString(d.Rule) && !slices.Contains(earlyRules, d.Rule)
 }
 
 var tscLine = regexp.MustCompile(`^(?:(\S.*?)\((\d+),(\d+)\): )?(error|warning) (TS\d+): (.*)$`)

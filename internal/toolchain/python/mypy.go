@@ -138,6 +138,9 @@ func readMypy(outcome toolchain.Outcome) ([]event.Diagnostic, bool) {
 	}
 	const stopped = 2
 	if outcome.ExitCode == stopped && !bytes.Contains(outcome.Output, []byte("INTERNAL ERROR")) {
+		for i := range findings {
+			findings[i].Blocking = findings[i].Severity == event.Error
+		}
 		return findings, slices.ContainsFunc(findings, func(d event.Diagnostic) bool { return d.Severity == event.Error })
 	}
 	return findings, explains(findings, outcome)

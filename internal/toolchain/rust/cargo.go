@@ -92,14 +92,14 @@ func (c *cargo) weigh(a sandbox.Access) toolchain.Weight {
 
 // run downloads the crates that a step turns out to lack, and then tries it again.
 func (c *cargo) run(ctx context.Context, step toolchain.Step) (toolchain.Outcome, report, error) {
-	step = ledger.Keep(step, ledger.Tool{File: filepath.Join(c.folder, "ledger"), Mend: c.mend, Made: c.made})
-	outcome, err := c.host.Run(ctx, step)
+	tool := ledger.Tool{File: filepath.Join(c.folder, "ledger"), Mend: c.mend, Made: c.made}
+	outcome, err := ledger.Run(ctx, c.host, step, tool)
 	if err == nil && outcome.ExitCode != 0 && len(outcome.Files[messagesFile]) == 0 && lacksCrates(outcome.Output) {
 		fetch := toolchain.Step{Name: "cargo fetch", Installs: true, Command: toolchain.Command{Args: []string{c.program, "fetch"}, Dir: c.Dir}}
 		if outcome, err = c.host.Run(ctx, fetch); err == nil && outcome.ExitCode != 0 {
 			err = toolchain.Broken(event.BuildFailed, fetch.Name, outcome)
 		} else if err == nil {
-			outcome, err = c.host.Run(ctx, step)
+			outcome, err = ledger.Run(ctx, c.host, step, tool)
 		}
 	}
 	return outcome, c.read(outcome), err

@@ -22,6 +22,10 @@ func check(ctx context.Context, host toolchain.Host, p toolchain.Project, _ stri
 	case err != nil:
 		return nil, err
 	case isVerdict(outcome, r):
+		// Even a denied lint keeps cargo from the targets that depend on its crate.
+		for i, d := range r.diagnostics {
+			r.diagnostics[i].Blocking = d.Severity == event.Error
+		}
 		return r.diagnostics, nil
 	case regexp.MustCompile("no such (sub)?command|'cargo-clippy' is not installed").Match(outcome.Output):
 		return nil, toolchain.Missing("clippy", p, "run `rustup component add clippy`")

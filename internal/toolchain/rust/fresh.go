@@ -15,26 +15,26 @@ import (
 // foreignFile lists the packages of the last build that came from a registry or a repository.
 const foreignFile = "foreign"
 
-// mend leaves to cargo the edits that it is sure to notice. It misses one that
+// mend leaves to cargo the edits that it is likely to notice. It misses one that
 // keeps a file's time, and whatever a macro, a build script or the linker reads undeclared.
-func (c *cargo) mend(changes []ledger.Change, known bool) error {
+func (c *cargo) mend(changes []ledger.Change, known bool) (forced bool, err error) {
 	for _, change := range changes {
 		name := filepath.Base(change.Path)
 		switch {
 		case strings.Contains(change.Path, "/vendor/") && !strings.Contains(c.Dir+"/", "/vendor/"):
-			return os.RemoveAll(c.target())
+			return true, os.RemoveAll(c.target())
 		case change.Evident && (filepath.Ext(name) == ".rs" || name == manifestName || name == "Cargo.lock"):
 		case toolchain.Within(c.Root, change.Path) || change.Folder || filepath.Ext(name) == ".rs":
 			known = false
 		default:
 			// Any package may have used a file of the system's.
-			return os.RemoveAll(c.target())
+			return true, os.RemoveAll(c.target())
 		}
 	}
 	if known {
-		return nil
+		return false, nil
 	}
-	return c.forgetOwn()
+	return true, c.forgetOwn()
 }
 
 // forgetOwn makes cargo compile the user's own packages again. The compiler's
