@@ -108,8 +108,8 @@ type Access struct {
 	Surveyed bool
 	// SurveyOps are those of Ops that fell only in surveys.
 	SurveyOps Op
-	// Execs counts the attempts to run a path in Command.Watch.
-	Execs int
+	// Execs and Reads count the attempts to run and to read a path in Command.Watch.
+	Execs, Reads int
 }
 
 // Dial is an address that the tree connected or sent to.

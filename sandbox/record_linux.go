@@ -89,6 +89,9 @@ func (r *record) add(t target, ops Op) {
 	if ops&Exec != 0 && r.watched[t.path] {
 		a.Execs++
 	}
+	if ops&Read != 0 && r.watched[t.path] {
+		a.Reads++
+	}
 }
 
 func (r *record) hide(p string) {

@@ -32,8 +32,8 @@ func (b *bench) sandbox() error {
 // so whichever of the two ran second would have nothing to do.
 
 func (b *bench) clone() error {
-	return b.compare(b.runners(false)[:2], b.runs, func(i int) (string, error) {
-		dir := filepath.Join(b.top, "clone"+strconv.Itoa(i))
+	return b.compare(b.runners(false)[:2], b.runs, func(int) (string, error) {
+		dir := filepath.Join(b.top, "clone"+strconv.Itoa(rand.Int()))
 		return dir, b.must(b.top, "cp", "-r", b.dir, dir)
 	})
 }

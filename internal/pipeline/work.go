@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/assay-build/assay/actions"
+	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/executor"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain/golang"
@@ -22,6 +23,9 @@ type work struct {
 	*group
 	hits, misses []*task
 	binary       golang.Binary
+	// earlier is a check in the same surroundings, if those are known.
+	earlier      actions.Answer
+	surroundings cas.Digest
 	// plain returns the binary without probes, building it if need be.
 	plain func() (golang.Binary, error)
 
@@ -112,10 +116,12 @@ func (t *task) wantsProbes() bool {
 func (r *run) buildAndRun(works []*work) {
 	start := time.Now()
 	var (
-		probed, plain, checked []*golang.Package
-		groups                 []*group
-		held                   []executor.Job
+		probed, vetted, plain []*golang.Package
+		checked, rechecked    []*golang.Package
+		groups                []*group
+		held                  []executor.Job
 	)
+	r.recallChecks(slices.DeleteFunc(slices.Clone(works), func(w *work) bool { return w.pkg == nil || w.check.Found })...)
 	byPackage := map[*golang.Package]*work{}
 	for _, w := range works {
 		if w.pkg != nil {
@@ -140,6 +146,9 @@ func (r *run) buildAndRun(works []*work) {
 		if w.pkg == nil {
 			launch(w, golang.Binary{})
 			continue
+		} else if len(w.misses) == 0 && w.earlier.Found {
+			rechecked = append(rechecked, w.pkg)
+			continue
 		} else if len(w.misses) == 0 {
 			checked = append(checked, w.pkg)
 			continue
@@ -147,6 +156,8 @@ func (r *run) buildAndRun(works []*work) {
 		probes := slices.ContainsFunc(w.misses, (*task).wantsProbes)
 		if binary, ok := r.kept(w, probes); ok {
 			launch(w, binary)
+		} else if probes && w.earlier.Found && !r.builder.SkipVet {
+			vetted = append(vetted, w.pkg)
 		} else if probes {
 			probed = append(probed, w.pkg)
 		} else {
@@ -155,10 +166,19 @@ func (r *run) buildAndRun(works []*work) {
 	}
 	err := r.builder.Build(r.pending, probed, true, done)
 	if err == nil {
+		builder := r.builder
+		builder.SkipVet = true
+		err = builder.Build(r.pending, vetted, true, done)
+	}
+	if err == nil {
 		err = r.builder.Build(r.pending, plain, false, done)
 	}
 	if r.queue.Add(held...); err == nil {
 		err = r.builder.Check(r.pending, checked, r.level != sandbox.None, done)
+	}
+	if err == nil {
+		before := func(p *golang.Package) []byte { return byPackage[p].earlier.Result.Report }
+		err = r.builder.Recheck(r.pending, rechecked, before, r.level != sandbox.None, done)
 	}
 	if err != nil {
 		r.fail(err)
@@ -182,20 +202,14 @@ func (r *run) built(w *work, binary golang.Binary) []executor.Job {
 	r.setBuilding(false, w.group)
 	if w.binary, w.broken = binary, len(binary.Errors) > 0; w.broken {
 		r.diagnose(binary.Errors...)
-		// The check can have passed only for want of something outside its key.
-		r.recorder.write(func(b *actions.Batch) {
-			if w.check.Found {
-				b.Add(w.check, nil, actions.Result{})
-			}
-		})
+		if w.check.Found {
+			r.forgetCheck(w)
+		}
 		return nil
 	}
 	r.cover(binary.Profile)
 	if binary.Settled && !w.check.Found && !r.request.Early {
-		trace := &actions.Trace{Paths: []actions.Input{{Name: sourceName, Digest: w.Snapshot()}}}
-		r.recorder.write(func(b *actions.Batch) {
-			b.Add(w.check, trace, actions.Result{Files: []actions.File{{Name: profileFile, Data: binary.Profile}}})
-		})
+		r.recordCheck(w, binary.Profile)
 	}
 	r.reuse(w)
 	jobs := make([]executor.Job, len(w.misses))

@@ -27,10 +27,12 @@ type content struct {
 func (m *goModule) prepare() {
 	m.world, m.inputs = sync.OnceValue(m.readWorld), sync.OnceValue(m.readInputs)
 	m.contents = make([]func() *content, len(m.listing.Units))
+	m.outwards = make([]func() cas.Digest, len(m.listing.Units))
 	m.embedded = map[string]bool{}
 	for i := range m.contents {
 		u := &m.listing.Units[i]
 		m.contents[i] = sync.OnceValue(func() *content { return m.readContent(u) })
+		m.outwards[i] = sync.OnceValue(func() cas.Digest { return m.readOutward(i) })
 		for _, name := range u.Embeds {
 			if filepath.Ext(name) == ".go" {
 				m.embedded[filepath.Dir(filepath.Join(u.Dir, name))] = true

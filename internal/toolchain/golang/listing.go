@@ -105,6 +105,9 @@ type root struct {
 	Start cas.Digest
 	// Spawns says that some linked package outside the standard library imports os/exec.
 	Spawns bool
+	// HashesItself says that it links protobuf's detrand, which reads the binary once
+	// as it starts, for a seed.
+	HashesItself bool
 	// Cgo holds the units with C code, of any origin.
 	Cgo    []int
 	Errors []event.Diagnostic
@@ -293,6 +296,7 @@ func (r *listReader) newRoot(base *entry) root {
 		}
 		u := &r.Units[e.unit]
 		n.Spawns = n.Spawns || slices.Contains(e.Imports, "os/exec")
+		n.HashesItself = n.HashesItself || u.Origin != local && u.Path == "google.golang.org/protobuf/internal/detrand"
 		if len(u.CgoFiles) > 0 {
 			n.Cgo = append(n.Cgo, e.unit)
 		}

@@ -43,6 +43,7 @@ type goModule struct {
 	embeddable map[string][]string
 
 	contents []func() *content
+	outwards []func() cas.Digest
 	world    func() *source.World
 	inputs   func() []actions.Input
 	// packages holds a *source.Package for each content and its links.

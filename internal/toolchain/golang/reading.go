@@ -53,7 +53,9 @@ func (p *Package) Read(run Run, outcome executor.Outcome) Reading {
 	if run.Binary.Probed {
 		entered, reported := p.entered(outcome.Files[hitsName])
 		// A copy of the binary, or a child that ends early, reports nothing.
-		unseen := reported < max(outcome.Program.Execs, 1) || outcome.Program.Ops&(sandbox.Read|sandbox.Write) != 0
+		starts := max(outcome.Program.Execs, 1)
+		copied := outcome.Program.Ops&sandbox.Read != 0 && (!p.root.HashesItself || outcome.Program.Reads != starts)
+		unseen := reported < starts || copied || outcome.Program.Ops&sandbox.Write != 0
 		reach = p.program().Reach(source.Run{Tests: run.Tests, Entered: entered, Unseen: unseen, StartedItself: outcome.Program.Execs > 1})
 		failed := slices.ContainsFunc(r.Results, func(result output.Result) bool {
 			return result.Verdict.Status == event.Failed && result.Verdict.Failure.Code != event.Timeout

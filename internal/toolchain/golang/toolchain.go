@@ -18,7 +18,7 @@ import (
 
 // keyVersion is in every key. Raise it whenever a digest, a note or the way a
 // test is run changes its meaning.
-const keyVersion = "go/4"
+const keyVersion = "go/5"
 
 // Toolchain plans the tests of one workspace. It keeps what it has read, so a
 // later plan costs only a look at the files.

@@ -63,8 +63,10 @@ func serve(t *testing.T, root string, user *syscall.Credential) string {
 
 func TestWorkspaceAppearsAtTheClientsPath(t *testing.T) {
 	users := []*syscall.Credential{nil}
-	if os.Geteuid() == 0 {
-		users = append(users, &syscall.Credential{Uid: 65534, Gid: 65534})
+	// The root of a user namespace, as under Bazel, may have no other user to become.
+	nobody := exec.Command("true")
+	if nobody.SysProcAttr = (&syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}); nobody.Run() == nil {
+		users = append(users, nobody.SysProcAttr.Credential)
 	}
 	for _, user := range users {
 		if exec.Command("unshare", "-Urm", "true").Run() != nil || !strings.HasPrefix(serve(t, "/", user), "namespaces") {

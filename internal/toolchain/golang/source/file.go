@@ -25,6 +25,11 @@ type File struct {
 	Linknames []string
 	// Face covers all its tokens outside function bodies.
 	Face cas.Digest
+	// Outward adds all else that can decide whether an importer compiles and passes vet.
+	Outward cas.Digest
+	// Abstract says that it has an interface with a variadic method. An assignment
+	// in any body of the package can then tell vet that the method prints.
+	Abstract bool
 
 	name      string
 	goVersion string
@@ -108,6 +113,7 @@ func Parse(name string, src []byte) (*File, error) {
 		after = d.End()
 	}
 	r.file.Face = cas.Join(face...)
+	r.outward(tree)
 	for _, d := range r.tokens.directives {
 		if fields := strings.Fields(d.text); fields[0] == "//go:linkname" {
 			r.file.Linknames = append(r.file.Linknames, symbolPackage(fields[len(fields)-1]))
