@@ -143,24 +143,26 @@ func (r *run) buildAndRun(works []*work) {
 		launch(byPackage[p], binary)
 	}
 	for _, w := range works {
-		if w.pkg == nil {
+		switch {
+		case w.pkg == nil:
 			launch(w, golang.Binary{})
 			continue
-		} else if len(w.misses) == 0 && w.earlier.Found {
+		case len(w.misses) == 0 && w.earlier.Found:
 			rechecked = append(rechecked, w.pkg)
 			continue
-		} else if len(w.misses) == 0 {
+		case len(w.misses) == 0:
 			checked = append(checked, w.pkg)
 			continue
 		}
 		probes := slices.ContainsFunc(w.misses, (*task).wantsProbes)
-		if binary, ok := r.kept(w, probes); ok {
+		switch binary, ok := r.kept(w, probes); {
+		case ok:
 			launch(w, binary)
-		} else if probes && w.earlier.Found && !r.builder.SkipVet {
+		case probes && w.earlier.Found && !r.builder.SkipVet:
 			vetted = append(vetted, w.pkg)
-		} else if probes {
+		case probes:
 			probed = append(probed, w.pkg)
-		} else {
+		default:
 			plain = append(plain, w.pkg)
 		}
 	}
