@@ -57,7 +57,8 @@ func (r Row%[2]d) Text() (text string) {
 `, p, t, imports, base, reached, unreached)
 }
 
-// bazel gives Bazel the easiest tests there are: it builds nothing.
+// bazel gives Bazel the easiest tests there are: it builds nothing. To download
+// nothing either, it takes two rule sets from Debian's bazel-skylib and bazel-rules-cc.
 func (b *bench) bazel() error {
 	targets := ""
 	for i := range b.packages * b.tests {
@@ -65,18 +66,20 @@ func (b *bench) bazel() error {
 	}
 	err := errors.Join(
 		b.write("BUILD.bazel", targets), b.write("true.sh", "#!/bin/sh\n"), os.Chmod(filepath.Join(b.dir, "true.sh"), 0o755),
-		b.write("WORKSPACE", "local_repository(name = \"rules_cc\", path = \"stand-in\")\n"),
-		b.write("stand-in/WORKSPACE", ""), b.write("stand-in/cc/BUILD", ""),
+		b.write("WORKSPACE", `local_repository(name = "rules_python", path = "stand-in")`),
+		b.write("stand-in/WORKSPACE", ""), b.write("stand-in/python/BUILD", ""),
+		b.write("stand-in/python/defs.bzl", "py_binary = native.py_binary\npy_library = native.py_library\npy_test = native.py_test\n"),
 	)
 	if err != nil {
 		return err
 	}
-	bazel := []string{"bazel", "--output_user_root=" + filepath.Join(b.top, "bazel"), "--nohome_rc"}
+	bazel := []string{"bazel", "--output_base=" + filepath.Join(b.top, "bazel"), "--nohome_rc"}
 	defer func() {
 		_ = b.must(b.dir, append(bazel, "shutdown")...) // It ends by itself once its folder is gone.
 		_ = b.must(b.top, "chmod", "-R", "u+w", b.top)
 	}()
-	test := slices.Concat(bazel, strings.Fields("test --noenable_bzlmod --repository_disable_download --symlink_prefix=/ --test_summary=none //:all"))
+	test := slices.Concat(bazel, strings.Fields(`test --noenable_bzlmod --repository_disable_download --symlink_prefix=/ --test_summary=none
+		--override_repository=bazel_skylib=/usr/share/bazel/tools/skylib --override_repository=rules_cc=/usr/share/bazel/rules/cc //:all`))
 	fmt.Println(" nothing changed")
 	if err := b.compare([]*runner{b.runners(false)[0], {name: "bazel, warm server", args: test}}, b.runs, nil); err != nil {
 		return err
