@@ -100,6 +100,10 @@ func (r *reader) file(path string) (File, error) {
 		return File{}, unreadable(path, err)
 	}
 	text := strings.TrimPrefix(string(data), "\uFEFF")
+	if !strings.Contains(text, "\n") {
+		// PostgreSQL ends a comment at a lone CR, so a missed marker would run the down part.
+		text = strings.ReplaceAll(text, "\r", "\n")
+	}
 	if strings.HasPrefix(text, "PGDMP") {
 		return File{}, problem.At(path, 0, "this is a pg_dump archive, not SQL", "Dump again with --format=plain.")
 	}

@@ -58,6 +58,7 @@ func TestLayouts(t *testing.T) {
 			"10_b.sql": "-- +goose NO TRANSACTION\r\n-- +goose Up\r\nb;\r\n", "notes.sql": "x", "1_test.go": "",
 			"2_a.sql": "-- why\n--+goose up\n-- +goose StatementBegin\na;\n-- +goose StatementEnd\n-- +goose Down\nx;",
 		}, "a4 ! b3"},
+		"lines that end in CR": {files{"1_a.sql": "-- +goose Up\ra;\r-- +goose Down\rx;\r"}, "a2"},
 		"dbmate": {files{
 			"10_a.sql": "-- migrate:up transaction:false\na;\n-- migrate:down\nx;",
 			"9_b.sql":  "-- migrate:up\nb;\n-- migrate:down transaction:false\nx;\n-- migrate:up\nc;\n-- migrate:down",
