@@ -137,3 +137,26 @@ func TestActionOutputsAtEveryLevel(t *testing.T) {
 		})
 	}
 }
+
+func TestOnlyItsOwnScratchFolderIsPrivateAtLevelNone(t *testing.T) {
+	t.Parallel()
+	lookalike := fmt.Sprintf("../assay-%d-1/answer", os.Getuid())
+	p := newProject(t, map[string]string{"go.mod": goMod, lookalike: "yes", "m_test.go": `package m
+
+import (
+	"os"
+	"testing"
+)
+
+func TestPrivate(t *testing.T) { os.WriteFile(t.TempDir()+"/out", nil, 0o644) }
+
+func TestLookalike(t *testing.T) {
+	if b, _ := os.ReadFile("` + lookalike + `"); string(b) != "yes" {
+		t.Fail()
+	}
+}
+`})
+	p.expect(0, map[string]string{"TestPrivate": "ran", "TestLookalike": "ran"}, "--sandbox", "off")
+	p.write(map[string]string{lookalike: "no"})
+	p.expect(1, map[string]string{"TestPrivate": "cached", "TestLookalike": "failed"}, "--sandbox", "off")
+}

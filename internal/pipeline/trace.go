@@ -80,7 +80,7 @@ func (x *execution) trace(after *look) (*actions.Trace, error) {
 	if t.group.unit != nil {
 		seen = observeCommand(t.group.tools, t.command, t.env, t.level, x.outcome)
 	} else if t.level == sandbox.None {
-		seen.accesses, seen.seesSource = x.loggedAccesses(after.root), x.SeesSource
+		seen.accesses, seen.seesSource = x.loggedAccesses(after.root, after.plan.scratch.dir), x.SeesSource
 	}
 	paths, err := seen.digest(t.state, after)
 	if err != nil {
@@ -124,12 +124,11 @@ func (x *execution) startedOthers() bool {
 }
 
 // loggedAccesses stands in for an observer, with the paths that the test's own
-// log names.
-func (x *execution) loggedAccesses(root string) []sandbox.Access {
+// log names. Its private folders are in scratch.
+func (x *execution) loggedAccesses(root, scratch string) []sandbox.Access {
 	var accesses []sandbox.Access
 	for _, path := range x.Logged {
-		private := strings.Contains(strings.TrimPrefix(path, root), "/"+scratchPrefix())
-		if private || path != root && under(path, root) || slices.ContainsFunc([]string{"/proc", "/sys", "/dev"}, func(dir string) bool { return under(dir, path) }) {
+		if path != root && under(path, root) || slices.ContainsFunc([]string{scratch, "/proc", "/sys", "/dev"}, func(dir string) bool { return under(dir, path) }) {
 			continue
 		}
 		accesses = append(accesses, sandbox.Access{Path: path, Ops: sandbox.Read})
