@@ -255,14 +255,14 @@ func TestOrdinaryUser(t *testing.T) {
 	}
 	needProgram(t, "setpriv")
 	t.Parallel()
-	home, err := os.MkdirTemp("", "assay-home")
+	home, err := os.MkdirTemp("/tmp", "assay-home") // TMPDIR may be closed to the other user.
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = os.RemoveAll(home) }) // It is a temporary folder.
 	p := &project{t: t, dir: filepath.Join(home, "shop"), store: filepath.Join(home, "store")}
 	p.wrapper = []string{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"}
-	p.env = []string{"HOME=" + home, "GOCACHE=", "GOMODCACHE=", "GOPATH=", "XDG_CACHE_HOME=", "XDG_CONFIG_HOME="}
+	p.env = []string{"HOME=" + home, "TMPDIR=/tmp", "GOCACHE=", "GOMODCACHE=", "GOPATH=", "XDG_CACHE_HOME=", "XDG_CONFIG_HOME="}
 	if err := errors.Join(os.CopyFS(p.dir, os.DirFS("../../examples/shop")), exec.Command("chown", "-R", "65534:65534", home).Run()); err != nil {
 		t.Fatal(err)
 	}

@@ -36,7 +36,7 @@ func TestMain(m *testing.M) {
 // serve returns the sandbox's level and the folder that a command ran in.
 func serve(t *testing.T, root string, user *syscall.Credential) string {
 	t.Helper()
-	dir, err := os.MkdirTemp("", "assay-worker-test")
+	dir, err := os.MkdirTemp("/tmp", "assay-worker-test") // TMPDIR may be closed to the other user.
 	if err != nil {
 		t.Fatal(err)
 	}
