@@ -21,7 +21,7 @@ func (c *cargo) mend(changes []ledger.Change, known bool) (forced bool, err erro
 	for _, change := range changes {
 		name := filepath.Base(change.Path)
 		switch {
-		case strings.Contains(change.Path, "/vendor/") && !strings.Contains(c.Dir+"/", "/vendor/"):
+		case c.isVendored(change.Path):
 			return true, os.RemoveAll(c.target())
 		case change.Evident && (filepath.Ext(name) == ".rs" || name == manifestName || name == "Cargo.lock"):
 		case toolchain.Within(c.Root, change.Path) || change.Folder || filepath.Ext(name) == ".rs":
@@ -35,6 +35,15 @@ func (c *cargo) mend(changes []ledger.Change, known bool) (forced bool, err erro
 		return false, nil
 	}
 	return true, c.forgetOwn()
+}
+
+// isVendored ignores the folders that hold the project too.
+func (c *cargo) isVendored(path string) bool {
+	shared := c.Dir
+	for shared != "/" && !toolchain.Within(shared, path) {
+		shared = filepath.Dir(shared)
+	}
+	return strings.Contains("/"+strings.TrimPrefix(path, shared), "/vendor/")
 }
 
 // forgetOwn makes cargo compile the user's own packages again. The compiler's
