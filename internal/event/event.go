@@ -7,6 +7,13 @@ package event
 // Event is one step of a run. A run delivers its events one at a time.
 type Event interface{ event() }
 
+// Making says that the turn has come of a declared action which the tests need.
+// It and Made come before Planned.
+type Making struct{ Name string }
+
+// Made ends what Making began, whether the action ran, was cached or failed.
+type Made struct{ Action Action }
+
 // Planned comes once, after the lookup and before anything is built.
 type Planned struct {
 	Total, Cached int
@@ -34,6 +41,8 @@ type Finished struct{ Test Test }
 // Diagnosed reports a problem or a notice that belongs to no one test.
 type Diagnosed struct{ Diagnostic Diagnostic }
 
+func (Making) event()    {}
+func (Made) event()      {}
 func (Planned) event()   {}
 func (Building) event()  {}
 func (Started) event()   {}

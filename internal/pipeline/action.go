@@ -45,6 +45,8 @@ func (b *builder) declare(name string) *declared {
 // bringUp reports whether an action's outputs are up to date now.
 func (b *builder) bringUp(ctx context.Context, name string) bool {
 	a := b.declare(name)
+	b.tell(event.Making{Name: name})
+	defer func() { b.tell(event.Made{Action: a.report}) }()
 	err := b.form(a)
 	if err == nil {
 		err = a.MakeFolders()

@@ -121,7 +121,7 @@ func (s *Session) planBuilt(ctx context.Context, request Request, t *tally) (*pl
 		return p, err
 	}
 	h := p.newHost()
-	h.force = false
+	h.force, h.tell = false, t.tell
 	made, err := h.build(ctx, p.needs())
 	t.summary.Actions = h.done
 	if t.diagnose(h.told...); err != nil {

@@ -36,6 +36,8 @@ type host struct {
 	base func() tools
 	// force passes over stored results.
 	force bool
+	// tell follows the declared actions.
+	tell func(event.Event)
 
 	mu sync.Mutex
 	// done lists the commands, and told what the user must hear of them.
@@ -46,7 +48,7 @@ type host struct {
 }
 
 func (p *plan) newHost() *host {
-	return &host{plan: p, base: sync.OnceValue(func() tools { return homeKit() }), force: p.request.NoCache || p.request.CheckDeterminism}
+	return &host{plan: p, tell: func(event.Event) {}, base: sync.OnceValue(func() tools { return homeKit() }), force: p.request.NoCache || p.request.CheckDeterminism}
 }
 
 func (h *host) note(a event.Action, told ...event.Diagnostic) {

@@ -37,6 +37,13 @@ func (t *tally) expect(tests int) {
 	t.verdicts, t.summary.Tests = make(map[string]event.Test, tests), make([]event.Test, 0, tests)
 }
 
+// tell passes on an event that adds nothing to the summary.
+func (t *tally) tell(e event.Event) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.emit(e)
+}
+
 // diagnose drops a repeat: many packages can fail on one error.
 func (t *tally) diagnose(diagnostics ...event.Diagnostic) {
 	t.mu.Lock()

@@ -3,6 +3,7 @@ package report
 import (
 	"encoding/json"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/assay-build/assay/internal/event"
@@ -39,12 +40,13 @@ const (
 	stagesTrack = iota + 1
 	buildsTrack
 	testsTrack
+	actionsTrack
 )
 
 // NewProfile follows a run that began at start.
 func NewProfile(start time.Time) *Profile {
 	p := &Profile{start: start, open: map[intervalKey]int{}, busy: map[int][]bool{}}
-	for track, name := range []string{"stages", "packages waiting for their build", "tests"} {
+	for track, name := range []string{"stages", "packages waiting for their build", "tests", "declared actions"} {
 		p.intervals = append(p.intervals, interval{Name: "process_name", Phase: "M", Track: track + 1, Args: map[string]string{"name": name}})
 	}
 	p.begin(stagesTrack, "plan and look up")
@@ -75,6 +77,11 @@ func (p *Profile) end(key intervalKey, args map[string]string) {
 // Event takes one step of the run.
 func (p *Profile) Event(e event.Event) {
 	switch e := e.(type) {
+	case event.Making:
+		p.begin(actionsTrack, e.Name)
+	case event.Made:
+		a := e.Action
+		p.end(intervalKey{actionsTrack, a.Name}, map[string]string{"cached": strconv.FormatBool(a.Cached), "failed": strconv.FormatBool(a.Failed), "reason": a.Reason})
 	case event.Planned:
 		p.end(intervalKey{stagesTrack, "plan and look up"}, nil)
 		p.begin(stagesTrack, "build, run and record")
