@@ -29,6 +29,8 @@ type runner struct {
 	times []time.Duration
 	// peak is the largest resident size of any of its processes, in KiB on Linux.
 	peak int64
+	// failures counts the runs that ended with a failed test or build.
+	failures int
 }
 
 // runners returns assay and its peers. fresh makes them run every test.
@@ -71,10 +73,11 @@ func (b *bench) round(dir string, runners []*runner) error {
 		r := runners[(first+i)%len(runners)]
 		cmd, start := b.command(dir, r.args...), time.Now()
 		out, err := cmd.CombinedOutput()
-		if _, exited := errors.AsType[*exec.ExitError](err); exited {
-			failures, outputs = failures+1, append(outputs, out[max(len(out)-2000, 0):])
+		out = out[max(len(out)-2000, 0):]
+		if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 {
+			failures, r.failures, outputs = failures+1, r.failures+1, append(outputs, out)
 		} else if err != nil {
-			return err
+			return fmt.Errorf("%s: %w\n%s", r.name, err, out)
 		}
 		r.times = append(r.times, time.Since(start))
 		r.peak = max(r.peak, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
@@ -94,7 +97,7 @@ func (b *bench) compare(runners []*runner, rounds int, prepare func(i int) (stri
 		}
 	}
 	for _, r := range runners {
-		r.times, r.peak = nil, 0
+		r.times, r.peak, r.failures = nil, 0, 0
 	}
 	for i := range rounds {
 		dir, err := b.dir, error(nil)
@@ -129,6 +132,9 @@ func (b *bench) print(runners []*runner) {
 		fmt.Printf("  %-22s median %9.3f s  total %8.2f s  peak %4d MB", r.name, median(r.times).Seconds(), total(r.times).Seconds(), r.peak>>10)
 		if r != runners[0] {
 			fmt.Printf("  ratio of medians %.3f, of totals %.3f", median(first).Seconds()/median(r.times).Seconds(), total(first).Seconds()/total(r.times).Seconds())
+		}
+		if r.failures > 0 {
+			fmt.Printf("  FAILED in %d of %d runs, and no runner caches a failure", r.failures, len(r.times))
 		}
 		fmt.Println()
 	}
