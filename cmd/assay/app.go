@@ -41,8 +41,9 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "assay",
 		Short: "Run only the tests that a change reaches, each in a sandbox",
-		Long: "assay runs a Go repository's tests, each in its own sandbox, and caches every result\n" +
+		Long: "assay runs a repository's tests, each in its own sandbox, and caches every result\n" +
 			"by the functions and files that the test really used.",
+		Example: "  assay test\n  assay test --watch\n  assay why TestTotal\n  assay doctor",
 		Version: version(), SilenceErrors: true, SilenceUsage: true,
 	}
 	root.PersistentFlags().StringVarP(&a.dir, "directory", "C", "", "run as if in `DIR`")

@@ -10,7 +10,10 @@ import (
 )
 
 func (a *app) cacheCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "cache", Short: "Look after the store", Args: cobra.NoArgs, RunE: showHelp}
+	cmd := &cobra.Command{
+		Use: "cache", Short: "Look after the store", Args: cobra.NoArgs, RunE: showHelp,
+		Example: "  assay cache stats\n  ASSAY_CACHE_MAX_SIZE=500M assay cache gc",
+	}
 	cmd.AddCommand(
 		a.upkeep("stats", "Say what the store holds", pipeline.Measure),
 		a.upkeep("gc", "Drop what was least recently used, down to ASSAY_CACHE_MAX_SIZE", pipeline.Collect),

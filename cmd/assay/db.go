@@ -14,7 +14,10 @@ import (
 )
 
 func (a *app) dbCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "db", Short: "Look after the databases that --keep-failed kept", Args: cobra.NoArgs, RunE: showHelp}
+	cmd := &cobra.Command{
+		Use: "db", Short: "Look after the databases that --keep-failed kept", Args: cobra.NoArgs, RunE: showHelp,
+		Example: "  assay test --keep-failed\n  assay db list\n  assay db shell",
+	}
 	cmd.AddCommand(
 		a.withDatabases(&cobra.Command{Use: "list", Short: "List the kept databases, newest first", Args: cobra.NoArgs}, a.listDatabases),
 		a.withDatabases(&cobra.Command{

@@ -104,6 +104,7 @@ func (a *app) doctorCommand() *cobra.Command {
 	var request pipeline.Request
 	cmd := &cobra.Command{
 		Use: "doctor", Short: "Say what this machine offers, and how to mend what is missing", Args: cobra.NoArgs,
+		Example: "  assay doctor\n  assay doctor --json",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.withSession(cmd, pipeline.Auto, func(s *pipeline.Session) error {
 				checks := append(s.Doctor(cmd.Context()), s.CheckRemote(cmd.Context(), request.Remote)...)

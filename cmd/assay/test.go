@@ -104,7 +104,7 @@ func (a *app) test(ctx context.Context, s *pipeline.Session, request pipeline.Re
 		emit(e)
 	})
 	if err := os.WriteFile(absolute(s.Dir, a.profile), profile.Bytes(), 0o666); err != nil {
-		summary.Diagnostics = append(summary.Diagnostics, event.Errorf(event.ReportUnwritable, "cannot write the profile: %v", err))
+		summary.Diagnostics = append(summary.Diagnostics, event.Errorf(event.ReportUnwritable, "cannot write the profile: %v", err).WithHelp("give --profile a file in a folder that you can write to"))
 	}
 	return summary
 }
