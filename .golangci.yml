@@ -29,22 +29,140 @@ linters:
     depguard:
       rules:
         # A package imports only those below it: see docs/architecture.md.
-        core:
-          files: ["**/cas/**", "**/graph/**", "**/actions/**", "**/sandbox/**", "**/executor/**", "**/internal/store/**", "**/internal/outputs/**", "**/internal/service/**"]
-          deny:
-            - pkg: github.com/assay-build/assay/internal/toolchain
-            - pkg: github.com/assay-build/assay/internal/config
-            - pkg: github.com/assay-build/assay/internal/pipeline
-            - pkg: github.com/assay-build/assay/internal/report
+        base:
+          files: ["${config-path}/internal/store/**", "${config-path}/internal/stamp/**", "${config-path}/internal/event/**"]
+          list-mode: lax
+          deny: &module
+            - pkg: github.com/assay-build/assay/
+              desc: a package imports only those below it
+          allow:
+            - github.com/assay-build/assay/internal/store
+            - github.com/assay-build/assay/internal/stamp
+            - github.com/assay-build/assay/internal/event
+        cas:
+          files: ["${config-path}/cas/**"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/assay-build/assay/internal/store
+            - github.com/assay-build/assay/internal/stamp
+            - github.com/assay-build/assay/internal/event
+            - github.com/assay-build/assay/cas
+        graph:
+          files: ["${config-path}/graph/**"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/assay-build/assay/internal/store
+            - github.com/assay-build/assay/internal/stamp
+            - github.com/assay-build/assay/internal/event
+            - github.com/assay-build/assay/cas
+            - github.com/assay-build/assay/graph
+        actions:
+          files: ["${config-path}/actions/**"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/assay-build/assay/internal/store
+            - github.com/assay-build/assay/internal/stamp
+            - github.com/assay-build/assay/internal/event
+            - github.com/assay-build/assay/cas
+            - github.com/assay-build/assay/graph
+            - github.com/assay-build/assay/actions
+        sandbox:
+          files: ["${config-path}/sandbox/**"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/assay-build/assay/sandbox
+        executor:
+          files: ["${config-path}/executor/**"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/assay-build/assay/internal/store
+            - github.com/assay-build/assay/internal/stamp
+            - github.com/assay-build/assay/internal/event
+            - github.com/assay-build/assay/cas
+            - github.com/assay-build/assay/graph
+            - github.com/assay-build/assay/actions
+            - github.com/assay-build/assay/sandbox
+            - github.com/assay-build/assay/executor
+        support:
+          files: ["${config-path}/internal/config/**", "${config-path}/internal/git/**", "${config-path}/internal/service/**", "${config-path}/internal/outputs/**"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/assay-build/assay/internal/store
+            - github.com/assay-build/assay/internal/stamp
+            - github.com/assay-build/assay/internal/event
+            - github.com/assay-build/assay/cas
+            - github.com/assay-build/assay/graph
+            - github.com/assay-build/assay/actions
+            - github.com/assay-build/assay/sandbox
+            - github.com/assay-build/assay/executor
+            - github.com/assay-build/assay/internal/config
+            - github.com/assay-build/assay/internal/git
+            - github.com/assay-build/assay/internal/service
+            - github.com/assay-build/assay/internal/outputs
         toolchains:
-          files: ["**/internal/toolchain/**", "**/internal/config/**"]
-          deny:
-            - pkg: github.com/assay-build/assay/internal/pipeline
-            - pkg: github.com/assay-build/assay/internal/report
+          files: ["${config-path}/internal/toolchain/**"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/assay-build/assay/internal/store
+            - github.com/assay-build/assay/internal/stamp
+            - github.com/assay-build/assay/internal/event
+            - github.com/assay-build/assay/cas
+            - github.com/assay-build/assay/graph
+            - github.com/assay-build/assay/actions
+            - github.com/assay-build/assay/sandbox
+            - github.com/assay-build/assay/executor
+            - github.com/assay-build/assay/internal/config
+            - github.com/assay-build/assay/internal/git
+            - github.com/assay-build/assay/internal/service
+            - github.com/assay-build/assay/internal/outputs
+            - github.com/assay-build/assay/internal/toolchain
         pipeline:
-          files: ["**/internal/pipeline/**"]
-          deny:
-            - pkg: github.com/assay-build/assay/internal/report
+          files: ["${config-path}/internal/pipeline/**"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/assay-build/assay/internal/store
+            - github.com/assay-build/assay/internal/stamp
+            - github.com/assay-build/assay/internal/event
+            - github.com/assay-build/assay/cas
+            - github.com/assay-build/assay/graph
+            - github.com/assay-build/assay/actions
+            - github.com/assay-build/assay/sandbox
+            - github.com/assay-build/assay/executor
+            - github.com/assay-build/assay/internal/config
+            - github.com/assay-build/assay/internal/git
+            - github.com/assay-build/assay/internal/service
+            - github.com/assay-build/assay/internal/outputs
+            - github.com/assay-build/assay/internal/toolchain
+            - github.com/assay-build/assay/internal/pipeline
+        report:
+          files: ["${config-path}/internal/report/**", "${config-path}/internal/watch/**"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/assay-build/assay/internal/store
+            - github.com/assay-build/assay/internal/stamp
+            - github.com/assay-build/assay/internal/event
+            - github.com/assay-build/assay/cas
+            - github.com/assay-build/assay/graph
+            - github.com/assay-build/assay/actions
+            - github.com/assay-build/assay/sandbox
+            - github.com/assay-build/assay/executor
+            - github.com/assay-build/assay/internal/config
+            - github.com/assay-build/assay/internal/git
+            - github.com/assay-build/assay/internal/service
+            - github.com/assay-build/assay/internal/outputs
+            - github.com/assay-build/assay/internal/toolchain
+            - github.com/assay-build/assay/internal/pipeline
+            - github.com/assay-build/assay/internal/report
+            - github.com/assay-build/assay/internal/watch
         faces:
           files: ["!**/cmd/assay/**", "!**/internal/tui/**", "!**/internal/lsp/**", "!**/internal/mcp/**"]
           deny:
