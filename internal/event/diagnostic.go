@@ -64,6 +64,7 @@ const (
 	HintNetwork  Code = "hint.network"
 	HintVariable Code = "hint.variable"
 	HintWrite    Code = "hint.write"
+	HintRename   Code = "hint.rename"
 	HintHidden   Code = "hint.hidden_path"
 	HintDatabase Code = "hint.database"
 	HintAlone    Code = "hint.runs_alone"

@@ -26,10 +26,13 @@ func (r *run) suspect(w *work, a *attempt) bool {
 	if w.spent == 0 || setUp < w.setUp {
 		w.setUp = setUp
 	}
-	w.spent += a.outcome.Duration
 	v := a.reports[0].verdict
+	// A test that waited in vain for another would not wait beside it.
+	if v.Failure == nil || v.Failure.Code != event.Timeout {
+		w.spent += a.outcome.Duration
+	}
 	if a.receipt != nil || t.rules.SharedProcess || v.Status != event.Failed ||
-		slices.Contains([]event.Code{event.Timeout, event.MigrationFailed, event.ServiceFailed}, v.Failure.Code) {
+		slices.Contains([]event.Code{event.MigrationFailed, event.ServiceFailed}, v.Failure.Code) {
 		return false
 	}
 	if before := decodeReports(r.lasts[t.tests[0].id].Result.Report, 1); before != nil {

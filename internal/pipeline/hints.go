@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/event"
@@ -29,7 +30,7 @@ func ruleHelp(t *task, setting string) string {
 }
 
 // hints names what the sandbox did that can explain a failure or a skip.
-func (x *execution) hints(root string, wrote bool) []event.Hint {
+func (x *execution) hints(root string, wrote bool, output string) []event.Hint {
 	var (
 		hints   []event.Hint
 		blocked []string
@@ -47,6 +48,12 @@ func (x *execution) hints(root string, wrote bool) []event.Hint {
 	if len(x.outcome.Hidden) > 0 {
 		hints = append(hints, event.Hint{
 			Code: event.HintHidden, Message: "the sandbox hides or protects " + some(x.outcome.Hidden), Help: ruleHelp(x.task, "sandbox = false"),
+		})
+	}
+	if x.task.level == sandbox.Namespaces && strings.Contains(strings.ToLower(output), syscall.EXDEV.Error()) {
+		return append(hints, event.Hint{
+			Code: event.HintRename, Message: "the sandbox allows no rename or hard link between the workspace, TMPDIR and HOME, nor of a folder that was already there",
+			Help: ruleHelp(x.task, "sandbox = false"),
 		})
 	}
 	if paths := written(x.outcome.Outcome, root); paths != nil && !wrote && x.task.level == sandbox.Namespaces {

@@ -208,7 +208,7 @@ func (r *run) word(x *execution) *attempt {
 			rep.file, rep.line = x.tests[i].File, x.tests[i].Line
 		}
 		if rep.verdict.Status != event.Passed {
-			rep.hints, rep.variables = append(r.databaseHints(x, result.Output), x.hints(r.Root, r.request.Write)...), x.Variables
+			rep.hints, rep.variables = append(r.databaseHints(x, result.Output), x.hints(r.Root, r.request.Write, result.Output)...), x.Variables
 		}
 		if rep.verdict.Status == event.Failed {
 			rep.attachments = x.attachments()

@@ -266,6 +266,14 @@ func (p *plan) errNoTests() error {
 	return p.noTests()
 }
 
+// onlyUntested reports whether the selection is of Go packages that declare no
+// test. They are still built and started: an error there says more than "no tests".
+func (p *plan) onlyUntested() bool {
+	return p.request.expectsTests() && len(p.groups) > 0 && !slices.ContainsFunc(p.groups, func(g *group) bool {
+		return g.pkg == nil || slices.ContainsFunc(g.pkg.Tests, func(t golang.Test) bool { return !t.StartUp })
+	})
+}
+
 func (p *plan) noTests() event.Diagnostic {
 	place := "at or below " + p.Dir
 	if len(p.request.Targets) > 0 {

@@ -73,3 +73,8 @@ func (r Request) narrowed() bool { return r.Affected != "" || r.Kind != "" || r.
 
 // mayBeEmpty reports whether selecting nothing is a pass.
 func (r Request) mayBeEmpty() bool { return r.Failed || r.vetOnly }
+
+// expectsTests reports whether a run that ends with no verdict is an error.
+func (r Request) expectsTests() bool {
+	return !r.mayBeEmpty() && r.Affected == "" && r.Shard.Count == 0 && r.audit == 0
+}

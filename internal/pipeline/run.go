@@ -49,7 +49,10 @@ func (s *Session) Test(ctx context.Context, request Request, emit func(event.Eve
 	if err == nil {
 		t.summary.Sandbox = string(p.level)
 		t.diagnose(p.notices...)
-		if err = p.errNoTests(); err != nil {
+		if !p.onlyUntested() {
+			err = p.errNoTests()
+		}
+		if err != nil {
 			_, _ = s.save(), p.close() // The one would only spare time, and the other has nothing to stop.
 		}
 	}
@@ -183,8 +186,8 @@ func (r *run) conclude() event.Summary {
 			}
 		}
 	}
-	// Which tests an open unit has shows only now.
-	if r.summary.Counts.Total == 0 && !r.request.mayBeEmpty() && r.request.Affected == "" && r.request.Shard.Count == 0 && r.request.audit == 0 && r.pending.Err() == nil &&
+	// Which tests an open unit has, and whether an untested package is sound, shows only now.
+	if r.summary.Counts.Total == 0 && r.request.expectsTests() && r.pending.Err() == nil &&
 		!slices.ContainsFunc(r.groups, func(g *group) bool { return g.broken }) {
 		r.diagnose(r.noTests())
 	}
