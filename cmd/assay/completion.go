@@ -39,8 +39,11 @@ func (a *app) addCompletions(root *cobra.Command) {
 		"kind":    cobra.FixedCompletions([]string{"unit", "process", "http", "db"}, noFiles),
 		"sandbox": cobra.FixedCompletions([]string{string(pipeline.Auto), string(pipeline.Strict), string(pipeline.Off)}, noFiles),
 	}
+	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
 		switch cmd.Name() {
+		case "completion":
+			cmd.RunE = showHelp // Without a body, cobra lets an unknown shell pass.
 		case "test", "list", "why", "show", "audit":
 			cmd.ValidArgsFunction = a.completer(cobra.ShellCompDirectiveDefault, testTargets)
 		case "build":
