@@ -31,6 +31,9 @@ type fakeExecutor struct {
 	// fault can answer the nth action in the worker's place, or break its stream.
 	fault      func(n int, command *repb.Command, stream operations) (*repb.ExecuteResponse, error)
 	operations sync.Map // name to func() *repb.ExecuteResponse
+	// evicts is the number of an action that loses all its blobs once it is accepted.
+	// Other blobs stay, as a result may be on its way up beside it.
+	evicts int
 }
 
 type operations = grpc.ServerStreamingServer[longrunningpb.Operation]
@@ -59,6 +62,13 @@ func (x *fakeExecutor) Execute(r *repb.ExecuteRequest, stream operations) (err e
 	if err := stream.Send(&longrunningpb.Operation{Name: name}); err != nil {
 		return err
 	}
+	if n == x.evicts {
+		x.locked(func() {
+			delete(x.blobs, digestName(r.GetActionDigest()))
+			delete(x.blobs, digestName(action.GetCommandDigest()))
+			x.evictTree(action.GetInputRootDigest())
+		})
+	}
 	response, err := x.fault(n, command, stream)
 	x.operations.Store(name, sync.OnceValue(func() *repb.ExecuteResponse {
 		if response != nil {
@@ -71,6 +81,18 @@ func (x *fakeExecutor) Execute(r *repb.ExecuteRequest, stream operations) (err e
 		return err
 	}
 	return x.WaitExecution(&repb.WaitExecutionRequest{Name: name}, stream)
+}
+
+func (x *fakeExecutor) evictTree(d *repb.Digest) {
+	directory := &repb.Directory{}
+	_ = x.message(d, directory) // A folder that occurs twice is gone the second time.
+	delete(x.blobs, digestName(d))
+	for _, file := range directory.GetFiles() {
+		delete(x.blobs, digestName(file.GetDigest()))
+	}
+	for _, folder := range directory.GetDirectories() {
+		x.evictTree(folder.GetDigest())
+	}
 }
 
 func (x *fakeExecutor) WaitExecution(r *repb.WaitExecutionRequest, stream operations) error {
@@ -133,12 +155,10 @@ func TestRemoteOperations(t *testing.T) {
 
 	t.Run("a broken stream is resumed, and evicted inputs are sent again", func(t *testing.T) {
 		f := startFake(t)
+		f.executor.evicts = 2
 		f.executor.fault = func(n int, _ *repb.Command, _ operations) (*repb.ExecuteResponse, error) {
-			switch n {
-			case 1:
+			if n == 1 {
 				return nil, status.Error(codes.Unavailable, "the proxy restarts")
-			case 2:
-				f.locked(func() { clear(f.blobs) })
 			}
 			return nil, nil
 		}
