@@ -25,7 +25,7 @@ type Action struct {
 func (a *Action) keys() keys {
 	return keys{
 		"run": into(&a.Run, command), "outputs": into(&a.Outputs, listOf(output)), "needs": into(&a.Needs, listOf(word)),
-		"env": into(&a.Env, variables), "pass_env": into(&a.PassEnv, listOf(variableName)), "timeout": into(&a.Timeout, duration),
+		"env": into(&a.Env, variables), "pass_env": into(&a.PassEnv, listOf(variablePattern)), "timeout": into(&a.Timeout, duration),
 	}
 }
 

@@ -22,7 +22,7 @@ func (c *Config) keys() keys {
 
 func (t *Test) keys() keys {
 	return keys{
-		"env": into(&t.Env, variables), "pass_env": into(&t.PassEnv, listOf(variableName)), "tools": into(&t.Tools, listOf(word)), "rule": t.decodeRules,
+		"env": into(&t.Env, variables), "pass_env": into(&t.PassEnv, listOf(variablePattern)), "tools": into(&t.Tools, listOf(word)), "rule": t.decodeRules,
 	}
 }
 
@@ -43,7 +43,7 @@ func (r *Rule) keys() keys {
 		"clock":         optional(&r.Clock, instant),
 		"needs":         into(&r.Needs, listOf(word)),
 		"env":           into(&r.Env, variables),
-		"pass_env":      into(&r.PassEnv, listOf(variableName)),
+		"pass_env":      into(&r.PassEnv, listOf(variablePattern)),
 	}
 }
 

@@ -187,6 +187,14 @@ func variableName(n *node) (string, error) {
 	return name, checkVariable(name, n.line)
 }
 
+// variablePattern is a name, or the start of names and a *.
+func variablePattern(n *node) (string, error) {
+	if pattern, err := argument(n); err == nil && strings.HasSuffix(pattern, "*") && variableForm.MatchString(pattern[:len(pattern)-1]+"_") {
+		return pattern, nil
+	}
+	return variableName(n)
+}
+
 func checkVariable(name string, line int) error {
 	if variableForm.MatchString(name) {
 		return nil

@@ -18,6 +18,8 @@ import (
 // environment is the variables of the tests that share their rules.
 type environment struct {
 	values map[string]string
+	// given holds those whose values the user spelled out.
+	given map[string]bool
 	// inputs covers those that are in the key.
 	inputs  []actions.Input
 	secrets *strings.Replacer
@@ -34,35 +36,45 @@ func newEnvironment(variables []toolchain.Variable, rules config.Settings, passe
 	if !rules.Sandbox {
 		for _, pair := range os.Environ() {
 			name, value, _ := strings.Cut(pair, "=")
-			set(name, value, keyed[name])
+			// Nothing sees which of them it reads.
+			set(name, value, !slices.Contains(shellVariables, name) && !strings.HasPrefix(name, "ASSAY_") || keyed[name])
 		}
 	}
 	for _, v := range variables {
-		set(v.Name, v.Value, !v.Incidental)
+		set(v.Name, v.Value, !v.Incidental || keyed[v.Name])
 	}
 	pass := func(name string) {
-		if value, ok := os.LookupEnv(name); ok && name != "PATH" {
+		if prefix, wild := strings.CutSuffix(name, "*"); wild {
+			for _, pair := range os.Environ() {
+				if name, value, _ := strings.Cut(pair, "="); strings.HasPrefix(name, prefix) && !isPrivate(name) {
+					set(name, value, true)
+				}
+			}
+		} else if value, ok := os.LookupEnv(name); ok && name != "PATH" {
 			set(name, value, true)
 		}
 	}
+	given := map[string]bool{}
 	for name, value := range rules.Env {
 		set(name, value, true)
+		given[name] = true
 	}
 	for _, name := range rules.PassEnv {
 		pass(name)
 	}
 	for _, pair := range passed {
-		if name, value, given := strings.Cut(pair, "="); given {
+		if name, value, ok := strings.Cut(pair, "="); ok {
 			set(name, value, true)
+			given[name] = true
 		} else {
 			pass(name)
 		}
 	}
-	e := &environment{values: values, secrets: newRedactor(values)}
+	e := &environment{values: values, given: given, secrets: newRedactor(values)}
 	e.programs = sync.OnceValue(func() (dirs []string) {
 		for _, dir := range filepath.SplitList(values["PATH"]) {
-			if target, err := filepath.EvalSymlinks(dir); err == nil && filepath.IsAbs(dir) {
-				dirs = append(dirs, target)
+			if filepath.IsAbs(dir) {
+				dirs = append(dirs, resolveExisting(filepath.Clean(dir)))
 			}
 		}
 		return dirs
@@ -88,11 +100,28 @@ func (e *environment) with(extra map[string]string) []string {
 }
 
 // withheld returns those of some names that the user has set and a test does
-// not see as set. Names that only say where things are do not count.
+// not see as set.
 func (e *environment) withheld(names []string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		value := os.Getenv(name)
-		return value == "" || value == e.values[name] || slices.Contains([]string{"PATH", "PWD", "HOME", "TMPDIR", "GOTMPDIR"}, name) ||
-			strings.HasPrefix(name, "ASSAY_")
+		value, set := os.LookupEnv(name)
+		seen, passed := e.values[name]
+		return !set || passed && value == seen || isPrivate(name)
 	})
+}
+
+// shellVariables are those that a shell changes by itself.
+var shellVariables = []string{"_", "PWD", "OLDPWD", "SHLVL"}
+
+// isPrivate reports whether a test has its own value of a variable, or no use for the user's.
+func isPrivate(name string) bool {
+	return slices.Contains([]string{"PATH", "HOME", "TMPDIR", "GOTMPDIR"}, name) || slices.Contains(shellVariables, name) || strings.HasPrefix(name, "ASSAY_")
+}
+
+// resolveExisting resolves the links in as much of a path as exists. Looking for
+// a program in a folder that is not there yet must be seen too.
+func resolveExisting(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	return filepath.Join(resolveExisting(filepath.Dir(path)), filepath.Base(path))
 }

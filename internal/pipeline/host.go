@@ -109,6 +109,7 @@ func (h *host) lookUp(j *job) (actions.Answer, state) {
 func (h *host) execute(ctx context.Context, j *job, before state, action executor.Action) (executor.Outcome, error) {
 	if j.box.Level() == sandbox.None {
 		before.Path(treeName)
+		before.Path(gitName)
 	}
 	// A file that was saved before the command began must not look saved during it.
 	time.Sleep(stamp.Tick + time.Millisecond)

@@ -74,6 +74,7 @@ func (m *migration) run(ctx context.Context, lease *postgres.Lease) (string, err
 	}
 	if m.level == sandbox.None {
 		m.look.tree()
+		m.look.git()
 	}
 	seen := observation{level: m.level, env: m.env, trusted: m.tools.Trusted(), seesPath: true, started: time.Now()}
 	outcome, err := box.Run(ctx, command)

@@ -74,7 +74,7 @@ func (o observation) uses(l *look) []use {
 	searched, seesPath, pinned := filepath.SplitList(o.env.values["PATH"]), o.seesPath, false
 	if o.level == sandbox.None && (seesPath || o.seesSource) {
 		// A program that it starts may read Go source too.
-		uses = append(uses, use{name: treeName, wide: true})
+		uses = append(uses, use{name: treeName, wide: true}, use{name: gitName, wide: true})
 	} else if o.level == sandbox.None {
 		uses = append(uses, use{name: dataName, wide: true})
 	}

@@ -36,6 +36,10 @@ func (r *run) perform(w *work, t *task) {
 	r.diagnose(r.TakeDamage()...) // It is why the task missed.
 	// A file that was saved before the run began must not look saved during it.
 	time.Sleep(time.Until(r.began.Add(stamp.Tick + time.Millisecond)))
+	if t.parallel {
+		r.runParallel(w, t)
+		return
+	}
 	r.started(t)
 	defer r.timeSuites(t, time.Now())
 	first, err := r.attempt(w, t)
@@ -163,7 +167,7 @@ func (r *run) execute(ctx context.Context, t *task, binary golang.Binary) (*exec
 	x, leases, keep := &execution{task: t, tests: t.tests, binary: binary}, r.lease(t, box), ""
 	defer r.request.Series.noteWrites(x, time.Now(), r.request.Write)
 	x.outcome, err = local.Executor{Sandbox: box, Workspace: r.Root, Scratch: r.dir, Attach: leases.attach}.Run(ctx, action)
-	if err == nil && x.outcome.ExitCode != 0 && r.request.KeepFailed && t.action.Name != "" {
+	if err == nil && x.outcome.ExitCode != 0 && r.request.KeepFailed && t.action.Name != "" && !t.parallel {
 		keep = id
 	}
 	released := leases.release(ctx, x, keep)
@@ -182,10 +186,18 @@ func (r *run) execute(ctx context.Context, t *task, binary golang.Binary) (*exec
 			return t.command.Weigh != nil && t.command.Weigh(a) == toolchain.Unused
 		})
 	} else {
-		x.Reading = t.group.pkg.Read(process, x.outcome)
+		x.read(process)
 	}
 	x.outcome.Output, x.outcome.Files = nil, nil
 	return x, nil
+}
+
+// read interprets the outcome of a Go test binary.
+func (x *execution) read(process golang.Run) {
+	x.Reading = x.task.group.pkg.Read(process, x.outcome)
+	for _, test := range x.tests {
+		x.parallel = append(x.parallel, x.task.group.Options.Race() && golang.MayBeParallel(x.outcome.Output, test.Name))
+	}
 }
 
 func brokenSandbox(id string, err error) error {
@@ -194,10 +206,10 @@ func brokenSandbox(id string, err error) error {
 
 // word turns an execution into reports, with its secrets taken out.
 func (r *run) word(x *execution) *attempt {
-	t, a := x.task, &attempt{execution: x}
+	t, a, variables := x.task, &attempt{execution: x}, r.askedFor(x)
 	for i, result := range x.Results {
 		r.blame(x, &result)
-		rep := report{verdict: t.env.redactVerdict(result.Verdict, result.Verdict.Name), kind: x.kind()}
+		rep := report{verdict: t.env.redactVerdict(result.Verdict, result.Verdict.Name), kind: x.kind(), variables: variables, parallel: x.parallel != nil && x.parallel[i]}
 		if v := &rep.verdict; t.rules.MayNotStart && neverStarted(*v) {
 			*v = event.Verdict{Name: v.Name, Status: event.Skipped, SkipReason: "TestMain did not start it"}
 		}
@@ -208,7 +220,7 @@ func (r *run) word(x *execution) *attempt {
 			rep.file, rep.line = x.tests[i].File, x.tests[i].Line
 		}
 		if rep.verdict.Status != event.Passed {
-			rep.hints, rep.variables = append(r.databaseHints(x, result.Output), x.hints(r.Root, r.request.Write, result.Output)...), x.Variables
+			rep.hints = append(r.databaseHints(x, result.Output), x.hints(r.Root, r.request.Write, result.Output)...)
 		}
 		if rep.verdict.Status == event.Failed {
 			rep.attachments = x.attachments()
@@ -221,7 +233,8 @@ func (r *run) word(x *execution) *attempt {
 // deliver reports and records an attempt.
 func (r *run) deliver(a *attempt) {
 	t, reason := a.task, r.reason(a.task)
-	result := actions.Result{Failed: a.failed(), Report: encodeReports(a.reports...)}
+	result := actions.Result{Failed: r.noteFlakes(a) || a.failed(), Report: encodeReports(a.reports...)}
+	t.ran = a.reports
 	for i, rep := range a.reports {
 		test := t.result(i, rep)
 		if test.Reason = reason; r.request.Verbose || test.Status != event.Passed {
@@ -233,6 +246,9 @@ func (r *run) deliver(a *attempt) {
 		}
 		if r.finish(t.tests[i], test, true); t.audited {
 			r.compare(t, i, test.Status)
+		}
+		if r.noteWithheld(t, i, rep); failing(test.Status) || !t.narrowed() {
+			r.noteStanding(test.ID, failing(test.Status))
 		}
 		output := actions.File{Name: test.Name, Data: []byte(a.outputs[i])}
 		result.Files = append(result.Files, output)

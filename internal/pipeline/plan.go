@@ -33,7 +33,10 @@ type plan struct {
 	look     *look
 	database *database
 	lasts    map[string]actions.Last
-	groups   []*group
+	// standing holds the failures under the request's arguments, which are kept in standingIn.
+	standing, flakes map[string]actions.Last
+	standingIn       string
+	groups           []*group
 	// units are all that the runners found.
 	units []foundUnit
 	// selectable counts the tests before Shard and Failed narrowed them.
@@ -69,7 +72,11 @@ func (s *Session) plan(ctx context.Context, request Request) (*plan, error) {
 	}
 	var reading errgroup.Group
 	reading.Go(func() (err error) {
-		p.lasts, err = s.cache.Lasts(s.Root)
+		p.standingIn = p.standingScope()
+		if p.lasts, err = s.cache.Lasts(s.Root); err == nil {
+			p.standing, _ = s.cache.Lasts(p.standingIn) // The first has shown that the store can be read.
+			p.flakes, err = s.cache.Lasts(flakeScope)
+		}
 		return err
 	})
 	found, err := p.find(ctx)
@@ -82,6 +89,9 @@ func (s *Session) plan(ctx context.Context, request Request) (*plan, error) {
 	}
 	p.notices, p.host.told = append(p.notices, p.host.told...), nil
 	p.made = time.Now()
+	for _, g := range p.groups {
+		g.candidates = slices.Clone(g.tasks)
+	}
 	if request.audit > 0 {
 		p.narrowToSample()
 	}
@@ -196,7 +206,7 @@ func storeWarning(err error) event.Diagnostic {
 // wanted reports whether --failed, if it was given, takes a test.
 func (p *plan) wanted(t test) bool {
 	last := p.lasts[t.id]
-	return !p.request.Failed || !t.unselected && (last.Unfinished || last.Result.Failed || p.request.Series.selected(t.id))
+	return !p.request.Failed || !t.unselected && (last.Unfinished || last.Result.Failed || p.standing[t.id].Result.Failed || p.request.Series.selected(t.id))
 }
 
 // lookUp asks the cache about every task and check, then narrows by kind.

@@ -104,6 +104,8 @@ func describeUse(input actions.Input) string {
 		return "every file of the workspace but Go source"
 	case input.Name == treeName:
 		return "every file of the workspace"
+	case input.Name == gitName:
+		return "the git repository's references, index and settings"
 	case input.Name == databaseName:
 		return "the migrations and the database server"
 	case input.Name == platformName, input.Name == workerDatabaseName:

@@ -59,6 +59,7 @@ func (r *run) received(w *work, t *task) *attempt {
 		return nil
 	}
 	a := r.word(x)
+	t.ran = a.reports
 	if a.failed() && t.away != t {
 		// The failure is stored under the worker's key, and contradicts passes under this machine's too.
 		r.recorder.write(func(b *actions.Batch) { b.Add(t.answer, nil, actions.Result{Failed: true}) })
@@ -78,7 +79,7 @@ func (r *run) read(w *work, t *task, c *receipt) *execution {
 		x.served = append(x.served, served{name, c.Served[name]})
 	}
 	_, process, _ := r.command(t, w.binary)
-	x.Reading = t.group.pkg.Read(process, x.outcome)
+	x.read(process)
 	x.outcome.Output, x.outcome.Files, c.Outcome.Output, c.Files = nil, nil, nil, nil
 	return x
 }

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"encoding/json"
+	"strings"
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/store"
@@ -17,20 +18,23 @@ type report struct {
 	// file and line are set for the tests of an open unit.
 	file string
 	line int
+	// parallel says that it calls t.Parallel. It is set under -race alone.
+	parallel bool
 	// remote says that the result came from the cluster.
 	remote bool
-	// hints hold for as long as the result. variables may give one more, if the
-	// user has set any of them by the time that the report is shown.
+	// hints hold for as long as the result. variables are those that it asked for,
+	// which the user may have set by the time that the report is shown.
 	hints       []event.Hint
 	variables   []string
 	attachments []event.Attachment
 }
 
-// details is the part of a report that a pass does not have.
+// details is the part of a report that most passes lack.
 type details struct {
 	Hints       []event.Hint       `json:"hints,omitempty"`
 	Variables   []string           `json:"variables,omitempty"`
 	Attachments []event.Attachment `json:"attachments,omitempty"`
+	Parallel    bool               `json:"parallel,omitempty"`
 }
 
 func encodeReports(reports ...report) []byte {
@@ -41,9 +45,10 @@ func encodeReports(reports ...report) []byte {
 		e.Bool(r.remote)
 		e.Text(r.file)
 		e.Int(int64(r.line))
-		var text []byte
-		if len(r.hints)+len(r.variables)+len(r.attachments) > 0 {
-			text, _ = json.Marshal(details{r.hints, r.variables, r.attachments}) // Strings always encode.
+		// A pass has only variables, and every run decodes every pass.
+		text := []byte(strings.Join(r.variables, " "))
+		if len(r.hints)+len(r.attachments) > 0 || r.parallel {
+			text, _ = json.Marshal(details{r.hints, r.variables, r.attachments, r.parallel}) // Strings always encode.
 		}
 		e.Bytes(text)
 	}
@@ -59,12 +64,14 @@ func decodeReports(data []byte, count int) []report {
 	reports := make([]report, 0, max(count, 0))
 	for i := 0; d.More() && d.OK(); i++ {
 		reports = append(reports, report{verdict: decodeVerdict(d), kind: d.Text(), remote: d.Bool(), file: d.Text(), line: int(d.Int())})
-		if text := d.Bytes(); len(text) > 0 {
+		if text := d.Bytes(); len(text) > 0 && text[0] != '{' {
+			reports[i].variables = strings.Fields(string(text))
+		} else if len(text) > 0 {
 			var extra details
 			if json.Unmarshal(text, &extra) != nil {
 				return nil
 			}
-			reports[i].hints, reports[i].variables, reports[i].attachments = extra.Hints, extra.Variables, extra.Attachments
+			reports[i].hints, reports[i].variables, reports[i].attachments, reports[i].parallel = extra.Hints, extra.Variables, extra.Attachments, extra.Parallel
 		}
 	}
 	if !d.OK() || len(reports) == 0 || len(reports) != count && count != anyNumber {
@@ -106,7 +113,9 @@ func failing(status event.Status) bool { return status != event.Passed && status
 // result returns one of a task's tests with a report's verdict.
 func (t *task) result(i int, r report) event.Test {
 	test := t.describe(i)
-	test.Verdict, test.Hints = r.verdict, withVariableHint(r.hints, t.env.withheld(r.variables))
+	if test.Verdict = r.verdict; test.Status != event.Passed {
+		test.Hints = withVariableHint(r.hints, t.env.withheld(r.variables))
+	}
 	if test.Attachments = r.attachments; test.Kind == "" {
 		test.Kind = r.kind
 	}

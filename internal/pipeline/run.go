@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/assay-build/assay/actions"
@@ -33,7 +34,10 @@ type run struct {
 	recorder   *recorder
 	sharer     sharer
 	dispatcher dispatcher
-	suites     map[*config.Suite]*suiteRun
+	// scripts holds the variables that each script names, and withheld the tests that lacked each.
+	scripts  sync.Map
+	withheld map[string][]string
+	suites   map[*config.Suite]*suiteRun
 }
 
 // Test runs the selected tests and reuses every result that still holds. emit
@@ -61,7 +65,7 @@ func (s *Session) Test(ctx context.Context, request Request, emit func(event.Eve
 		t.diagnose(Diagnose(err))
 		return t.summary
 	}
-	r := &run{plan: p, tally: t, ctx: ctx, seed: *cmp.Or(request.Seed, p.options.Seed, new(rand.Int64N(100_000)))}
+	r := &run{plan: p, tally: t, ctx: ctx, withheld: map[string][]string{}, seed: *cmp.Or(request.Seed, p.options.Seed, new(rand.Int64N(100_000)))}
 	request.Series.begin(p)
 	r.pending, r.halt = context.WithCancel(ctx)
 	defer r.halt()
@@ -93,6 +97,12 @@ func (r *run) carryOut() {
 	if r.wantsDatabase() && r.database.missing() != nil {
 		r.diagnose(Diagnose(r.database.missing()))
 	}
+	if slices.ContainsFunc(r.groups, func(g *group) bool {
+		return g.pkg != nil && len(g.tasks) > 1 && g.Options.Shuffles(r.request.Args)
+	}) {
+		r.diagnose(event.Warnf(event.NotShuffled, "tests that have a process of their own cannot show that they depend on their order").
+			WithHelp(`to shuffle them in one process, as go test does, add a [[test.rule]] with process = "package" to ` + config.Name))
+	}
 	var unbuilt []*work
 	for _, w := range works {
 		if w.broken = len(w.Errors) > 0; w.broken {
@@ -112,6 +122,7 @@ func (r *run) carryOut() {
 				// What the workspace held before any test ran.
 				t.state.Path(dataName)
 				t.state.Path(treeName)
+				t.state.Path(gitName)
 			}
 		}
 	}
@@ -140,7 +151,7 @@ func (r *run) carryOut() {
 // markUnfinished lets --failed find tests that a run did not get to, even if it
 // is killed.
 func (r *run) markUnfinished(t *task) {
-	if t.narrowed() || t.group.open() && t.name != "" {
+	if t.narrowed() || t.parallel || t.group.open() && t.name != "" {
 		return
 	}
 	tests := t.tests
@@ -191,6 +202,10 @@ func (r *run) conclude() event.Summary {
 		!slices.ContainsFunc(r.groups, func(g *group) bool { return g.broken }) {
 		r.diagnose(r.noTests())
 	}
+	if err := r.errNoSubtests(); err != nil && r.request.expectsTests() {
+		r.diagnose(Diagnose(err))
+	}
+	r.warnWithheld()
 	if err := r.recorder.close(); err != nil {
 		r.diagnose(storeWarning(err))
 	}

@@ -22,6 +22,8 @@ const (
 	// dataName is every file of the workspace but Go source, and treeName every file.
 	dataName = "data"
 	treeName = "tree"
+	// gitName is the state of the repository that holds the workspace.
+	gitName = "git"
 	// databaseName is the server and the template behind a test's database.
 	databaseName = "database"
 	// servicePrefix comes before the name of a service, and stands for its command.
@@ -56,6 +58,8 @@ func (s state) path(name string) graph.File {
 		return s.look.data()
 	case treeName:
 		return s.look.tree()
+	case gitName:
+		return s.look.git()
 	case databaseName:
 		return graph.File{Digest: s.look.plan.database.identity()}
 	case platformName, workerDatabaseName:
@@ -83,9 +87,9 @@ func (s state) path(name string) graph.File {
 // look is one look at the file system.
 type look struct {
 	*graph.Files
-	plan       *plan
-	root       string
-	data, tree func() graph.File
+	plan            *plan
+	root            string
+	data, tree, git func() graph.File
 	// outputs are left out of folders, for the action that makes them.
 	outputs []string
 }
@@ -95,6 +99,7 @@ func (p *plan) newLook() *look {
 	skipped := p.OwnFolders()
 	l.data = sync.OnceValue(func() graph.File { return l.walk(false, skipped) })
 	l.tree = sync.OnceValue(func() graph.File { return l.walk(true, skipped) })
+	l.git = sync.OnceValue(l.repository)
 	return l
 }
 
@@ -147,6 +152,8 @@ func describePath(name string, before, now cas.Digest) string {
 		return "the checkout's path changed, and the result can depend on it"
 	case name == dataName, name == treeName:
 		return "a file of the workspace changed"
+	case name == gitName:
+		return "the git repository changed"
 	case name == databaseName:
 		return "the migrations or the database server changed"
 	case name == platformName, name == workerDatabaseName:

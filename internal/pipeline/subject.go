@@ -27,6 +27,8 @@ type group struct {
 	unit *toolchain.Unit
 
 	tasks []*task
+	// candidates are the tasks before --affected narrowed them.
+	candidates []*task
 	// check is the action that compiles and vets it.
 	check actions.Answer
 	// broken says that it was found not to build.

@@ -40,6 +40,10 @@ type task struct {
 	answer actions.Answer
 	// stored holds the reports of the result whose trace holds, if any.
 	stored []report
+	// ran holds those of this run's execution.
+	ran []report
+	// parallel says that it runs its package's parallel tests together, and raced that they raced.
+	parallel, raced bool
 	// affected says how the changes since a revision reach it.
 	affected string
 	// audited says that it runs although its result could be reused.
@@ -100,7 +104,8 @@ func (p *plan) goTasks(g *group, profiles map[profileKey]*profile) []*task {
 			together.tests = append(together.tests, t)
 			continue
 		}
-		if pr.rules.SharedProcess && !p.request.Shard.holds(g.ID) || !pr.rules.SharedProcess && !p.request.Shard.holds(t.id) {
+		// Tests that can race with each other stay in one shard.
+		if whole := pr.rules.SharedProcess || g.Options.Race(); whole && !p.request.Shard.holds(g.ID) || !whole && !p.request.Shard.holds(t.id) {
 			continue
 		}
 		tasks = append(tasks, &task{profile: pr, group: g, tests: []test{t}, state: state{g.code, p.look, pr.env}})
@@ -122,7 +127,20 @@ func (p *plan) goTasks(g *group, profiles map[profileKey]*profile) []*task {
 }
 
 func (t *task) settings() *actions.Settings {
-	return actions.NewSettings(slices.Concat(t.inputs, t.group.pkg.Inputs(), t.group.pkg.RunInputs(t.names())))
+	inputs := slices.Concat(t.inputs, t.group.pkg.Inputs(), t.group.pkg.RunInputs(t.names()))
+	if (t.rules.SharedProcess || t.parallel) && t.group.Options.Shuffles(nil) {
+		// A pass in some order says nothing of the usual one.
+		inputs = append(inputs, actions.Input{Name: "the flag -shuffle", Digest: cas.Join("on")})
+	}
+	return actions.NewSettings(inputs)
+}
+
+// reports returns the task's newest results on its present inputs, or nil.
+func (t *task) reports() []report {
+	if t.ran != nil {
+		return t.ran
+	}
+	return t.stored
 }
 
 // applying has a byte for each rule. A rule that names tests does not apply to a whole file.
@@ -235,10 +253,12 @@ func (p *plan) bypass(t *task) string {
 		return "the cache was turned off"
 	case p.request.Seed != nil || o.Seed != nil:
 		return "a seed was given"
+	case o.Shuffles(p.request.Args):
+		return "-shuffle asks for a new order"
 	case !t.rules.Cache:
 		return "a rule in " + config.Name + " turns its caching off"
 	}
-	return ""
+	return p.knownFlake(t)
 }
 
 // reusable reports whether a task is answered from the cache.

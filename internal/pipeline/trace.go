@@ -22,7 +22,9 @@ type execution struct {
 	outcome executor.Outcome
 	golang.Reading
 	// tests are those of Results.
-	tests    []test
+	tests []test
+	// parallel says of each, under -race, whether it calls t.Parallel.
+	parallel []bool
 	database postgres.Result
 	served   []served
 	// receipt is nil unless it ran on a worker.
@@ -80,7 +82,8 @@ func (x *execution) trace(after *look) (*actions.Trace, error) {
 	if t.group.unit != nil {
 		seen = observeCommand(t.group.tools, t.command, t.env, t.level, x.outcome)
 	} else if t.level == sandbox.None {
-		seen.accesses, seen.seesSource = x.loggedAccesses(after.root, after.plan.scratch.dir), x.SeesSource
+		seen.accesses = x.loggedAccesses(after.root, after.plan.scratch.dir)
+		seen.seesSource = x.SeesSource || slices.ContainsFunc(x.Logged, func(path string) bool { return strings.Contains(path+"/", "/.git/") })
 	}
 	paths, err := seen.digest(t.state, after)
 	if err != nil {

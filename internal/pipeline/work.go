@@ -26,6 +26,8 @@ type work struct {
 	// earlier is a check in the same surroundings, if those are known.
 	earlier      actions.Answer
 	surroundings cas.Digest
+	// parallel is the stored result of its parallel tests together, if all its tests are hits.
+	parallel *task
 	// plain returns the binary without probes, building it if need be.
 	plain func() (golang.Binary, error)
 
@@ -50,6 +52,11 @@ func (r *run) newWork(g *group) *work {
 			w.hits = append(w.hits, t)
 		} else {
 			w.misses = append(w.misses, t)
+		}
+	}
+	if len(w.misses) == 0 {
+		if w.parallel = r.parallelTask(w); w.parallel != nil && w.parallel.stored == nil {
+			w.misses, w.parallel = []*task{w.parallel}, nil
 		}
 	}
 	w.left = len(w.misses)
@@ -94,6 +101,9 @@ func (r *run) reuse(w *work) {
 				test.Output = string(output)
 			}
 			r.finish(t.tests[i], test, false)
+			if r.noteWithheld(t, i, stored); !t.narrowed() {
+				r.noteStanding(test.ID, failing(test.Status))
+			}
 			result := actions.Result{Failed: failing(test.Status), Report: encodeReports(stored)}
 			if last := r.lasts[test.ID]; !t.narrowed() && !last.Shows(result, t.action.Settings) {
 				if file := slices.IndexFunc(t.answer.Result.Files, func(f actions.File) bool { return f.Name == test.Name }); file >= 0 {
@@ -103,7 +113,10 @@ func (r *run) reuse(w *work) {
 			}
 		}
 	}
-	w.hits = nil
+	if w.parallel != nil {
+		r.runParallel(w, w.parallel)
+	}
+	w.hits, w.parallel = nil, nil
 }
 
 // wantsProbes reports whether a task's key can be narrower than its packages.
@@ -247,7 +260,11 @@ func (r *run) ended(w *work) {
 	if !last || w.pkg == nil {
 		return
 	}
-	r.tryTogether(w)
+	if r.tryTogether(w); !w.misses[0].parallel {
+		if t := r.parallelTask(w); t != nil {
+			r.runParallel(w, t)
+		}
+	}
 	r.suggestSharing(w)
 	_ = os.Remove(w.binary.Path) // The run's folder goes too, but later.
 }

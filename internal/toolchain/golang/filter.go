@@ -2,7 +2,10 @@ package golang
 
 import (
 	"regexp"
+	"slices"
 	"strings"
+
+	"github.com/assay-build/assay/internal/event"
 )
 
 // filter is the value of -run or -skip: alternatives, each with a pattern for
@@ -88,6 +91,23 @@ func (o *Options) Narrows(test string) bool {
 	_, run := o.run.apply(test)
 	_, skip := o.skip.apply(test)
 	return run != nil || skip != nil
+}
+
+// Reaches reports whether a test ran subtests as deep as -run asks for.
+func (o *Options) Reaches(v event.Verdict) bool {
+	_, partial := o.run.apply(v.Name)
+	return partial == nil || slices.ContainsFunc(partial, func(pattern string) bool {
+		return levels(v) >= len(splitOutsideGroups(strings.TrimRight(pattern, "/"), '/'))
+	})
+}
+
+// levels counts the parts of the longest name among a test and its subtests.
+func levels(v event.Verdict) int {
+	n := strings.Count(v.Name, "/") + 1
+	for _, sub := range v.Subtests {
+		n = max(n, levels(sub))
+	}
+	return n
 }
 
 // selection returns the arguments that make a test binary run just these tests.
