@@ -165,7 +165,7 @@ func TestErrors(t *testing.T) {
 		{"[test]\n[test]", 2, "table test already exists"},
 		{"[test]\nenv = { A = 'a', A = 'b' }", 2, "key A is already defined"},
 		{"[test]\npass_env = 'A'", 2, "pass_env takes a list, not a string"},
-		{"[test]\npass_env = [\n'A',\n'AWS_*',\n]", 4, `"AWS_*" is not a valid name for a variable`},
+		{"[test]\npass_env = [\n'A',\n'AWS_*_ID',\n]", 4, `"AWS_*_ID" is not a valid name for a variable`},
 		{"[test.env]\n1A = ''", 2, `"1A" is not a valid name for a variable`},
 		{"[postgres]\nmigrate = ['a']\nmigrations = 'b'", 3, "[postgres] has both migrations and migrate"},
 		{"[postgres]\nmigrate = []", 2, "migrate names no program"},

@@ -96,7 +96,7 @@ func (m *mentions) noteText(text string) {
 	if strings.Contains(text, ".ModTime") { // in a template
 		m.hinted |= SeesTimes
 	}
-	if strings.HasSuffix(text, ".go") {
+	if strings.HasSuffix(text, ".go") || strings.Contains("/"+text+"/", "/.git/") {
 		m.hinted |= SeesSource
 	}
 	m.namesTypes = m.namesTypes || strings.Contains(text, "%T") || strings.Contains(text, "%#v")
