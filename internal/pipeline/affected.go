@@ -31,6 +31,10 @@ type history struct {
 	data string
 	// schema names a change that can reach the database's template, or is "".
 	schema string
+	// hasServices says that tests can reach a service, whose command may be made from any file.
+	hasServices bool
+	// outputs are those of the declared actions. Git may ignore them, and any change may have altered them.
+	outputs []string
 	// before returns the packages as they were, by id. It lacks any that cannot
 	// be planned there, and so selects their tests.
 	before func() map[string]*golang.Package
@@ -42,7 +46,7 @@ type history struct {
 
 // narrowToAffected leaves a test out only if one trace holds both at the
 // revision and now. A test without a trace goes by its package's imports,
-// unless it can read other source.
+// unless it can depend on other source.
 func (p *plan) narrowToAffected(ctx context.Context) error {
 	repository, err := git.Open(ctx, p.Root)
 	if err != nil {
@@ -57,7 +61,12 @@ func (p *plan) narrowToAffected(ctx context.Context) error {
 		return err
 	}
 	defer func() { _ = removeTree(dir) }() // Closing the session tries again.
-	h := &history{root: p.Root, top: repository.Top, links: golang.Links{}}
+	h := &history{root: p.Root, top: repository.Top, links: golang.Links{}, hasServices: len(p.config.Services) > 0}
+	for _, action := range p.config.Actions {
+		for _, output := range action.Outputs {
+			h.outputs = append(h.outputs, p.path(output))
+		}
+	}
 	h.ignored = sync.OnceValues(func() ([]string, error) { return repository.Ignored(ctx) })
 	if h.changes, err = repository.Changes(ctx, commit, dir); err != nil {
 		return event.Errorf(event.ToolchainBroken, "git cannot compare the workspace with %s: %v", p.request.Affected, err)
@@ -86,7 +95,7 @@ func (p *plan) narrowToAffected(ctx context.Context) error {
 			}
 			return t.affected == ""
 		})
-		return touched == "" && len(g.tasks) == 0
+		return touched == "" && len(g.tasks) == 0 && !h.mayNotBuild(p.cache, g)
 	})
 	return ctx.Err()
 }
@@ -145,10 +154,7 @@ func (h *history) first(test func(git.Change) bool) string {
 func anyChange(git.Change) bool { return true }
 
 // isManifest reports whether a change can stand for one to installed packages, which git does not see.
-func isManifest(c git.Change) bool {
-	name := filepath.Base(c.Path)
-	return strings.Contains(name, "lock") || strings.HasPrefix(name, "requirements") || slices.Contains(detect.Known().Markers, name)
-}
+func isManifest(c git.Change) bool { return detect.IsManifest(c.Path) }
 
 func changed(name string) string {
 	if name == "" {
@@ -163,7 +169,23 @@ func (h *history) touching(g *group) string {
 		return h.first(anyChange)
 	}
 	reach := g.pkg.Footprint(h.links)
-	return h.first(func(c git.Change) bool { return reach.Touches(c.Path) })
+	touched := h.first(func(c git.Change) bool { return reach.Touches(c.Path) })
+	if touched == "" && slices.ContainsFunc(h.outputs, reach.Touches) {
+		return h.first(anyChange)
+	}
+	return touched
+}
+
+// mayNotBuild reports whether a group must be checked although no change is among
+// its files. Those are the files that it has now, so they lack whatever was removed.
+func (h *history) mayNotBuild(cache *actions.Cache, g *group) bool {
+	_, checkedBefore := cache.Trace(g.check)
+	return len(g.Errors) > 0 || !g.check.Found && (checkedBefore || h.data != "")
+}
+
+// mayUseOtherSource reports whether a task can depend on Go files that it does not import.
+func (h *history) mayUseOtherSource(t *task) bool {
+	return t.rules.Sandbox && (h.hasServices || t.rules.Postgres && h.schema != "") || t.group.pkg != nil && t.group.pkg.MayReadSource()
 }
 
 // reaches says how the changes reach a task, or is "".
@@ -183,7 +205,7 @@ func (h *history) reaches(cache *actions.Cache, t *task, touched string) string 
 		if touched != "" {
 			return changed(touched)
 		}
-		if h.data == "" && t.group.pkg != nil && t.group.pkg.MayReadSource() {
+		if h.data == "" && h.mayUseOtherSource(t) {
 			return changed(h.first(anyChange))
 		}
 		if !traced || h.data != "" {

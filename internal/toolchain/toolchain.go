@@ -14,6 +14,9 @@ type Ecosystem struct {
 	Name string
 	// Markers are names of files. A folder that has one may be a project.
 	Markers []string
+	// LockFiles are patterns for the files that, besides the markers, say which
+	// packages are installed. Each is matched against the end of a path.
+	LockFiles []string
 	// Member, if not nil, reports whether a project is a part of one that
 	// encloses it, whose tools then stand for both.
 	Member   func(inner, outer Project) bool

@@ -1,6 +1,10 @@
 package detect
 
 import (
+	"path"
+	"slices"
+	"strings"
+
 	"github.com/assay-build/assay/internal/toolchain"
 	"github.com/assay-build/assay/internal/toolchain/gotools"
 	"github.com/assay-build/assay/internal/toolchain/makefile"
@@ -14,13 +18,12 @@ func ecosystems() []toolchain.Ecosystem {
 	return []toolchain.Ecosystem{gotools.Ecosystem(), python.Ecosystem(), node.Ecosystem(), rust.Ecosystem(), makefile.Ecosystem()}
 }
 
-// Names lists the values of --tool, by role, and the files that can mark a project.
-type Names struct{ Runners, Checkers, Builders, Markers []string }
+// Names lists the values of --tool, by role.
+type Names struct{ Runners, Checkers, Builders []string }
 
 // Known returns those of every ecosystem.
 func Known() (n Names) {
 	for _, e := range ecosystems() {
-		n.Markers = append(n.Markers, e.Markers...)
 		for _, r := range e.Runners {
 			n.Runners = append(n.Runners, r.Name)
 		}
@@ -32,4 +35,17 @@ func Known() (n Names) {
 		}
 	}
 	return n
+}
+
+// IsManifest reports whether a file can say which packages are installed, in any ecosystem.
+func IsManifest(file string) bool {
+	names := strings.Split(file, "/")
+	matches := func(pattern string) bool {
+		end := names[max(len(names)-1-strings.Count(pattern, "/"), 0):]
+		matched, _ := path.Match(pattern, path.Join(end...)) // The patterns are well formed.
+		return matched
+	}
+	return slices.ContainsFunc(ecosystems(), func(e toolchain.Ecosystem) bool {
+		return slices.ContainsFunc(e.Markers, matches) || slices.ContainsFunc(e.LockFiles, matches)
+	})
 }

@@ -35,6 +35,10 @@ func (p *Package) Footprint(links Links) Footprint {
 	}
 	for _, i := range p.root.Linked {
 		named := p.module.listing.Units[i].Dir
+		// A go.mod that was removed on the way gave the package another module.
+		for dir := named; dir != p.module.env.dir && within(p.module.env.dir, dir); dir = filepath.Dir(dir) {
+			f.Files[filepath.Join(dir, "go.mod")] = true
+		}
 		for _, dir := range []string{named, links.follow(named, longestChain).end} {
 			if f.Folders[dir] = true; p.module.listing.Watch.Embeds[named] != nil {
 				f.trees[dir] = p.module.listing.Watch.Embeds[named]

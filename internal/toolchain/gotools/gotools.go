@@ -25,7 +25,7 @@ func Ecosystem() toolchain.Ecosystem {
 	module := shownBy("go.mod")
 	lint := shownBy(".golangci.yml", ".golangci.yaml", ".golangci.toml", ".golangci.json")
 	return toolchain.Ecosystem{
-		Name: "go", Markers: []string{"go.mod"},
+		Name: "go", Markers: []string{"go.mod"}, LockFiles: []string{"go.sum", "go.work", "go.work.sum"},
 		Runners: []toolchain.Runner{{Tool: toolchain.Tool{Name: "go", Cmd: "go test ./...", Detect: module}}},
 		Checkers: []toolchain.Checker{
 			{Tool: toolchain.Tool{Name: linter, Cmd: "golangci-lint run ./...", Detect: inherited(module, lint)}, Check: checkLint},

@@ -20,7 +20,9 @@ var makefiles = []string{"GNUmakefile", "makefile", "Makefile"}
 func Ecosystem() toolchain.Ecosystem {
 	return toolchain.Ecosystem{
 		Name: "make", Markers: append(slices.Clone(makefiles), cmakeLists), Member: isMember,
-		Runners: []toolchain.Runner{{Tool: toolchain.Tool{Name: "make", Cmd: "make test", Detect: detectTest}, Units: units}},
+		// A Makefile can wrap the tools of any language.
+		LockFiles: []string{"*.lock", "*.lockfile", "*.locked", "*.lock.json", "*-lock.json", "*.lock.hcl", "vcpkg.json", "conanfile.*"},
+		Runners:   []toolchain.Runner{{Tool: toolchain.Tool{Name: "make", Cmd: "make test", Detect: detectTest}, Units: units}},
 		Builders: []toolchain.Builder{
 			{Tool: toolchain.Tool{Name: "make", Cmd: "make", Detect: detectMake}, Build: buildMake},
 			{Tool: toolchain.Tool{Name: "cmake", Cmd: "cmake -B build && cmake --build build", Detect: detectCMake}, Build: buildCMake},

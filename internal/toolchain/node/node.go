@@ -10,6 +10,10 @@ func Ecosystem() toolchain.Ecosystem {
 	return toolchain.Ecosystem{
 		Name:    "node",
 		Markers: []string{manifestFile},
+		LockFiles: []string{
+			"package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "pnpm-workspace.yaml", "yarn.lock", "bun.lock", "bun.lockb", "deno.lock",
+			".npmrc", ".yarnrc", ".yarnrc.yml", ".pnpmfile.cjs", "patches/*.patch",
+		},
 		Runners: []toolchain.Runner{vitest.adapter(), jest.adapter(), mocha.adapter()},
 		Checkers: []toolchain.Checker{
 			{Tool: toolchain.Tool{Name: "eslint", Cmd: "npx eslint .", Detect: detectESLint}, Check: checkESLint},

@@ -14,6 +14,12 @@ func Ecosystem() toolchain.Ecosystem {
 			"pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml",
 			"ruff.toml", ".ruff.toml", "mypy.ini", ".mypy.ini", "pyrightconfig.json",
 		},
+		LockFiles: []string{
+			"uv.lock", "poetry.lock", "pdm.lock", "pdm.*.lock", "pixi.lock", "Pipfile.lock", "pylock.toml", "pylock.*.toml",
+			"*requirements*.txt", "*requirements*.in", "*requirements*.pip", "*requirements*.lock", "*constraints*.txt", "lock.txt", "*[._-]lock.txt",
+			"*requirements*/*.txt", "*requirements*/*.in", "*requirements*/*.pip", "*requirements*/*/*.txt", "constraints/*.txt",
+			"environment*.y*ml", "*conda-lock.y*ml",
+		},
 		Member: isMember,
 		Runners: []toolchain.Runner{
 			{Tool: toolchain.Tool{Name: "pytest", Cmd: "python -m pytest", Detect: detectPytest}, Units: pytestUnits},

@@ -19,9 +19,10 @@ const manifestName = "Cargo.toml"
 func Ecosystem() toolchain.Ecosystem {
 	return toolchain.Ecosystem{
 		Name: "rust", Markers: []string{manifestName}, Member: isMember,
-		Runners:  []toolchain.Runner{{Tool: toolchain.Tool{Name: "cargo", Cmd: "cargo test", Detect: detect}, Units: units}},
-		Checkers: []toolchain.Checker{{Tool: toolchain.Tool{Name: "clippy", Cmd: "cargo clippy", Detect: detect}, Check: check}},
-		Builders: []toolchain.Builder{{Tool: toolchain.Tool{Name: "cargo", Cmd: "cargo build", Detect: detect}, Build: build}},
+		LockFiles: []string{"Cargo.lock", "rust-toolchain", "rust-toolchain.toml"},
+		Runners:   []toolchain.Runner{{Tool: toolchain.Tool{Name: "cargo", Cmd: "cargo test", Detect: detect}, Units: units}},
+		Checkers:  []toolchain.Checker{{Tool: toolchain.Tool{Name: "clippy", Cmd: "cargo clippy", Detect: detect}, Check: check}},
+		Builders:  []toolchain.Builder{{Tool: toolchain.Tool{Name: "cargo", Cmd: "cargo build", Detect: detect}, Build: build}},
 	}
 }
 
