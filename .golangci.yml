@@ -30,7 +30,7 @@ linters:
       rules:
         # A package imports only those below it: see docs/architecture.md.
         base:
-          files: ["${config-path}/internal/store/**", "${config-path}/internal/stamp/**", "${config-path}/internal/event/**"]
+          files: ["${config-path}/internal/store/**", "${config-path}/internal/stamp/**", "${config-path}/internal/event/**", "${config-path}/internal/lock/**", "${config-path}/internal/machine/**"]
           list-mode: lax
           deny: &module
             - pkg: github.com/assay-build/assay/
@@ -39,6 +39,8 @@ linters:
             - github.com/assay-build/assay/internal/store
             - github.com/assay-build/assay/internal/stamp
             - github.com/assay-build/assay/internal/event
+            - github.com/assay-build/assay/internal/lock
+            - github.com/assay-build/assay/internal/machine
         cas:
           files: ["${config-path}/cas/**"]
           list-mode: lax
@@ -47,6 +49,8 @@ linters:
             - github.com/assay-build/assay/internal/store
             - github.com/assay-build/assay/internal/stamp
             - github.com/assay-build/assay/internal/event
+            - github.com/assay-build/assay/internal/lock
+            - github.com/assay-build/assay/internal/machine
             - github.com/assay-build/assay/cas
         graph:
           files: ["${config-path}/graph/**"]
@@ -56,6 +60,8 @@ linters:
             - github.com/assay-build/assay/internal/store
             - github.com/assay-build/assay/internal/stamp
             - github.com/assay-build/assay/internal/event
+            - github.com/assay-build/assay/internal/lock
+            - github.com/assay-build/assay/internal/machine
             - github.com/assay-build/assay/cas
             - github.com/assay-build/assay/graph
         actions:
@@ -66,6 +72,8 @@ linters:
             - github.com/assay-build/assay/internal/store
             - github.com/assay-build/assay/internal/stamp
             - github.com/assay-build/assay/internal/event
+            - github.com/assay-build/assay/internal/lock
+            - github.com/assay-build/assay/internal/machine
             - github.com/assay-build/assay/cas
             - github.com/assay-build/assay/graph
             - github.com/assay-build/assay/actions
@@ -83,19 +91,23 @@ linters:
             - github.com/assay-build/assay/internal/store
             - github.com/assay-build/assay/internal/stamp
             - github.com/assay-build/assay/internal/event
+            - github.com/assay-build/assay/internal/lock
+            - github.com/assay-build/assay/internal/machine
             - github.com/assay-build/assay/cas
             - github.com/assay-build/assay/graph
             - github.com/assay-build/assay/actions
             - github.com/assay-build/assay/sandbox
             - github.com/assay-build/assay/executor
         support:
-          files: ["${config-path}/internal/config/**", "${config-path}/internal/git/**", "${config-path}/internal/service/**", "${config-path}/internal/outputs/**"]
+          files: ["${config-path}/internal/config/**", "${config-path}/internal/git/**", "${config-path}/internal/service/**", "${config-path}/internal/outputs/**", "${config-path}/internal/secret/**", "${config-path}/internal/upkeep/**"]
           list-mode: lax
           deny: *module
           allow:
             - github.com/assay-build/assay/internal/store
             - github.com/assay-build/assay/internal/stamp
             - github.com/assay-build/assay/internal/event
+            - github.com/assay-build/assay/internal/lock
+            - github.com/assay-build/assay/internal/machine
             - github.com/assay-build/assay/cas
             - github.com/assay-build/assay/graph
             - github.com/assay-build/assay/actions
@@ -113,6 +125,8 @@ linters:
             - github.com/assay-build/assay/internal/store
             - github.com/assay-build/assay/internal/stamp
             - github.com/assay-build/assay/internal/event
+            - github.com/assay-build/assay/internal/lock
+            - github.com/assay-build/assay/internal/machine
             - github.com/assay-build/assay/cas
             - github.com/assay-build/assay/graph
             - github.com/assay-build/assay/actions
@@ -131,6 +145,8 @@ linters:
             - github.com/assay-build/assay/internal/store
             - github.com/assay-build/assay/internal/stamp
             - github.com/assay-build/assay/internal/event
+            - github.com/assay-build/assay/internal/lock
+            - github.com/assay-build/assay/internal/machine
             - github.com/assay-build/assay/cas
             - github.com/assay-build/assay/graph
             - github.com/assay-build/assay/actions
@@ -141,6 +157,8 @@ linters:
             - github.com/assay-build/assay/internal/service
             - github.com/assay-build/assay/internal/outputs
             - github.com/assay-build/assay/internal/toolchain
+            - github.com/assay-build/assay/internal/secret
+            - github.com/assay-build/assay/internal/upkeep
             - github.com/assay-build/assay/internal/pipeline
         report:
           files: ["${config-path}/internal/report/**", "${config-path}/internal/watch/**"]
@@ -150,6 +168,8 @@ linters:
             - github.com/assay-build/assay/internal/store
             - github.com/assay-build/assay/internal/stamp
             - github.com/assay-build/assay/internal/event
+            - github.com/assay-build/assay/internal/lock
+            - github.com/assay-build/assay/internal/machine
             - github.com/assay-build/assay/cas
             - github.com/assay-build/assay/graph
             - github.com/assay-build/assay/actions
@@ -160,6 +180,8 @@ linters:
             - github.com/assay-build/assay/internal/service
             - github.com/assay-build/assay/internal/outputs
             - github.com/assay-build/assay/internal/toolchain
+            - github.com/assay-build/assay/internal/secret
+            - github.com/assay-build/assay/internal/upkeep
             - github.com/assay-build/assay/internal/pipeline
             - github.com/assay-build/assay/internal/report
             - github.com/assay-build/assay/internal/watch

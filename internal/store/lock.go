@@ -3,42 +3,39 @@ package store
 import (
 	"errors"
 	"fmt"
-	"os"
-	"syscall"
+	"io/fs"
 	"time"
+
+	"github.com/assay-build/assay/internal/lock"
 )
 
-// lockWait bounds the wait for a process that was suspended mid-transaction.
-const lockWait = 10 * time.Second
+const (
+	// lockWait bounds the wait for a process that was suspended mid-transaction.
+	lockWait = 10 * time.Second
+	// shortWait takes its place once such a wait was in vain, so that a run pays for it once.
+	shortWait = 20 * time.Millisecond
+)
 
 // lock queues transactions on the folder itself. bbolt's own lock would do
 // that too, but it retries only every 50 ms.
-func lock(dir string, exclusive bool) (unlock func(), err error) {
-	file, err := os.Open(dir)
-	if err != nil {
-		return nil, err
+func (s *Store) lock(mode lock.Mode) (unlock func(), err error) {
+	patience := lockWait
+	if s.blocked.Load() {
+		patience = shortWait
 	}
-	how := syscall.LOCK_SH
-	if exclusive {
-		how = syscall.LOCK_EX
-	}
-	for start := time.Now(); ; time.Sleep(time.Millisecond) {
-		err = syscall.Flock(int(file.Fd()), how|syscall.LOCK_NB)
-		if err == nil {
-			return func() {
-				// A child between fork and exec shares the lock, so closing is not enough.
-				_ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN)
-				_ = file.Close()
-			}, nil
-		}
-		if !errors.Is(err, syscall.EWOULDBLOCK) || time.Since(start) > lockWait {
-			_ = file.Close()
-			return nil, fmt.Errorf("cannot lock %s: %w", dir, err)
+	unlock, err = lock.Brief(s.dir, mode, patience)
+	if errors.Is(err, fs.ErrNotExist) {
+		// The folder was deleted under a long session.
+		if _, err = Open(s.dir); err == nil {
+			unlock, err = lock.Brief(s.dir, mode, patience)
 		}
 	}
-}
-
-func isErrno(err error) bool {
-	var errno syscall.Errno
-	return errors.As(err, &errno)
+	// A suspended reader lets other readers in, so only a writer knows that it has gone.
+	if errors.Is(err, lock.ErrHeld) {
+		s.blocked.Store(true)
+		return nil, fmt.Errorf("%w: resume or end that process", err)
+	} else if mode == lock.Exclusive {
+		s.blocked.Store(false)
+	}
+	return unlock, err
 }

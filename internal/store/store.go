@@ -13,10 +13,14 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/assay-build/assay/internal/lock"
 )
 
 // Format is the version of the folder's layout and of every record in it.
@@ -30,6 +34,8 @@ var ErrDamaged = errors.New("the database was damaged and has been set aside")
 type Store struct {
 	dir string
 	mu  sync.RWMutex
+	// blocked says that the last wait for the folder's lock was in vain.
+	blocked atomic.Bool
 
 	agedMu sync.Mutex
 	// aged lists the records that were read and are due for a new time of use.
@@ -89,7 +95,7 @@ func (s *Store) path() string { return filepath.Join(s.dir, "assay.db") }
 func (s *Store) View(read func(*Tx)) error {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	unlock, err := lock(s.dir, false)
+	unlock, err := s.lock(lock.Shared)
 	if err != nil {
 		return err
 	}
@@ -105,7 +111,7 @@ func (s *Store) View(read func(*Tx)) error {
 func (s *Store) Update(write func(*Tx)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	unlock, err := lock(s.dir, true)
+	unlock, err := s.lock(lock.Exclusive)
 	if err != nil {
 		return err
 	}
@@ -134,24 +140,38 @@ func (s *Store) Refresh() error {
 
 func (s *Store) transact(writable bool, use func(*Tx)) (err error) {
 	// bbolt trusts the pages that it maps, so damage shows as a panic or a fault.
+	// Tx catches those of its own calls. Any other panic in use is assay's bug.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	inUse := false
 	defer func() {
+		if inUse {
+			return
+		}
 		if cause := recover(); cause != nil {
-			err = s.setAside(fmt.Errorf("%v", cause))
+			err = damage{cause}
+		}
+		if errors.As(err, new(damage)) {
+			err = s.setAside(err)
 		}
 	}()
 	db, err := bolt.Open(s.path(), 0o600, &bolt.Options{ReadOnly: !writable, Timeout: lockWait, NoStatistics: true})
-	if err != nil {
-		var system *fs.PathError
-		if errors.As(err, &system) || errors.Is(err, bolterrors.ErrTimeout) || isErrno(err) {
-			return err
-		}
-		return s.setAside(err)
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return fmt.Errorf("%s: %w", s.path(), lock.ErrHeld)
+	} else if errors.As(err, new(*fs.PathError)) || errors.As(err, new(syscall.Errno)) {
+		return err
+	} else if err != nil {
+		return damage{err}
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
+	if writable {
+		// By default the file doubles, which could take a store far over its cap.
+		db.AllocSize = int(min(s.Size()/8, 16<<20))
+	}
 	run := func(inner *bolt.Tx) error {
 		tx := &Tx{inner: inner, now: time.Now()}
-		if use(tx); !writable {
+		inUse = true
+		use(tx)
+		if inUse = false; !writable {
 			s.agedMu.Lock()
 			defer s.agedMu.Unlock()
 			s.aged = append(s.aged, tx.aged...)
@@ -164,29 +184,14 @@ func (s *Store) transact(writable bool, use func(*Tx)) (err error) {
 	return db.View(run)
 }
 
+// damage is what bbolt made of a database that it cannot read.
+type damage struct{ cause any }
+
+func (d damage) Error() string { return fmt.Sprint(d.cause) }
+
 func (s *Store) setAside(cause error) error {
 	if err := os.Rename(s.path(), s.path()+".damaged"); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s is damaged (%w) and cannot be moved: %w", s.path(), cause, err)
 	}
 	return fmt.Errorf("%s: %w (%w)", s.path(), ErrDamaged, cause)
-}
-
-// PartialPrefix begins the name of a file that WriteFile has not finished.
-const PartialPrefix = ".partial-"
-
-// WriteFile replaces a file in one step: a reader sees the old content or the
-// new. It does not sync, so whoever reads the file must verify it.
-func WriteFile(name string, data []byte) error {
-	file, err := os.CreateTemp(filepath.Dir(name), PartialPrefix)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(file.Name(), name)
-	}
-	if err != nil {
-		_ = os.Remove(file.Name())
-	}
-	return err
 }

@@ -6,7 +6,10 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
 	"time"
+
+	"github.com/assay-build/assay/internal/lock"
 )
 
 func openWith(t *testing.T, fill func(*Tx)) *Store {
@@ -105,5 +108,60 @@ func TestOnlyAStoreOrAFreeFolderIsTaken(t *testing.T) {
 		if format, _ := os.ReadFile(filepath.Join(dir, "format")); (err == nil) != c.taken || string(format) != want {
 			t.Errorf("%s: format is %q, %v", name, format, err)
 		}
+	}
+}
+
+func TestAPanicOfTheCallerIsNoDamage(t *testing.T) {
+	s := openWith(t, func(tx *Tx) { tx.Put(Notes, []byte("a"), []byte("value")) })
+	for name, transact := range map[string]func(func(*Tx)) error{"View": s.View, "Update": s.Update} {
+		func() {
+			defer func() {
+				if cause := recover(); cause != "a bug" {
+					t.Errorf("%s: recovered %v", name, cause)
+				}
+			}()
+			_ = transact(func(tx *Tx) { tx.Scan(Notes, nil, func(string, []byte) { panic("a bug") }) })
+		}()
+		if got, err := get(s, "a"); got != "value" || err != nil {
+			t.Errorf("after %s: got %q, %v", name, got, err)
+		}
+	}
+}
+
+func TestDamageThatAReadFindsIsSetAside(t *testing.T) {
+	s := openWith(t, func(tx *Tx) { tx.Put(Notes, []byte("a"), []byte("value")) })
+	// bbolt opens a database whose first two pages are whole.
+	head := 2 * os.Getpagesize()
+	rewrite(t, s, func(data []byte) []byte { return append(data[:head], bytes.Repeat([]byte("x"), len(data)-head)...) })
+	if _, err := get(s, "a"); !errors.Is(err, ErrDamaged) {
+		t.Fatalf("got %v", err)
+	}
+}
+
+func TestASuspendedProcessIsAwaitedOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := openWith(t, func(*Tx) {})
+		unlock, err := lock.Try(s.dir, lock.Shared)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer unlock()
+		start := time.Now()
+		for range 5 {
+			if err := errors.Join(s.View(func(*Tx) {}), s.Update(func(*Tx) {})); !errors.Is(err, lock.ErrHeld) {
+				t.Errorf("got %v", err)
+			}
+		}
+		if waited := time.Since(start); waited >= 2*lockWait {
+			t.Errorf("waited %s", waited)
+		}
+	})
+}
+
+func TestADeletedStoreIsBegunAgain(t *testing.T) {
+	s := openWith(t, func(*Tx) {})
+	err := errors.Join(os.RemoveAll(s.dir), s.Update(func(tx *Tx) { tx.Put(Notes, []byte("a"), []byte("value")) }))
+	if got, _ := get(s, "a"); got != "value" || err != nil {
+		t.Errorf("got %q, %v", got, err)
 	}
 }

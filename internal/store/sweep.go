@@ -8,6 +8,8 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/assay-build/assay/internal/lock"
 )
 
 // Record is one record with the time of its last use, to within refreshAfter.
@@ -19,6 +21,7 @@ type Record struct {
 
 // Records returns every sound record, most recently used first, and counts the rest.
 func (t *Tx) Records() (records []Record, damaged int) {
+	defer t.guard()
 	for _, name := range []Bucket{Traces, Changes, Last, Notes} {
 		bucket := t.bucket(name)
 		if bucket == nil {
@@ -42,7 +45,7 @@ func (t *Tx) Records() (records []Record, damaged int) {
 func (s *Store) Sweep(keep func(records []Record, damaged int) []Record) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	unlock, err := lock(s.dir, true)
+	unlock, err := s.lock(lock.Exclusive)
 	if err != nil {
 		return err
 	}
@@ -73,6 +76,7 @@ func writeRecords(path string, records []Record) error {
 	if err != nil {
 		return err
 	}
+	db.AllocSize = 0 // The file gets no room to spare.
 	// bbolt splits pages only at the commit, so keys out of order would cost quadratic time.
 	records = slices.Clone(records)
 	slices.SortFunc(records, func(a, b Record) int { return slices.Compare(a.Key, b.Key) })

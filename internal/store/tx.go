@@ -39,6 +39,13 @@ type Tx struct {
 	aged []Record
 }
 
+// guard must be deferred by each method that calls bbolt or reads its pages.
+func (t *Tx) guard() {
+	if cause := recover(); cause != nil {
+		t.err = damage{cause}
+	}
+}
+
 func (t *Tx) bucket(name Bucket) *bolt.Bucket {
 	if t.inner == nil || t.err != nil {
 		return nil
@@ -61,6 +68,7 @@ func (t *Tx) bucket(name Bucket) *bolt.Bucket {
 
 // Get returns a copy of the record, or nil.
 func (t *Tx) Get(name Bucket, key []byte) []byte {
+	defer t.guard()
 	if bucket := t.bucket(name); bucket != nil {
 		return t.read(name, key, bucket.Get(key))
 	}
@@ -77,22 +85,31 @@ func (t *Tx) read(name Bucket, key, stored []byte) []byte {
 
 // Scan visits every record whose key has the prefix, with the rest of its key.
 func (t *Tx) Scan(name Bucket, prefix []byte, visit func(rest string, value []byte)) {
+	for _, r := range t.withPrefix(name, prefix) {
+		visit(string(r.Key[len(prefix):]), r.Value)
+	}
+}
+
+func (t *Tx) withPrefix(name Bucket, prefix []byte) (records []Record) {
+	defer t.guard()
 	bucket := t.bucket(name)
 	if bucket == nil {
-		return
+		return nil
 	}
 	cursor := bucket.Cursor()
 	for key, value := cursor.Seek(prefix); key != nil && bytes.HasPrefix(key, prefix); key, value = cursor.Next() {
 		if value = t.read(name, key, value); value != nil {
-			visit(string(key[len(prefix):]), value)
+			records = append(records, Record{Key: bytes.Clone(key), Value: value})
 		}
 	}
+	return records
 }
 
 // Put stores the record.
 func (t *Tx) Put(name Bucket, key, value []byte) { t.put(name, key, value, t.now) }
 
 func (t *Tx) put(name Bucket, key, value []byte, used time.Time) {
+	defer t.guard()
 	if bucket := t.bucket(name); bucket != nil {
 		stored := binary.LittleEndian.AppendUint64(append(make([]byte, 0, len(value)+trailerSize), value...), uint64(used.Unix()))
 		t.err = bucket.Put(key, binary.LittleEndian.AppendUint32(stored, checksum(key, stored)))
@@ -101,6 +118,7 @@ func (t *Tx) put(name Bucket, key, value []byte, used time.Time) {
 
 // Delete removes the record, if there is one.
 func (t *Tx) Delete(name Bucket, key []byte) {
+	defer t.guard()
 	if bucket := t.bucket(name); bucket != nil {
 		t.err = bucket.Delete(key)
 	}
