@@ -2,7 +2,7 @@ package actions
 
 import (
 	"bytes"
-	"errors"
+	"cmp"
 	"slices"
 
 	"github.com/assay-build/assay/cas"
@@ -33,7 +33,7 @@ type finishedRun struct {
 // the results whose traces held at the lookup, so a failure masks just those
 // passes. With a nil trace it removes them and stores nothing.
 func (b *Batch) Add(answer Answer, trace *Trace, result Result) {
-	b.runs = append(b.runs, finishedRun{answer, trace, result})
+	b.runs = append(b.runs, finishedRun{answer, sealed(trace, answer.query.State), result})
 }
 
 // Reuse notes that an answer's result was used, so that a trace which keeps
@@ -54,15 +54,13 @@ func (c *Cache) Commit(b *Batch) error {
 	if len(b.runs)+len(b.reused)+len(b.lasts)+len(compared) == 0 {
 		return c.store.Refresh()
 	}
-	entries, err := c.prepare(b.runs)
-	if err != nil {
-		return err
+	// Where blobs cannot be written, a failure must still remove the passes that it contradicts.
+	entries, noEntries := c.prepare(b.runs)
+	if noEntries != nil {
+		entries = make([][]byte, len(b.runs))
 	}
-	lasts, err := c.prepareLasts(b.lasts)
-	if err != nil {
-		return err
-	}
-	err = c.store.Update(func(tx *store.Tx) {
+	lasts, noLasts := c.prepareLasts(b.lasts)
+	err := c.store.Update(func(tx *store.Tx) {
 		for _, answer := range b.reused {
 			key, used := answer.query.Action.Key(), answer.entries[answer.found].encoded
 			// Another process may have removed it since, and for a reason.
@@ -75,14 +73,14 @@ func (c *Cache) Commit(b *Batch) error {
 			key := run.answer.query.Action.Key()
 			tx.Put(store.Traces, key[:], merge(entries[i], decodeEntries(tx.Get(store.Traces, key[:])), run.answer))
 		}
-		for i, write := range b.lasts {
-			tx.Put(store.Last, write.key, lasts[i])
+		for i, last := range lasts {
+			tx.Put(store.Last, b.lasts[i].key, last)
 		}
 		for k, changed := range compared {
-			tx.Put(store.Changes, k.key(), changed)
+			k.write(tx, changed)
 		}
 	})
-	return errors.Join(err, c.store.Refresh())
+	return cmp.Or(noEntries, noLasts, err, c.store.Refresh())
 }
 
 // prepare writes the blobs of the runs and returns their encoded entries.

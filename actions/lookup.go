@@ -30,11 +30,6 @@ type Answer struct {
 	found   int
 }
 
-// comparison is one table of code set against one snapshot of the source.
-type comparison struct{ table, snapshot cas.Digest }
-
-func (k comparison) key() []byte { return append(k.snapshot[:], k.table[:]...) }
-
 // Lookup answers each query. It reads the store in short transactions and
 // computes digests after those. With an error, it may miss what the store holds.
 func (c *Cache) Lookup(queries []Query) ([]Answer, error) {
@@ -67,7 +62,7 @@ func (c *Cache) lookUp(queries []Query, answers []Answer) error {
 				if _, ok := changed[k]; ok || n.snapshot == k.snapshot {
 					continue
 				}
-				if stored := tx.Get(store.Changes, k.key()); stored != nil {
+				if stored, ok := k.read(tx); ok {
 					changed[k] = func() (rows, bool) { return stored, true }
 				} else {
 					changed[k] = sync.OnceValues(func() (rows, bool) { return c.compare(k, query.State) })
@@ -104,7 +99,7 @@ func (c *Cache) decide(a *Answer, snapshot cas.Digest, changed map[comparison]fu
 				continue
 			}
 		}
-		if paths, ok := c.inputs(n.paths); !ok || !hold(paths, a.query.State.Path) {
+		if paths, ok := c.inputs(n.paths); !ok || !hold(unsealed(paths, a.query.State), a.query.State.Path) {
 			continue
 		}
 		if a.holding = append(a.holding, i); !a.Found || n.result.Failed && !a.Result.Failed {
@@ -152,5 +147,5 @@ func (c *Cache) Trace(a Answer) (Trace, bool) {
 	n := a.entries[a.found]
 	code, haveCode := c.inputs(n.code)
 	paths, havePaths := c.inputs(n.paths)
-	return Trace{Code: code, Snapshot: n.snapshot, Paths: paths}, haveCode && havePaths
+	return Trace{Code: code, Snapshot: n.snapshot, Paths: unsealed(paths, a.query.State)}, haveCode && havePaths
 }

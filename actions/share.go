@@ -43,7 +43,7 @@ func agree(a, b []Input) bool {
 // trace holds, and no failure that is stored here agrees with it.
 func (c *Cache) Admits(a Answer, trace Trace) bool {
 	state := a.query.State
-	if trace.Snapshot != state.Snapshot() && !hold(trace.Code, state.Code) || !hold(trace.Paths, state.Path) {
+	if trace.Snapshot != state.Snapshot() && !hold(trace.Code, state.Code) || !hold(unsealed(slices.Clone(trace.Paths), state), state.Path) {
 		return false
 	}
 	return !slices.ContainsFunc(a.entries, func(n entry) bool {

@@ -1,6 +1,7 @@
 package cas
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"slices"
@@ -39,6 +40,9 @@ func TestMemoSeesAnEditThatKeepsSizeAndTime(t *testing.T) {
 			t.Fatalf("%s: got %s, %v", text, got, err)
 		}
 		saved, _ := memo.MarshalBinary()
+		if bytes.Contains(saved, []byte(path)) {
+			t.Fatal("the memo holds a path in the clear")
+		}
 		memo = &Memo{}
 		if err := memo.UnmarshalBinary(saved); err != nil || len(memo.entries) != 1 {
 			t.Fatalf("%d entries, %v", len(memo.entries), err)
