@@ -15,6 +15,7 @@ import (
 	"errors"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/assay-build/assay/executor/postgres/internal/programs"
 	"github.com/assay-build/assay/sandbox"
@@ -78,6 +79,7 @@ type Provider struct {
 	described *task[description]
 	migrated  *task[string]
 	supply    *task[*supply]
+	unstored  atomic.Pointer[error]
 
 	mu     sync.Mutex
 	leases map[*Lease]struct{}
@@ -109,6 +111,15 @@ func (p *Provider) Available() error {
 	}
 	_, err := p.bin()
 	return err
+}
+
+// Unstored says why a template could not be kept in Options.Dir, or is nil. The
+// run has its databases all the same, and the next one builds the template again.
+func (p *Provider) Unstored() error {
+	if err := p.unstored.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 // Close ends any leases that remain, stops every server, and drops every

@@ -95,7 +95,8 @@ func (p *Provider) openLocal(s *supply, d description, recipe template.Recipe) (
 	}
 	s.undo = append(s.undo, machine.Close)
 	database := p.options.Database
-	built, key, err := template.Builder{Store: p.templates(), Machine: machine, Version: d.version}.Build(p.ctx, database, recipe)
+	builder := template.Builder{Store: p.templates(), Machine: machine, Version: d.version, Unstored: func(err error) { p.unstored.Store(&err) }}
+	built, key, err := builder.Build(p.ctx, database, recipe)
 	if err != nil {
 		return nil, key, err
 	}

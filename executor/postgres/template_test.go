@@ -272,3 +272,16 @@ func TestStoreHoldsNoPassword(t *testing.T) {
 	_, err := open(t, options).Clean(t.Context())
 	check(t, err)
 }
+
+func TestUnwritableStoreCostsOnlyTheTemplate(t *testing.T) {
+	inModes(t, func(t *testing.T, m mode) {
+		options := m.withSchema(t)
+		options.Dir = filepath.Join(os.DevNull, "store")
+		provider := open(t, options)
+		a := begin(t, provider)
+		expect(t, a.connect(), "SELECT 1", "1")
+		if result := a.finish(); result.Broken != nil || provider.Unstored() == nil {
+			t.Errorf("broken: %v; unstored: %v", result.Broken, provider.Unstored())
+		}
+	}, private)
+}

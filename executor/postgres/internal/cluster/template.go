@@ -3,12 +3,14 @@ package cluster
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"time"
 
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/executor/postgres/internal/admin"
 	"github.com/assay-build/assay/executor/postgres/internal/migration"
 	"github.com/assay-build/assay/executor/postgres/internal/template"
+	"github.com/assay-build/assay/internal/lock"
 )
 
 func templateName(key cas.Digest) name {
@@ -22,10 +24,11 @@ func (c *Cluster) Template(ctx context.Context, recipe template.Recipe) (string,
 		wanted := templateName(recipe.Key)
 		// Locks for building are negative, and so apart from all others.
 		building := decimal(^wanted.lock)
-		if err := c.lock(ctx, "SELECT pg_try_advisory_lock($1)", building); err != nil {
+		if err := c.lock(ctx, "pg_try_advisory_lock", building); err != nil {
 			return "", recipe.Key, err
 		}
 		defer func() { _, _ = c.ask(ctx, "SELECT pg_advisory_unlock($1)", building) }()
+		defer lock.Pulse(func() { _, _ = c.ask(ctx, "SELECT 1") })()
 		if found, err := c.use(ctx, wanted); found || err != nil {
 			return wanted.String(), recipe.Key, err
 		}
@@ -66,7 +69,7 @@ func (c *Cluster) publish(ctx context.Context, draft string, built name) error {
 
 // use protects a template for the rest of the run, and reports whether it exists.
 func (c *Cluster) use(ctx context.Context, template name) (bool, error) {
-	if err := c.lock(ctx, "SELECT pg_try_advisory_lock_shared($1)", decimal(template.lock)); err != nil {
+	if err := c.lock(ctx, "pg_try_advisory_lock_shared", decimal(template.lock)); err != nil {
 		return false, err
 	}
 	rows, err := c.ask(ctx, "SELECT FROM pg_database WHERE datname = $1 AND pg_get_userbyid(datdba) = current_user", template.String())
@@ -79,16 +82,25 @@ func (c *Cluster) use(ctx context.Context, template name) (bool, error) {
 	return true, err
 }
 
-// lock polls, so that ctx can end the wait without ending the session.
-func (c *Cluster) lock(ctx context.Context, try, key string) error {
-	for {
-		if rows, err := c.ask(ctx, try, key); err != nil || rows[0][0] == "t" {
-			return err
+// lockPatience is how long a run waits for a lock whose holder gives no sign of life.
+const lockPatience = 10 * time.Second
+
+// lastSign finds when the holder of an advisory lock last ran a statement.
+const lastSign = `SELECT max(state_change) FROM pg_locks JOIN pg_stat_activity USING (pid)
+	WHERE locktype = 'advisory' AND objsubid = 1 AND granted AND classid::bigint << 32 | objid::bigint = $1::bigint`
+
+// lock polls, so that ctx can end the wait without ending the session. It does
+// without the lock of a suspended run: at worst both build the same template.
+func (c *Cluster) lock(ctx context.Context, function, key string) error {
+	err := lock.Await(ctx, 50*time.Millisecond, lockPatience, func() (string, error) {
+		rows, err := c.ask(ctx, "SELECT "+function+"($1::bigint), ("+lastSign+")", key)
+		if err != nil || rows[0][0] == "t" {
+			return "", err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(20 * time.Millisecond):
-		}
+		return rows[0][1], lock.ErrHeld
+	})
+	if errors.Is(err, lock.ErrHeld) {
+		return nil
 	}
+	return err
 }

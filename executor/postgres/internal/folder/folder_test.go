@@ -6,8 +6,10 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
 
 	"github.com/assay-build/assay/cas"
+	"github.com/assay-build/assay/internal/lock"
 )
 
 func check(t *testing.T, err error) {
@@ -89,4 +91,27 @@ func TestSweepTakesOnlyWhatADeadRunMade(t *testing.T) {
 		}
 	}
 	check(t, living.Remove())
+}
+
+func TestASuspendedBuilderHoldsNobodyUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store, key := Templates(t.TempDir()), cas.Join("a")
+		path := filepath.Join(string(store), "locks", key.String()[:1])
+		check(t, os.MkdirAll(path, 0o700))
+		resume, err := lock.Try(path, lock.Exclusive)
+		check(t, err)
+		defer resume()
+		unlock, err := store.Lock(t.Context(), key)
+		check(t, err)
+		defer unlock()
+		inUse := add(t, store, "a")
+		defer inUse.Release()
+		before, err := os.Stat(inUse.Data)
+		check(t, err)
+
+		add(t, store, "a").Release() // The first builder goes on.
+		if after, err := os.Stat(inUse.Data); err != nil || !os.SameFile(before, after) {
+			t.Errorf("the template in use was replaced (%v)", err)
+		}
+	})
 }

@@ -4,14 +4,13 @@
 package folder
 
 import (
-	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
-	"time"
+
+	"github.com/assay-build/assay/internal/lock"
 )
 
 const (
@@ -37,7 +36,7 @@ func NewScratch(parent string) (*Scratch, error) {
 		return nil, err
 	}
 	s := &Scratch{Path: path}
-	if s.unlock, err = lock(context.Background(), path, syscall.LOCK_EX); err != nil {
+	if s.unlock, err = lock.Try(path, lock.Exclusive); err != nil {
 		return nil, errors.Join(err, os.Remove(path))
 	}
 	if err := errors.Join(os.WriteFile(filepath.Join(path, marker), nil, 0o600), os.Chmod(path, 0o711)); err != nil {
@@ -73,7 +72,7 @@ func Sweep(parent string) {
 		if !mine(path) || !mine(filepath.Join(path, marker)) {
 			continue
 		}
-		if unlock, err := tryLock(path, syscall.LOCK_EX); err == nil {
+		if unlock, err := lock.Try(path, lock.Exclusive); err == nil {
 			_ = (&Scratch{path, unlock}).Remove()
 		}
 	}
@@ -82,33 +81,4 @@ func Sweep(parent string) {
 func mine(path string) bool {
 	info, err := os.Lstat(path)
 	return err == nil && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
-}
-
-func tryLock(path string, how int) (unlock func(), err error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	if err := syscall.Flock(int(file.Fd()), how|syscall.LOCK_NB); err != nil {
-		_ = file.Close()
-		return nil, &fs.PathError{Op: "lock", Path: path, Err: err}
-	}
-	return func() {
-		// A child between fork and exec shares the lock, so closing is not enough.
-		_ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN)
-		_ = file.Close()
-	}, nil
-}
-
-func lock(ctx context.Context, path string, how int) (unlock func(), err error) {
-	for {
-		if unlock, err = tryLock(path, how); !errors.Is(err, syscall.EWOULDBLOCK) {
-			return unlock, err
-		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(10 * time.Millisecond):
-		}
-	}
 }

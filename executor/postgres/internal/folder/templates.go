@@ -11,12 +11,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/zeebo/blake3"
 
 	"github.com/assay-build/assay/cas"
+	"github.com/assay-build/assay/internal/lock"
 	"github.com/assay-build/assay/internal/stamp"
 )
 
@@ -24,7 +24,9 @@ const (
 	// keptTemplates and keptBytes bound the templates that no run is using.
 	keptTemplates = 8
 	keptBytes     = 4 << 30
-	sealFormat    = "%s %s %d\n"
+	// patience is how long a run waits for a builder that gives no sign of life.
+	patience   = 3 * time.Second
+	sealFormat = "%s %s %d\n"
 )
 
 // Templates is a folder of data folders, each under its key. One appears there
@@ -40,14 +42,17 @@ type Template struct {
 
 func (t Templates) path(key cas.Digest) string { return filepath.Join(string(t), key.String()[:32]) }
 
-// Lock waits for any other run that is building this key.
+// Lock waits for any other run that is building this key. The lock only spares
+// work, so a run goes on without one that it cannot have. It fails if ctx ends.
 func (t Templates) Lock(ctx context.Context, key cas.Digest) (unlock func(), err error) {
 	// Keys share a few locks, which therefore never need removing.
 	path := filepath.Join(string(t), "locks", key.String()[:1])
-	if err := os.MkdirAll(path, 0o700); err != nil {
-		return nil, err
+	if os.MkdirAll(path, 0o700) == nil {
+		if unlock, err := lock.Turn(ctx, path, patience); err == nil {
+			return unlock, nil
+		}
 	}
-	return lock(ctx, path, syscall.LOCK_EX)
+	return func() {}, ctx.Err()
 }
 
 // Open reports false for a template that is absent or damaged.
@@ -56,7 +61,7 @@ func (t Templates) Open(key cas.Digest) (Template, bool) {
 	if err != nil {
 		return Template{}, false
 	}
-	unlock, err := tryLock(path, syscall.LOCK_SH)
+	unlock, err := lock.Try(path, lock.Shared)
 	if err != nil {
 		return Template{}, false
 	}
@@ -70,9 +75,12 @@ func (t Templates) Open(key cas.Digest) (Template, bool) {
 	return Template{Data: filepath.Join(path, "data"), Size: size, Release: unlock}, true
 }
 
-// Add stores a copy of a stopped server's data folder. The caller holds the
-// key's lock, and has failed to open it.
+// Add stores a copy of a stopped server's data folder. If another run has stored
+// the key meanwhile, it returns that template, which may be in use.
 func (t Templates) Add(ctx context.Context, key cas.Digest, data string) (Template, error) {
+	if err := os.MkdirAll(string(t), 0o700); err != nil {
+		return Template{}, err
+	}
 	Sweep(string(t))
 	scratch, err := NewScratch(string(t))
 	if err != nil {
@@ -89,11 +97,16 @@ func (t Templates) Add(ctx context.Context, key cas.Digest, data string) (Templa
 	if err := seal(fresh); err != nil {
 		return Template{}, err
 	}
-	if err := os.Rename(t.path(key), filepath.Join(scratch.Path, "damaged")); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return Template{}, err
-	}
-	if err := os.Rename(fresh, t.path(key)); err != nil {
-		return Template{}, err
+	if os.Rename(fresh, t.path(key)) != nil {
+		if template, ok := t.Open(key); ok {
+			return template, nil
+		}
+		if err := os.Rename(t.path(key), filepath.Join(scratch.Path, "damaged")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return Template{}, err
+		}
+		if err := os.Rename(fresh, t.path(key)); err != nil {
+			return Template{}, err
+		}
 	}
 	template, ok := t.Open(key)
 	if !ok {
@@ -121,7 +134,7 @@ func (t Templates) Trim(keep int) {
 		if total += size; i < keep && total <= keptBytes {
 			continue
 		}
-		if unlock, err := tryLock(path, syscall.LOCK_EX); err == nil {
+		if unlock, err := lock.Try(path, lock.Exclusive); err == nil {
 			t.discard(path)
 			unlock()
 		}

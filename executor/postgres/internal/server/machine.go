@@ -62,6 +62,11 @@ func NewMachine(bin programs.Bin, settings map[string]string) (*Machine, error) 
 	return &Machine{Bin: bin, settings: settings, scratch: scratch, config: config}, nil
 }
 
+// Templates holds, for this run only, the templates that the store cannot take.
+func (m *Machine) Templates() folder.Templates {
+	return folder.Templates(filepath.Join(m.scratch.Path, "run-templates"))
+}
+
 // Close comes after every server has stopped.
 func (m *Machine) Close() error { return m.scratch.Remove() }
 

@@ -30,6 +30,21 @@ type Builder struct {
 	Store   folder.Templates
 	Machine *server.Machine
 	Version string
+	// Unstored, if not nil, is told why a template will last only for this run.
+	Unstored func(error)
+}
+
+// add falls back on the run's own folder, so that a full store costs only caching.
+func (b Builder) add(ctx context.Context, slot cas.Digest, data string) (folder.Template, error) {
+	template, unstored := b.Store.Add(ctx, slot, data)
+	if unstored == nil || ctx.Err() != nil {
+		return template, unstored
+	}
+	template, err := b.Machine.Templates().Add(ctx, slot, data)
+	if err == nil && b.Unstored != nil {
+		b.Unstored(unstored)
+	}
+	return template, err
 }
 
 // slot keeps installations apart, whose data folders may differ in format.
@@ -59,7 +74,7 @@ func (b Builder) Blank(ctx context.Context) (folder.Template, error) {
 	slot := b.slot(cas.Digest{})
 	return b.obtain(ctx, slot, func() (template folder.Template, err error) {
 		err = b.Machine.Init(ctx, func(data string) error {
-			template, err = b.Store.Add(ctx, slot, data)
+			template, err = b.add(ctx, slot, data)
 			return err
 		})
 		return template, err
@@ -103,7 +118,7 @@ func (b Builder) Build(ctx context.Context, database string, recipe Recipe) (fol
 	if key, err = fill(ctx, s, database, recipe); err != nil {
 		return template, key, err
 	}
-	add := func() (folder.Template, error) { return b.Store.Add(ctx, b.slot(key), s.Data) }
+	add := func() (folder.Template, error) { return b.add(ctx, b.slot(key), s.Data) }
 	if key == recipe.Key {
 		template, err = add()
 		return template, key, err
