@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"syscall"
 
 	"github.com/assay-build/assay/executor/remote"
@@ -28,9 +29,11 @@ func run(args []string) int {
 	// off the first, and takes no memory, as it is never touched.
 	debug.SetGCPercent(200)
 	defer runtime.KeepAlive(make([]byte, 16<<20))
-	// A closed pipe must not end assay before it has cleaned up.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	// A signal that nohup or a shell has set to be ignored stays so, also in children.
+	endings := slices.DeleteFunc([]os.Signal{os.Interrupt, syscall.SIGHUP}, signal.Ignored)
+	ctx, stop := signal.NotifyContext(context.Background(), append(endings, syscall.SIGTERM)...)
 	defer stop()
+	// A closed pipe must not end assay before it has cleaned up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	return newApp(os.Stdout, os.Stderr).execute(ctx, args)
 }

@@ -385,3 +385,37 @@ func TestWatchNamesTheLimitToRaise(t *testing.T) {
 		t.Errorf("got %+v", e.Diagnostics)
 	}
 }
+
+func TestWatchOutlivesItsFolders(t *testing.T) {
+	needNamespaces(t)
+	t.Parallel()
+	p := newProject(t, map[string]string{
+		"go.mod": goMod + "\nrequire example.com/lib v0.0.0\n\nreplace example.com/lib => ../../far/lib\n", "assay.toml": "",
+		"../../far/lib/go.mod": "module example.com/lib\n", "../../far/lib/lib.go": "package lib\n\nconst Word = \"lib0\"\n",
+		"p/p_test.go": "package p\n\nimport (\n\t\"testing\"\n\n\t\"example.com/lib\"\n)\n\nfunc TestA(t *testing.T) { t.Fatal(\"own0\", lib.Word) }\n",
+	})
+	w := p.watch()
+	await := func(word string) {
+		for {
+			if tests := w.next().Data.Tests; len(tests) == 1 && strings.Contains(tests[0].Output, word) {
+				return
+			}
+		}
+	}
+	await("own0")
+	top := &project{t: t, dir: filepath.Dir(p.store)}
+	for _, c := range []struct{ folder, remove, file, from, to string }{
+		{"outer/module", "rm -r outer/module", "outer/module/p/p_test.go", "own0", "own1"},
+		{"outer", "mv outer moved", "outer/module/p/p_test.go", "own1", "own2"},
+		{"far", "rm -r far", "far/lib/lib.go", "lib0", "lib1"},
+	} {
+		top.shell("cp -r " + c.folder + " copy && " + c.remove)
+		for w.next().Data.Watch.Event != event.Broke {
+			t.Log("an answer came before the folder was missed")
+		}
+		top.shell("mv copy " + c.folder)
+		await(c.from)
+		top.shell("sed -i s/" + c.from + "/" + c.to + "/ " + c.file)
+		await(c.to)
+	}
+}

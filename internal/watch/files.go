@@ -20,8 +20,8 @@ type files struct {
 	root string
 	// ignored holds the folders and files that assay itself writes.
 	ignored []string
-	// watched holds the folders that have a watch.
-	watched map[string]bool
+	// watched holds the folders that have a watch, as they were when they got it.
+	watched map[string]fs.FileInfo
 }
 
 func newFiles(root string, ignored []string) (*files, error) {
@@ -29,7 +29,7 @@ func newFiles(root string, ignored []string) (*files, error) {
 	if err != nil {
 		return nil, explain(root, err)
 	}
-	f := &files{Watcher: watcher, root: root, ignored: ignored, watched: map[string]bool{}}
+	f := &files{Watcher: watcher, root: root, ignored: ignored, watched: map[string]fs.FileInfo{}}
 	if err := f.addTree(root); err != nil {
 		return nil, errors.Join(err, watcher.Close())
 	}
@@ -64,17 +64,49 @@ func (f *files) addTree(top string) error {
 }
 
 func (f *files) add(dir string) error {
-	if f.watched[dir] {
+	if f.has(dir) {
 		return nil
 	}
-	err := f.Add(dir)
+	info, err := os.Stat(dir)
+	if err == nil {
+		err = f.Add(dir)
+	}
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) {
 		return nil
 	} else if err != nil {
 		return explain(dir, err)
 	}
-	f.watched[dir] = true
+	f.watched[dir] = info
 	return nil
+}
+
+func (f *files) has(dir string) bool { return f.watched[dir] != nil }
+
+// forget ends the watches of a folder and of all below it.
+func (f *files) forget(top string) {
+	for dir := range f.watched {
+		if under(top, dir) {
+			delete(f.watched, dir)
+			_ = f.Remove(dir) // The kernel may have dropped it already.
+		}
+	}
+}
+
+// renew moves a watch to the folder that now has its path, and reports whether
+// a folder has come or gone. No event tells of that if the folder above has no watch.
+func (f *files) renew(dir string) (changed bool, err error) {
+	had := f.has(dir)
+	if now, err := os.Stat(dir); err == nil && had && os.SameFile(now, f.watched[dir]) {
+		return false, nil
+	} else if had {
+		f.forget(dir)
+	}
+	if dir == f.root {
+		err = f.addTree(dir)
+	} else {
+		err = f.add(dir)
+	}
+	return had || f.has(dir), err
 }
 
 func (f *files) ignores(path string) bool {
@@ -83,13 +115,8 @@ func (f *files) ignores(path string) bool {
 
 // follow keeps the watches in step with folders that come and go.
 func (f *files) follow(e fsnotify.Event) error {
-	if f.watched[e.Name] && e.Has(fsnotify.Remove|fsnotify.Rename) {
-		for dir := range f.watched {
-			if under(e.Name, dir) {
-				delete(f.watched, dir)
-				_ = f.Remove(dir) // The kernel may have dropped it already.
-			}
-		}
+	if f.has(e.Name) && e.Has(fsnotify.Remove|fsnotify.Rename) {
+		f.forget(e.Name)
 	}
 	if e.Has(fsnotify.Create) && under(f.root, e.Name) {
 		return f.addTree(e.Name)

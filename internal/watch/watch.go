@@ -26,6 +26,8 @@ const (
 	few                = 4
 	// longestWait bounds the wait for silence, and for git to finish.
 	longestWait = 5 * time.Second
+	// renewEvery is how soon a folder that was deleted and restored is watched again.
+	renewEvery = 500 * time.Millisecond
 )
 
 // Face is told of a watch's progress, one call at a time.
@@ -51,7 +53,8 @@ func Run(ctx context.Context, s *pipeline.Session, request pipeline.Request, ign
 	w := &watcher{files: f, rounds: rounds{session: s, request: request, face: face}, wanted: map[string]bool{}}
 	defer w.cancel()
 	w.start(ctx)
-	timer := time.NewTimer(longestWait)
+	timer, renewal := time.NewTimer(longestWait), time.NewTicker(renewEvery)
+	defer renewal.Stop()
 	for timer.Stop(); err == nil; {
 		select {
 		case <-ctx.Done():
@@ -66,8 +69,14 @@ func Run(ctx context.Context, s *pipeline.Session, request pipeline.Request, ign
 			}
 			// Events were lost, which the next plan does not depend on.
 			w.note(fsnotify.Event{Name: s.Root, Op: fsnotify.Write})
+			f.forget(s.Root) // Any of its folders may be a new one by now.
 			err = f.addTree(s.Root)
 			timer.Reset(manySaves)
+		case <-renewal.C:
+			var changed bool
+			if changed, err = w.renewWatches(); changed {
+				timer.Reset(manySaves)
+			}
 		case <-w.answered:
 			err = w.afterAnswer()
 			timer.Reset(oneSave)
@@ -270,13 +279,14 @@ func (w *watcher) afterAnswer() error {
 		if w.ignores(dir) || !under(w.root, dir) && under(dir, w.root) && dir != filepath.Dir(w.root) {
 			continue // The folders far above the workspace are busy with other things.
 		}
-		if w.wanted[dir] = true; w.watched[dir] {
+		// The root is only ever watched with all its tree.
+		if w.wanted[dir] = true; w.has(dir) || dir == w.root {
 			continue
 		}
 		if err := w.add(dir); err != nil {
 			return err
 		}
-		if w.watched[dir] {
+		if w.has(dir) {
 			w.catchUp(dir)
 		}
 	}
@@ -286,6 +296,27 @@ func (w *watcher) afterAnswer() error {
 		}
 	}
 	return nil
+}
+
+// renewWatches looks after the folders whose return no event would tell of, and
+// reports whether it expects a change. In the workspace, only the root is such a one.
+func (w *watcher) renewWatches() (expected bool, err error) {
+	dirs := []string{w.root}
+	for dir := range w.wanted {
+		if !under(w.root, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	for _, dir := range dirs {
+		changed, err := w.renew(dir)
+		if err != nil {
+			return false, err
+		} else if changed {
+			w.expect(dir, sighting{guessed: true})
+			expected = true
+		}
+	}
+	return expected, nil
 }
 
 // catchUp expects whatever may have changed in a folder between the round's
