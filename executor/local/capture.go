@@ -9,18 +9,18 @@ import (
 const (
 	// endLimit is how much of each end of an action's output is kept.
 	endLimit = 4 << 20
-	// markedLimit is how much of the marked lines between the ends is kept.
-	markedLimit = 32 << 20
 	// lineLimit is the longest marked line that is kept.
 	lineLimit = 4 << 10
 )
 
 // capture holds a bounded part of any amount of output: its start, its end and
-// the marked lines between them.
+// what matters between them.
 type capture struct {
-	marker             byte
-	head, marked, tail []byte
-	omitted            int64
+	marker     byte
+	head, tail []byte
+	// middle got the passed bytes between them. It is nil without a marker.
+	middle *middle
+	passed int64
 }
 
 func (c *capture) Write(p []byte) (int, error) {
@@ -42,34 +42,30 @@ func (c *capture) headOpen() bool {
 	return n < endLimit || n < endLimit+lineLimit && c.head[n-1] != '\n'
 }
 
-// cut drops the older part of the tail, but for its marked lines.
+// cut hands the older part of the tail to the middle.
 func (c *capture) cut() {
 	n := len(c.tail) - endLimit
 	if i := bytes.IndexByte(c.tail[n:n+lineLimit], '\n'); i >= 0 {
 		n += i + 1
 	}
-	c.omitted += int64(n)
-	for dropped := c.tail[:n]; c.marker != 0 && len(c.marked) < markedLimit; {
-		start := bytes.IndexByte(dropped, c.marker)
-		if start < 0 {
-			break
+	if c.marker != 0 {
+		if c.middle == nil {
+			c.middle = &middle{marker: c.marker, open: map[sectionKey]*section{}}
+			c.middle.follow(c.head)
 		}
-		dropped = dropped[start:]
-		window := dropped[:min(len(dropped), lineLimit)]
-		if end := bytes.IndexByte(window, '\n'); end >= 0 {
-			window = window[:end+1]
-			c.marked = append(c.marked, window...)
-			c.omitted -= int64(len(window))
-		}
-		dropped = dropped[len(window):]
+		c.middle.write(c.tail[:n])
 	}
+	c.passed += int64(n)
 	c.tail = append(c.tail[:0], c.tail[n:]...)
 }
 
 func (c *capture) finish() (output []byte, omitted int64) {
-	if c.omitted == 0 {
-		return slices.Concat(c.head, c.marked, c.tail), 0
+	var lead, note, rest []byte
+	if c.middle != nil {
+		lead, rest = c.middle.text()
 	}
-	note := fmt.Appendf(nil, "\n[assay left out %d bytes of output here]\n", c.omitted)
-	return slices.Concat(c.head, note, c.marked, c.tail), c.omitted
+	if omitted = c.passed - int64(len(lead)+len(rest)); omitted > 0 {
+		note = fmt.Appendf(nil, "\n[assay left out %d bytes of output here]\n", omitted)
+	}
+	return slices.Concat(c.head, lead, note, rest, c.tail), omitted
 }
