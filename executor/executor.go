@@ -10,7 +10,7 @@ import (
 )
 
 // Folder stands, in an action's Args and Env, for the action's own folder, which holds
-// its program and its Files and nothing else.
+// its program, Files and Folders and nothing else.
 const Folder = "{action_folder}"
 
 // SurveyMark names the action's sandbox.Command.SurveyMark, in its folder.
@@ -31,7 +31,10 @@ type Action struct {
 	Files map[string]int64
 	// Given files are made there too.
 	Given map[string][]byte
-	// Marker starts the lines that are kept when long output is cut.
+	// Folders are made there too, empty.
+	Folders []string
+	// Marker starts the framing lines of a Go test binary. When long output is cut
+	// they are kept, and so is the text of the tests that did not pass.
 	Marker byte
 
 	// These mean what they do in sandbox.Command.

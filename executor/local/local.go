@@ -87,6 +87,11 @@ func furnish(folder, program string, a executor.Action) error {
 			return err
 		}
 	}
+	for _, name := range a.Folders {
+		if err := os.Mkdir(filepath.Join(folder, name), 0o777); err != nil {
+			return err
+		}
+	}
 	for name, data := range a.Given {
 		if err := os.WriteFile(filepath.Join(folder, name), data, 0o666); err != nil {
 			return err

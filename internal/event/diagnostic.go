@@ -50,6 +50,7 @@ const (
 	KnownFlake       Code = "test.known_flake"
 	FailsTogether    Code = "test.fails_together"
 	NotShuffled      Code = "test.not_shuffled"
+	VerdictHidden    Code = "test.verdict_hidden"
 	LeakedProcesses  Code = "test.leaked_processes"
 	CostlySetUp      Code = "test.costly_setup"
 	RuleUnused       Code = "config.rule_unused"

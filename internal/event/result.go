@@ -23,7 +23,14 @@ type Verdict struct {
 	Failure    *Failure `json:"failure,omitempty"`
 	// Subtests nest as they did in the test.
 	Subtests []Verdict `json:"subtests,omitempty"`
+	// Errors are the parts of a top-level test's output that Go marked as errors.
+	// They are not stored.
+	Errors []Lines `json:"-"`
 }
+
+// Lines are some lines of a text in a row. The text's first line is 0. They
+// start after the first Skip bytes of theirs.
+type Lines struct{ First, Count, Skip int }
 
 // Test is a selected top-level test with its verdict.
 type Test struct {
@@ -48,6 +55,8 @@ type Test struct {
 	// Output is what the test printed. It is set for a test that did not pass,
 	// and for every test of a verbose run.
 	Output string `json:"output,omitempty"`
+	// MarksErrors says that its version of Go marks errors in the output.
+	MarksErrors bool `json:"-"`
 }
 
 // Failure explains a failed test. A test that failed through a subtest
@@ -117,6 +126,9 @@ type Summary struct {
 	Kinds    map[string]int `json:"kinds"`
 	StagesMS Stages         `json:"stages_ms"`
 	Tests    []Test         `json:"tests"`
+	// ProcessPerTest says that Go tests which `go test` runs in one process each had
+	// their own, so that none saw what another left in a global.
+	ProcessPerTest bool `json:"process_per_test,omitempty"`
 	// Actions are those that the tests need.
 	Actions []Action `json:"actions,omitempty"`
 	// Coverage is set by -cover.

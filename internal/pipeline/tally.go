@@ -10,7 +10,11 @@ import (
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain/golang"
+	"github.com/assay-build/assay/internal/toolchain/golang/output"
 )
+
+var verdictHidden = event.Warnf(event.VerdictHidden, "counted as skipped, because the process exited with 0 and printed no result").
+	WithHelp("leave os.Stdout and -test.v as they are when TestMain calls m.Run")
 
 // tally passes a run's events on, one at a time, and sums them up.
 type tally struct {
@@ -133,6 +137,9 @@ func (t *tally) finish(planned test, test event.Test, executed bool) {
 	}
 	if test.Status != event.NotRun {
 		t.summary.Kinds[test.Kind]++
+	}
+	if test.SkipReason == output.NotKnown {
+		t.notices[verdictHidden] = append(t.notices[verdictHidden], test.ID)
 	}
 	t.verdicts[test.ID] = test
 	t.emit(event.Finished{Test: test})

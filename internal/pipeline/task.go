@@ -238,7 +238,7 @@ func (t *task) describe(i int) event.Test {
 	test := t.tests[i]
 	return event.Test{
 		ID: test.id, Verdict: event.Verdict{Name: test.Name}, Tool: t.group.Tool, Package: t.group.Path, File: test.File, Line: test.Line,
-		Kind: t.rules.Kind, Where: "local",
+		Kind: t.rules.Kind, Where: "local", MarksErrors: t.group.pkg != nil && t.group.pkg.MarksErrors(),
 	}
 }
 

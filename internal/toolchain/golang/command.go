@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/assay-build/assay/executor"
@@ -11,8 +12,9 @@ import (
 )
 
 const (
-	logName   = "testlog"
-	coverName = "cover"
+	logName      = "testlog"
+	coverName    = "cover"
+	countersName = "gocoverdir"
 )
 
 // Run is one process of a package's test binary.
@@ -47,6 +49,10 @@ func (p *Package) Action(run Run) executor.Action {
 	}
 	if o.Cover {
 		a.Files[coverName], a.Args = 0, append(a.Args, "-test.coverprofile="+executor.Folder+"/"+coverName)
+		// Child processes leave their counters here, and the binary adds them to its own.
+		const counters = executor.Folder + "/" + countersName
+		a.Env = slices.DeleteFunc(a.Env, func(pair string) bool { return strings.HasPrefix(pair, "GOCOVERDIR=") })
+		a.Folders, a.Env, a.Args = []string{countersName}, append(a.Env, "GOCOVERDIR="+counters), append(a.Args, "-test.gocoverdir="+counters)
 	}
 	if o.Count > 1 {
 		a.Args = append(a.Args, "-test.count="+strconv.Itoa(o.Count))
@@ -63,10 +69,15 @@ func (p *Package) Action(run Run) executor.Action {
 
 // selection names no test when all are to run: Linux limits an argument to 128 KiB.
 func (p *Package) selection(tests []string) []string {
-	if len(tests) > 1 && len(tests) == len(p.Tests) && !slices.ContainsFunc(tests, p.Options.Narrows) {
+	narrowed := slices.ContainsFunc(tests, p.Options.Narrows)
+	if len(tests) > 1 && len(tests) == len(p.Tests) && !narrowed {
 		return nil
 	}
-	return p.Options.selection(tests)
+	args := p.Options.selection(tests)
+	if !narrowed {
+		args[0] += p.readInnerPattern()
+	}
+	return args
 }
 
 // Folders adds to those of the tools the modules that replace others.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/assay-build/assay/actions"
 	"github.com/assay-build/assay/executor"
@@ -42,10 +43,7 @@ type Reading struct {
 // Read interprets an outcome of the action for run.
 func (p *Package) Read(run Run, outcome executor.Outcome) Reading {
 	r := Reading{Profile: outcome.Files[coverName]}
-	r.Results = output.Read(output.Process{
-		Output: p.framed(run, outcome), Tests: run.Tests, ExitCode: outcome.ExitCode, Signal: outcome.Signal, TimedOut: outcome.TimedOut,
-		Root: p.module.toolchain.root, Locate: p.locate, Source: p.line,
-	})
+	r.Results = output.Read(p.process(run, outcome))
 	if v := &r.Results[0].Verdict; p.Tests[0].StartUp && v.Failure != nil && v.Failure.Code == event.NotStarted {
 		v.Status, v.Failure = event.Passed, nil
 	}
@@ -78,30 +76,52 @@ func (p *Package) Read(run Run, outcome executor.Outcome) Reading {
 	return r
 }
 
-// framed restores the marks on verdicts that a TestMain lost, by setting -test.v
-// or by replacing os.Stdout. Package testing writes its log only once the tests
-// have run, and so vouches for plain lines. With no lines at all, a test passed
-// if the process did and the test was entered.
-func (p *Package) framed(run Run, outcome executor.Outcome) []byte {
-	if len(outcome.Files[logName]) == 0 || bytes.IndexByte(outcome.Output, output.Marker) >= 0 {
-		return outcome.Output
+// process words an outcome for package output.
+func (p *Package) process(run Run, outcome executor.Outcome) output.Process {
+	process := output.Process{
+		Output: outcome.Output, Tests: run.Tests, ExitCode: outcome.ExitCode, Signal: outcome.Signal, TimedOut: outcome.TimedOut,
+		MarksErrors: p.MarksErrors(), Root: p.module.toolchain.root, Locate: p.locate, Source: p.line,
+	}
+	// Package testing completes its log only once the tests have run.
+	if bytes.HasSuffix(outcome.Files[logName], []byte("\n")) {
+		process.Output, process.Finished = framed(outcome.Output), !p.Tests[0].StartUp
+	}
+	if hits := outcome.Files[hitsName]; run.Binary.Probed && len(hits) > hitsSize {
+		entered := sync.OnceValue(func() []string {
+			nodes, _ := p.entered(hits)
+			return nodes
+		})
+		process.Entered = func(test string) bool {
+			return slices.ContainsFunc(entered(), func(node string) bool { return strings.HasSuffix(node, " "+test) })
+		}
+	}
+	return process
+}
+
+// MarksErrors reports whether package testing marks the text of t.Error.
+func (p *Package) MarksErrors() bool {
+	_, release, _ := strings.Cut(p.module.env.Settings["GOVERSION"], "go1.")
+	var minor int
+	_, _ = fmt.Sscanf(release, "%d", &minor) // A version of another form counts as old.
+	return minor >= 27
+}
+
+// framed restores the marks that a TestMain lost by setting -test.v. Unless the
+// tests were announced, the final PASS stays text: it may stand for a skip.
+func framed(plain []byte) []byte {
+	if bytes.IndexByte(plain, output.Marker) >= 0 {
+		return plain
 	}
 	var text []byte
-	marks := 0
-	for line := range bytes.Lines(outcome.Output) {
-		if bare := bytes.TrimLeft(line, " "); bytes.HasPrefix(line, []byte("=== ")) || bytes.HasPrefix(bare, []byte("--- ")) && bytes.HasSuffix(line, []byte("s)\n")) {
-			text, line, marks = append(text, output.Marker), bare, marks+1
+	announced := false
+	for line := range bytes.Lines(plain) {
+		bare := bytes.TrimLeft(line, " ")
+		announced = announced || bytes.HasPrefix(line, []byte("=== RUN "))
+		if bytes.HasPrefix(line, []byte("=== ")) || bytes.HasPrefix(bare, []byte("--- ")) && bytes.HasSuffix(line, []byte("s)\n")) ||
+			announced && string(line) == "PASS\n" {
+			text, line = append(text, output.Marker), bare
 		}
 		text = append(text, line...)
-	}
-	if marks > 0 || outcome.ExitCode != 0 {
-		return text
-	}
-	entered, _ := p.entered(outcome.Files[hitsName])
-	for _, test := range run.Tests {
-		if !run.Binary.Probed || slices.ContainsFunc(entered, func(node string) bool { return strings.HasSuffix(node, " "+test) }) {
-			text = fmt.Appendf(text, "\n%[1]c=== RUN   %[2]s\n%[1]c--- PASS: %[2]s (0.00s)\n", output.Marker, test)
-		}
 	}
 	return text
 }

@@ -67,7 +67,7 @@ func lastHeadline(text string) int {
 		start := strings.LastIndexByte(text[:end-1], '\n') + 1
 		line := text[start:end]
 		end = start
-		if line[0] == '\t' || strings.HasPrefix(line, indent) {
+		if line[0] == '\t' || strings.HasPrefix(line, indent) || strings.Contains(line, errorStart+indent) {
 			continue
 		}
 		if strings.HasPrefix(line, "SIG") && signalHeadline.MatchString(line) {

@@ -32,8 +32,9 @@ func (r *reader) ending() ending {
 	p, tr := r.process, r.transcript
 	var end ending
 	end.outside, end.report = r.unlisted()
-	if p.Signal == "" && !p.TimedOut && !slices.ContainsFunc(tr.root.subtests, func(t *test) bool { return t.open }) {
-		if p.ExitCode == 0 || p.ExitCode == failStatus && tr.root.lastFailed != nil {
+	if r.hidden && p.ExitCode == 0 || p.Signal == "" && !p.TimedOut && !slices.ContainsFunc(tr.root.subtests, func(t *test) bool { return t.open }) {
+		// A TestMain can drop m.Run's code. A FAIL is then a failure all the same.
+		if p.ExitCode == 0 && !tr.saidFail || tr.orderly && tr.root.lastFailed != nil {
 			end.culprit = tr.root.lastFailed
 			return end
 		}
@@ -58,7 +59,7 @@ func (r *reader) ending() ending {
 			}
 		}
 		if r.crash == nil && t.fault.Code == event.Fault {
-			t.fault.Message = withDetail(t.fault.Message, lastLines(tr.of(t.printed), 5))
+			t.fault.Message = withDetail(t.fault.Message, lastLines(tr.marks.remove(tr.of(t.printed)), 5))
 		}
 	}
 	return end
@@ -81,6 +82,8 @@ func (r *reader) endFailure(duringTest bool) *event.Failure {
 	p, tr := r.process, r.transcript
 	when := "before the test finished"
 	switch {
+	case r.hidden:
+		when = "and does not say why: " + hiddenCause
 	case duringTest:
 	case !slices.ContainsFunc(tr.root.subtests, func(t *test) bool { return t.started }):
 		when = "before any test started"
@@ -96,11 +99,13 @@ func (r *reader) endFailure(duringTest bool) *event.Failure {
 	case p.TimedOut:
 		f.Code, f.Message = event.Timeout, "the process ran out of time and was killed "+when
 	case r.crash != nil:
-		f.Message = r.crash.message
+		f.Message = tr.marks.remove(r.crash.message)
 	case p.Signal != "":
 		f.Message = fmt.Sprintf("the process was ended by a signal (%s) %s", p.Signal, when)
 	case p.ExitCode == raceStatus && strings.Contains(tr.text, raceHeadline), strings.Contains(tr.text, raceOutsideTests):
 		return r.race("")
+	case p.ExitCode == 0 && tr.saidFail:
+		f.Message = "package testing printed FAIL, though the process exited with status 0"
 	default:
 		f.Message = fmt.Sprintf("the process exited with status %d %s", p.ExitCode, when)
 	}
@@ -109,7 +114,7 @@ func (r *reader) endFailure(duringTest bool) *event.Failure {
 		r.places.setFrames(f, r.places.frames(r.firstOwnStack()))
 	case r.crash == nil && !duringTest:
 		// A check in TestMain, such as one for leaked goroutines, may print stacks.
-		trailer := tr.of(&tr.trailer)
+		trailer := tr.marks.remove(tr.of(&tr.trailer))
 		f.Message = withDetail(f.Message, lastLines(trailer, 40))
 		r.places.setFrames(f, r.places.frames(parseGoroutine(trailer).stack))
 	}

@@ -18,6 +18,8 @@ const (
 	// probable is an entry that reads like a comparison.
 	probable
 	certain
+	// marked is an entry that testing itself calls an error.
+	marked
 )
 
 // failure explains a test that failed without ending the process. inherited is
@@ -35,7 +37,7 @@ func (r *reader) failure(t *test, inherited *event.Failure) *event.Failure {
 	}
 	var chosen entry
 	best := noEntry
-	for e := range entries(text) {
+	for e := range r.transcript.marks.entries(text) {
 		if strings.HasPrefix(e.raw, raceInTest) {
 			if inherited != nil && inherited.Code == event.Race {
 				return copyOf(inherited)
@@ -52,13 +54,15 @@ func (r *reader) failure(t *test, inherited *event.Failure) *event.Failure {
 	case inherited != nil && (best < certain || inherited.Code != event.AssertionFailed):
 		return copyOf(inherited)
 	case best == noEntry:
-		return &event.Failure{Code: event.AssertionFailed, Message: withDetail("the test failed without a message", lastLines(text, 20))}
+		return &event.Failure{Code: event.AssertionFailed, Message: withDetail("the test failed without a message", lastLines(r.transcript.marks.remove(text), 20))}
 	}
 	return r.assertion(chosen)
 }
 
 func (r *reader) likelihood(e entry) likelihood {
 	switch call := r.places.find(e.at).call; {
+	case e.isError:
+		return marked
 	case call == logCall || call == skipCall:
 		return onlyLogged
 	case call == failCall || strings.Contains(e.raw, testifyTrace):
@@ -93,7 +97,7 @@ func (r *reader) skipReason(t *test) string {
 	ranks := [...]int{failCall: 1, logCall: 1, otherCall: 2, skipCall: 3}
 	var chosen entry
 	best := 0
-	for e := range entries(r.transcript.of(t.decisive)) {
+	for e := range r.transcript.marks.entries(r.transcript.of(t.decisive)) {
 		if rank := ranks[r.places.find(e.at).call]; rank >= best {
 			chosen, best = e, rank
 		}

@@ -45,7 +45,7 @@ func parseFraming(line string) framing {
 		return framing{}
 	}
 	if line == "PASS" || line == "FAIL" {
-		return framing{action: summary}
+		return framing{action: summary, status: statuses[line+":"]}
 	}
 	// Testing rewrites the spaces in a name, so a space always ends one.
 	rule, rest, _ := strings.Cut(strings.TrimLeft(line, " "), " ")

@@ -27,7 +27,7 @@ func (l *listing) announce(name, line string) {
 }
 
 func (l *listing) print(name, line string) {
-	if name != "" && name != l.lastName && strings.HasPrefix(line, indent) {
+	if name != "" && name != l.lastName && strings.HasPrefix(strings.TrimPrefix(line, errorStart), indent) {
 		l.announce(name, "=== NAME  "+name+"\n")
 	}
 	l.text.WriteString(line)

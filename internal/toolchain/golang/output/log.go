@@ -12,6 +12,8 @@ type entry struct {
 	at position
 	// raw is the message with testing's indent on all lines but the first.
 	raw string
+	// isError says that testing marked it as the text of t.Error or t.Fatal.
+	isError bool
 }
 
 func (e entry) message() string {
@@ -19,7 +21,7 @@ func (e entry) message() string {
 }
 
 // entries finds the log entries in a test's text.
-func entries(text string) iter.Seq[entry] {
+func (m marks) entries(text string) iter.Seq[entry] {
 	return func(yield func(entry) bool) {
 		for text != "" {
 			end := lineEnd(text, 0)
@@ -28,7 +30,7 @@ func entries(text string) iter.Seq[entry] {
 				for strings.HasPrefix(text[end:], indent+indent) {
 					end = lineEnd(text, end)
 				}
-				if !yield(entry{at, text[start:end]}) {
+				if !yield(entry{at, m.remove(text[start:end]), bool(m) && strings.Contains(text[:start], errorStart+indent)}) {
 					return
 				}
 			}

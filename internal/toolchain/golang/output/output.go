@@ -13,6 +13,12 @@ import (
 // Marker starts each framing line.
 const Marker = 0x16
 
+const hiddenCause = "os.Stdout was redirected or closed, or -test.v was turned off"
+
+// NotKnown is the SkipReason of a test whose result was never printed. The exit
+// status alone cannot tell: a TestMain may drop the code of m.Run.
+const NotKnown = "not known whether it passed, was skipped, or even failed: " + hiddenCause
+
 // Process is one finished run of a test binary.
 type Process struct {
 	// Output is stdout and stderr, through one pipe.
@@ -23,6 +29,13 @@ type Process struct {
 	Signal   string
 	// TimedOut says that the process was killed from outside.
 	TimedOut bool
+	// Finished says that package testing is known to have run to its end, whether
+	// or not the output shows it.
+	Finished bool
+	// Entered reports whether a test's function was called. It is nil if that is not known.
+	Entered func(test string) bool
+	// MarksErrors says that the binary was built by Go 1.27 or later.
+	MarksErrors bool
 	// Root is the workspace's absolute path, as the compiler saw it. Files in
 	// results are slash-separated and relative to it.
 	Root string
@@ -46,7 +59,8 @@ type Result struct {
 // A test is Passed or Skipped only if testing said so and the process either
 // exited with 0 or ended because of another test, which is then Failed. A test
 // that is NotRun has a Failure that says why. Its code is NotStarted only if the
-// process exited with 0 and no failure kept the test from starting.
+// process exited with 0 and no failure kept the test from starting. Where
+// the results were hidden and the exit is not the test's fault, it is Skipped as NotKnown.
 func Read(p Process) []Result {
 	text := string(p.Output)
 	var report *crash
@@ -58,7 +72,8 @@ func Read(p Process) []Result {
 	if report != nil {
 		textEnd = report.offset
 	}
-	r.transcript = transcribe(text, textEnd, p.Tests)
+	r.transcript = transcribe(p, text, textEnd)
+	r.hidden = p.Finished && r.transcript.orderly && !r.transcript.summarised
 	end := r.ending()
 
 	results := make([]Result, len(p.Tests))
@@ -75,6 +90,8 @@ type reader struct {
 	transcript *transcript
 	// crash is nil unless the runtime ended the process with a report.
 	crash *crash
+	// hidden says that testing ran to its end, but its lines stopped before that.
+	hidden bool
 	// firstRace memoises the first race report anywhere in the output.
 	firstRace *event.Failure
 }
@@ -83,6 +100,8 @@ func (r *reader) result(t *test, end ending) Result {
 	v := r.verdict(t)
 	unexplained := end.failure != nil && end.culprit == nil
 	switch {
+	case r.hidden && end.failure == nil && (v.Status == event.NotRun || !t.started) && (r.process.Entered == nil || r.process.Entered(t.name)):
+		v = event.Verdict{Name: t.name, Status: event.Skipped, SkipReason: NotKnown}
 	case v.Status == event.Failed:
 		if f := v.Failure; t.hungAt != nil && f.Frames == nil && f.Code == end.failure.Code {
 			r.places.setFrames(f, t.hungAt)
@@ -99,6 +118,7 @@ func (r *reader) result(t *test, end ending) Result {
 	if t.blamed || unexplained {
 		shown += end.report
 	}
+	shown, v.Errors = r.transcript.marks.split(shown)
 	return Result{Verdict: v, Output: shown}
 }
 
@@ -119,6 +139,9 @@ func (r *reader) verdict(t *test) event.Verdict {
 	var inherited *event.Failure
 	for _, sub := range t.subtests {
 		subVerdict := r.verdict(sub)
+		if outlived(t, subVerdict) {
+			continue
+		}
 		if inherited == nil && subVerdict.Status == event.Failed {
 			inherited = subVerdict.Failure
 		}

@@ -1,6 +1,7 @@
 package output
 
 import (
+	"iter"
 	"strings"
 
 	"github.com/assay-build/assay/internal/event"
@@ -38,6 +39,14 @@ type test struct {
 	hungAt []event.Frame
 }
 
+// runs is 1 for a test that is open and not paused, and otherwise 0.
+func (t *test) runs() int {
+	if t.open && !t.paused {
+		return 1
+	}
+	return 0
+}
+
 func (t *test) top() *test {
 	for t.parent != nil {
 		t = t.parent
@@ -58,9 +67,19 @@ func (e *excerpt) add(s span) {
 	}
 }
 
+// dropFrom forgets the stretches from an offset on.
+func (e *excerpt) dropFrom(offset int) {
+	for n := len(e.spans); n > 0 && e.spans[n-1].end > offset; n = len(e.spans) {
+		if e.spans[n-1].end = offset; e.spans[n-1].start >= offset {
+			e.spans = e.spans[:n-1]
+		}
+	}
+}
+
 // transcript is the output, sorted by test.
 type transcript struct {
-	text string
+	text  string
+	marks marks
 	// root stands above the selected tests, which are its subtests. It is no
 	// test's parent, and what was printed outside any test is its text.
 	root  test
@@ -69,18 +88,32 @@ type transcript struct {
 	nameLengths map[int]bool
 	current     *test
 	// trailer is what was printed outside any test since the last one ended.
-	trailer    excerpt
-	summarised bool
-	cut        bool
+	trailer excerpt
+	// summarised says that the PASS or FAIL after all tests came, and saidFail
+	// that it was FAIL.
+	summarised, saidFail bool
+	cut                  bool
+
+	// running counts the top-level tests that are open and not paused.
+	running int
+	// inner holds the unfinished inner tests, by name.
+	inner map[string][]innerStart
+	// orderly says that the process exited as testing does. lastResults memoises
+	// the offset of each name's last result.
+	orderly     bool
+	lastResults map[string]int
 }
 
 // transcribe sorts text among the selected tests. From textEnd on it heeds only
 // framing lines, since the rest is a crash report that is yet to be blamed.
-func transcribe(text string, textEnd int, selected []string) *transcript {
-	tr := &transcript{text: text, tests: map[string]*test{}, nameLengths: map[int]bool{}}
+func transcribe(p Process, text string, textEnd int) *transcript {
+	tr := &transcript{
+		text: text, marks: marks(p.MarksErrors), tests: map[string]*test{}, nameLengths: map[int]bool{}, inner: map[string][]innerStart{},
+		orderly: p.Signal == "" && !p.TimedOut && (p.ExitCode == 0 || p.ExitCode == failStatus),
+	}
 	tr.root.printed, tr.root.shown = &excerpt{}, &listing{}
 	tr.current = &tr.root
-	for _, name := range selected {
+	for _, name := range p.Tests {
 		if tr.tests[name] == nil {
 			tr.root.subtests = append(tr.root.subtests, tr.add(name, nil))
 		}
@@ -88,20 +121,41 @@ func transcribe(text string, textEnd int, selected []string) *transcript {
 	if len(tr.root.subtests) == 1 {
 		tr.root.shown = tr.root.subtests[0].shown
 	}
-	start := 0
-	for line := range strings.Lines(text) {
-		// A framing line follows at once on text that lacked a newline.
-		marked := false
-		for piece := range strings.SplitSeq(line, string(rune(Marker))) {
-			if piece != "" && (!marked || !tr.heed(piece)) && start < textEnd {
-				tr.print(span{start, min(start+len(piece), textEnd)})
-			}
-			start += len(piece) + 1
-			marked = true
+	for at, piece := range tr.pieces() {
+		if (!at.marked || !tr.heed(piece, at.start)) && at.start < textEnd {
+			tr.print(span{at.start, min(at.start+len(piece), textEnd)})
 		}
-		start--
 	}
 	return tr
+}
+
+// pieceStart is the offset of a piece of a line, and whether a Marker is before it.
+type pieceStart struct {
+	start  int
+	marked bool
+}
+
+// pieces splits the output at the ends of lines and at each Marker, since a
+// framing line follows at once on text that lacked a newline.
+func (tr *transcript) pieces() iter.Seq2[pieceStart, string] {
+	return func(yield func(pieceStart, string) bool) {
+		offset := 0
+		for line := range strings.Lines(tr.text) {
+			from, marked := 0, false
+			for i := 0; i <= len(line); i++ {
+				if next := strings.IndexByte(line[i:], Marker); next < 0 {
+					i = len(line)
+				} else if i += next; tr.marks.escaped(line[from:i]) {
+					continue
+				}
+				if from < i && !yield(pieceStart{offset + from, marked}, line[from:i]) {
+					return
+				}
+				from, marked = i+1, true
+			}
+			offset += len(line)
+		}
+	}
 }
 
 func (tr *transcript) add(name string, parent *test) *test {
@@ -136,13 +190,23 @@ func (tr *transcript) print(s span) {
 	}
 }
 
-// heed applies a marked line. It returns false for one that is not about a
-// selected test, such as the relayed output of another test binary.
-func (tr *transcript) heed(line string) bool {
+// heed applies a marked line. It returns false for one that is only text.
+func (tr *transcript) heed(line string, offset int) bool {
 	f := parseFraming(line)
-	if f.action == summary || f.action == focus && f.name == "" {
-		tr.summarised = tr.summarised || f.action == summary
-		tr.current = &tr.root
+	switch {
+	case f.action == summary || f.action == focus && f.name == "":
+		// While a test is running, these come from its inner tests.
+		if tr.running == 0 {
+			tr.summarised, tr.saidFail = tr.summarised || f.action == summary, tr.saidFail || f.status == event.Failed
+			tr.current = &tr.root
+		}
+		return true
+	case f.action == unknown:
+		return false
+	case tr.isInner(f, offset):
+		if f.action != focus {
+			tr.current.shown.print(tr.current.name, line)
+		}
 		return true
 	}
 	t := tr.named(f)
@@ -150,6 +214,10 @@ func (tr *transcript) heed(line string) bool {
 		return false
 	}
 	tr.current, tr.trailer.spans = t, tr.trailer.spans[:0]
+	if t.parent == nil {
+		tr.running -= t.runs()
+		defer func() { tr.running += t.runs() }()
+	}
 	switch f.action {
 	case focus:
 		t.movedOn = true
@@ -159,7 +227,7 @@ func (tr *transcript) heed(line string) bool {
 		return true
 	case run:
 		t.started, t.open, t.paused, t.printed, t.lastFailed = true, true, false, &excerpt{}, nil
-		tr.summarised = false
+		tr.summarised, tr.saidFail = false, false
 	case pause, resume:
 		t.paused = f.action == pause
 	}
@@ -170,7 +238,7 @@ func (tr *transcript) heed(line string) bool {
 // named finds or makes the test that f is about.
 func (tr *transcript) named(f framing) *test {
 	top := tr.tests[topName(f.name)]
-	if f.action == unknown || top == nil {
+	if top == nil {
 		return nil
 	}
 	t := tr.tests[f.name]
