@@ -117,7 +117,7 @@ func TestInteractiveRunsReportsAndWatches(t *testing.T) {
 	s.press("", "cart/.*cart_test.go.*· TestAdd.*· TestTotal")
 	s.press("total Enter", "✗ TestTotal  é😀 ?got 2, want 3.*1 failed in")
 	s.press("Escape", "· TestAdd.*❯ +✗ TestTotal")
-	s.press("Right", "FAIL  ./cart:TestTotal.*rerun: assay test cart/cart_test.go:7")
+	s.press("Right", "FAIL  ./cart:TestTotal.*rerun: assay test ./cart:TestTotal")
 	s.press("q a", "✓ TestAdd.*1 failed, 1 passed in")
 	s.press("f", "1 failed in")
 	s.press("Up Space", "all is well")

@@ -112,7 +112,7 @@ func TestSum(t *testing.T) {
 	if failed.OK || failed.isError || failed.Data.Counts.Total != 2 || len(failed.text) > 32<<10 || !strings.Contains(failed.text, `"mcp.shortened"`) {
 		t.Fatal(failed.text)
 	}
-	if f := failed.Data.Tests[0].Failure; f == nil || f.File != "sum/sum_test.go" || f.Line != 12 || !strings.HasPrefix(f.Rerun, "assay -C sum test sum_test.go:10 ") {
+	if f := failed.Data.Tests[0].Failure; f == nil || f.File != "sum/sum_test.go" || f.Line != 12 || !strings.HasPrefix(f.Rerun, "assay -C sum test ./sum:Test") {
 		t.Errorf("the first test has the failure %+v", f)
 	}
 	p.write(map[string]string{"sum/sum.go": fmt.Sprintf(sum, "+", "%d")})

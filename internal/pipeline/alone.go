@@ -77,3 +77,8 @@ func (r *run) tryTogether(w *work) {
 		r.deliver(a)
 	}
 }
+
+// runsApart reports whether tests that `go test` would run in one process get several.
+func (g *group) runsApart() bool {
+	return g.pkg != nil && len(g.tasks) > 0 && max(len(g.tasks), len(g.candidates)) > 1
+}

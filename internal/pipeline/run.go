@@ -91,6 +91,7 @@ func (r *run) carryOut() {
 		}
 	}
 	r.summary.Seed = r.seed
+	r.summary.ProcessPerTest = slices.ContainsFunc(r.groups, (*group).runsApart)
 	r.expect(r.count())
 	r.emit(event.Planned{Total: r.count(), Cached: cached, Seed: r.seed, Sandbox: string(r.level)})
 

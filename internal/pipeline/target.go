@@ -18,10 +18,12 @@ type target struct {
 func everything(dir string) target { return target{Target: golang.Everything(dir)} }
 
 func (s *Session) parseTarget(dir, text string) (target, error) {
-	if place, ok := toolchain.ParsePlace(text, dir, s.Root); ok && !golang.IsSource(place.File) {
+	t, err := golang.ParseTarget(s.Root, dir, text)
+	// In its own folder, a built program can have the name that starts a Go test's id.
+	isID := err == nil && t.Single() && strings.HasPrefix(text, "./")
+	if place, ok := toolchain.ParsePlace(text, dir, s.Root); ok && !golang.IsSource(place.File) && !isID {
 		return target{golang.Target{Text: text}, place}, nil
 	}
-	t, err := golang.ParseTarget(s.Root, dir, text)
 	return target{Target: t}, err
 }
 

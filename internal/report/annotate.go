@@ -54,7 +54,7 @@ func annotationPlace(prefix, file string, line, column int) string {
 
 // escapeData takes clean text, which has no carriage return left to escape.
 func escapeData(s string) string {
-	return strings.ReplaceAll(strings.ReplaceAll(s, "%", "%25"), "\n", "%0A")
+	return strings.ReplaceAll(strings.ReplaceAll(respellBracket(s, `\[`), "%", "%25"), "\n", "%0A")
 }
 
 func escapeProperty(s string) string {

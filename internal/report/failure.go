@@ -125,7 +125,11 @@ func (p *page) failure(tests []*event.Test, seed int64) {
 		p.gap()
 		p.line(p.badge(event.Failed), " ", p.paint(bold, cleanLine(test.ID)), "  ", p.paint(dim, note))
 	}
-	if output := b.fit(unsaid(test.Output, all), maxOutputLines); len(output) > 0 {
+	output := unsaid(test.Output, all)
+	if len(output) > maxOutputLines {
+		output, b.cut = unsaid(withoutPassed(test), all), true
+	}
+	if output = b.fit(output, maxOutputLines); len(output) > 0 {
 		p.line(indent, p.paint(dim, "output:"))
 		p.quoted(output)
 	}

@@ -28,7 +28,7 @@ func WriteJSON[T any](w io.Writer, e Envelope[T]) error {
 	if e.Diagnostics == nil {
 		e.Diagnostics = []event.Diagnostic{}
 	}
-	encoder := json.NewEncoder(w)
+	encoder := json.NewEncoder(defusedJSON{w})
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(e); err != nil {
 		return fmt.Errorf("write the JSON report: %w", err)

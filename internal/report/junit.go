@@ -97,7 +97,7 @@ func WriteJUnit(w io.Writer, s event.Summary) error {
 
 	body, err := xml.MarshalIndent(report, "", "  ")
 	if err == nil {
-		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, body)
+		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, respellBracket(string(body), "&#91;"))
 	}
 	if err != nil {
 		return fmt.Errorf("write the JUnit report: %w", err)

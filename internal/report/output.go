@@ -1,6 +1,7 @@
 package report
 
 import (
+	"iter"
 	"path"
 	"slices"
 	"strings"
@@ -47,6 +48,49 @@ func unsaid(output string, failed []event.Verdict) []string {
 		return nil
 	}
 	return dedent(trimBlank(kept))
+}
+
+// ownedLine is a line of a test's output, with the test or subtest that it follows.
+type ownedLine struct {
+	text  string
+	owner *event.Verdict
+	// framing says that package testing printed it about its owner.
+	framing bool
+}
+
+// ownedLines numbers the lines from 0, and leaves out those that only name an owner.
+func ownedLines(test *event.Test) iter.Seq2[int, ownedLine] {
+	return func(yield func(int, ownedLine) bool) {
+		named := map[string]*event.Verdict{}
+		walk(&test.Verdict, func(v *event.Verdict) { named[v.Name] = v })
+		current, number := &test.Verdict, -1
+		for text := range strings.Lines(test.Output) {
+			number++
+			line := ownedLine{text: text, owner: current}
+			if fields := strings.Fields(text); len(fields) >= 3 && (fields[0] == "===" || fields[0] == "---") && named[fields[2]] != nil {
+				current = named[fields[2]]
+				if line.owner, line.framing = current, true; fields[0] == "---" {
+					current = &test.Verdict // Results come last, nested under the test's own.
+				} else if fields[1] == "NAME" {
+					continue
+				}
+			}
+			if !yield(number, line) {
+				return
+			}
+		}
+	}
+}
+
+// withoutPassed returns a test's output less that of the subtests that did not fail.
+func withoutPassed(test *event.Test) string {
+	var b strings.Builder
+	for _, line := range ownedLines(test) {
+		if status := line.owner.Status; status != event.Passed && status != event.Skipped {
+			b.WriteString(line.text)
+		}
+	}
+	return b.String()
 }
 
 func isFraming(line string) bool {

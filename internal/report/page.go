@@ -66,8 +66,7 @@ func (p *page) labelled(indent string, s style, label string, lines []string) {
 	}
 }
 
-// quoted prints a test's own lines behind a bar, which sets them apart from the
-// report and keeps a CI runner from taking one for a command.
+// quoted prints a test's own lines behind a bar, which sets them apart from the report.
 func (p *page) quoted(lines []string) {
 	bar := p.paint(dim, "│")
 	for _, line := range lines {

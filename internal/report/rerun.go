@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -14,21 +15,14 @@ import (
 // rerun returns the command that runs test again, narrowed to the subtest
 // with the given full name if that is not the test's own.
 func (o Options) rerun(test *event.Test, name string, seed int64) string {
-	target := test.ID
-	// Other tools can have many tests on one line, and no way to run a subtest.
-	if test.Tool != "go" && test.Tool != "" {
-		name = test.Name
-	} else if test.File != "" && test.Line > 0 {
-		target = position(o.pathFrom(cmp.Or(o.RunDir, o.Dir), test.File), test.Line, 0)
-	}
-	if strings.HasPrefix(target, "-") {
-		target = "./" + target
+	if !isGo(test) {
+		name = test.Name // Other tools have no way to run a subtest.
 	}
 	own := slices.IndexFunc(o.RerunFlags, func(f string) bool { return f == "--" || f == "-args" || f == "--args" })
 	if own < 0 {
 		own = len(o.RerunFlags)
 	}
-	words := slices.Concat(o.prefix(), []string{target, "--seed", strconv.FormatInt(seed, 10)}, o.RerunFlags[:own])
+	words := slices.Concat(o.prefix(), []string{o.target(test), "--seed", strconv.FormatInt(seed, 10)}, o.RerunFlags[:own])
 	if name != test.Name {
 		// The last -run wins, so this overrides one among the repeated flags.
 		words = append(words, "-run", runPattern(name))
@@ -36,10 +30,32 @@ func (o Options) rerun(test *event.Test, name string, seed int64) string {
 	return shellLine(append(words, o.RerunFlags[own:]...))
 }
 
+func isGo(test *event.Test) bool { return test.Tool == "go" || test.Tool == "" }
+
+// target names a test for a command in the user's folder. It holds no line
+// number, which would stand for another test after an edit.
+func (o Options) target(test *event.Test) string {
+	file, name := packageOf(test), ":"+test.Name
+	switch {
+	case isGo(test) && test.Name != "init":
+		return test.ID // It starts from the workspace's root, in any folder.
+	case isGo(test):
+		// A package without tests fails as init, and its file is the target.
+		file, name = test.File, ""
+	case strings.HasPrefix(test.Name, ":") || strings.Trim(test.Name, "+-0123456789") == "":
+		name = ":" + name // After one colon, a number is a line.
+	}
+	// A file is looked for from the user's folder first.
+	if file = o.pathFrom(cmp.Or(o.RunDir, o.Dir), file); !isDotted(file) && !filepath.IsAbs(file) {
+		file = "./" + file
+	}
+	return file + name
+}
+
 // showCommand returns the command that prints all of a test's report.
 func (o Options) showCommand(test *event.Test) string {
 	prefix := o.prefix()
-	return shellLine(slices.Concat(prefix[:len(prefix)-1], []string{"show", test.ID}))
+	return shellLine(slices.Concat(prefix[:len(prefix)-1], []string{"show", o.target(test)}))
 }
 
 // runPattern matches exactly the subtest with this full name. Package testing
@@ -68,7 +84,8 @@ func shellWord(word string) string {
 		return word
 	}
 	if isPlain(word) {
-		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		// Empty quotes keep "##[" from being defused, which would change the word.
+		return "'" + respellBracket(strings.ReplaceAll(word, "'", `'\''`), "''[") + "'"
 	}
 	// A control character survives neither a terminal nor a clipboard, and not
 	// every sh has $'...', so printf spells it.

@@ -24,16 +24,12 @@ func pasted(t *testing.T, command string) []string {
 }
 
 func TestRerunSurvivesAShell(t *testing.T) {
-	for _, odd := range []string{"a b", "crème", `it's "so"`, "-dash", "$HOME`x`!*?[a]{b,c}", "~", "#", `\n%s`, "-\t%s'\x1b\xff", "a\nb\n"} {
+	for _, odd := range []string{"a b", "crème", `it's "so"`, "-dash", "$HOME`x`!*?[a]{b,c}", "~", "#", "##[x]", `\n%s`, "-\t%s'\x1b\xff", "a\nb\n"} {
 		o := Options{RerunPrefix: []string{"assay", "-C", odd, "test"}, RerunFlags: []string{"-tags", "", "--", odd}}
 		test := tableTest()
-		test.File = odd + "/a_test.go"
-		target := test.File + ":30"
-		if odd[0] == '-' {
-			target = "./" + target
-		}
-		got := pasted(t, o.rerun(&test, "TestTotal/a.b", -5))
-		want := []string{"-C", odd, "test", target, "--seed", "-5", "-tags", "", "-run", `^TestTotal$/^a\.b$`, "--", odd}
+		test.ID = "./" + odd + ":TestTotal"
+		got := pasted(t, defuse(o.rerun(&test, "TestTotal/a.b", -5)))
+		want := []string{"-C", odd, "test", test.ID, "--seed", "-5", "-tags", "", "-run", `^TestTotal$/^a\.b$`, "--", odd}
 		if !slices.Equal(got, want) {
 			t.Errorf("got  %q\nwant %q", got, want)
 		}
@@ -85,12 +81,28 @@ func TestOddToo(t *testing.T) { TestOdd(t) }
 	}
 }
 
+func TestTargetNamesTheTest(t *testing.T) {
+	o := Options{Root: "/home/ada/shop", Dir: "/home/ada/shop/cart"}
+	for _, c := range []struct{ tool, id, want string }{
+		{"go", "./cart:TestTotal", "./cart:TestTotal"},
+		{"go", "./cart:init", "./a_test.go"},
+		{"pytest", "./cart/test_a.py:TestA::test_b[1:2]", "./test_a.py:TestA::test_b[1:2]"},
+		{"pytest", "./test_a.py:test_b", "../test_a.py:test_b"},
+		{"jest", "./cart/a.test.js:404", "./a.test.js::404"},
+	} {
+		test := sample(c.id, event.Failed)
+		if test.Tool = c.tool; o.target(&test) != c.want {
+			t.Errorf("%s: got %s, want %s", c.id, o.target(&test), c.want)
+		}
+	}
+}
+
 func TestLocalize(t *testing.T) {
-	for _, c := range []struct{ dir, runDir, file, target string }{
-		{"/home/ada/shop", "", "cart/a_test.go", "cart/a_test.go"},
-		{"/home/ada/shop/cart", "", "a_test.go", "a_test.go"},
-		{"/home/ada/blog", "/home/ada/shop", "../shop/cart/a_test.go", "cart/a_test.go"},
-		{"/var/tmp/far/away", "", "/home/ada/shop/cart/a_test.go", "/home/ada/shop/cart/a_test.go"},
+	for _, c := range []struct{ dir, runDir, file string }{
+		{"/home/ada/shop", "", "cart/a_test.go"},
+		{"/home/ada/shop/cart", "", "a_test.go"},
+		{"/home/ada/blog", "/home/ada/shop", "../shop/cart/a_test.go"},
+		{"/var/tmp/far/away", "", "/home/ada/shop/cart/a_test.go"},
 	} {
 		tests := []event.Test{tableTest()}
 		got := Options{Root: atRoot.Root, Dir: c.dir, RunDir: c.runDir}.Localize(tests, 7)[0]
@@ -98,7 +110,7 @@ func TestLocalize(t *testing.T) {
 		if got.File != c.file || got.Failure.File != c.file || sub.File != c.file {
 			t.Errorf("from %s: files are %s, %s and %s, want %s", c.dir, got.File, got.Failure.File, sub.File, c.file)
 		}
-		want := "assay test " + c.target + ":30 --seed 7"
+		want := "assay test ./cart:TestTotal --seed 7"
 		if got.Failure.Rerun != want || sub.Rerun != want+` -run '^TestTotal$/^two_\(2\)$'` {
 			t.Errorf("from %s: reruns are %s and %s", c.dir, got.Failure.Rerun, sub.Rerun)
 		}

@@ -24,7 +24,12 @@ type Stream struct {
 type streamed struct {
 	failed, ran bool
 	seconds     float64
+	// frameType is empty for a version of Go that gives output no type.
+	frameType string
 }
+
+// frameType is the OutputType of the lines that package testing prints.
+const frameType = "frame"
 
 type testEvent struct {
 	Time        time.Time `json:",omitzero"`
@@ -34,12 +39,13 @@ type testEvent struct {
 	Test        string   `json:",omitempty"`
 	Elapsed     *float64 `json:",omitempty"`
 	Output      string   `json:",omitempty"`
+	OutputType  string   `json:",omitempty"`
 	FailedBuild string   `json:",omitempty"`
 }
 
 // NewStream writes to w.
 func NewStream(w io.Writer, o Options) *Stream {
-	return &Stream{encoder: json.NewEncoder(w), options: o, packages: map[string]*streamed{}}
+	return &Stream{encoder: json.NewEncoder(defusedJSON{w}), options: o, packages: map[string]*streamed{}}
 }
 
 func (s *Stream) write(e testEvent) {
@@ -61,37 +67,69 @@ func (s *Stream) Event(e event.Event) {
 		s.write(testEvent{Action: "start", Package: test.Package})
 	}
 	p.failed, p.ran = p.failed || test.Status == event.Failed || test.Status == event.NotRun, p.ran || !test.Cached
+	if test.MarksErrors {
+		p.frameType = frameType
+	}
 	if test.Status != event.NotRun {
 		p.seconds += float64(test.DurationMS) / 1000
 		s.test(test)
 	}
 }
 
-// test gives each line of output to the test or subtest that it follows.
-func (s *Stream) test(test event.Test) {
-	lines := map[string][]string{}
-	walk(&test.Verdict, func(v *event.Verdict) { lines[v.Name] = []string{} })
-	current := test.Name
-	for line := range strings.Lines(test.Output) {
-		if fields := strings.Fields(line); len(fields) >= 3 && (fields[0] == "===" || fields[0] == "---") && lines[fields[2]] != nil {
-			if current = fields[2]; fields[1] == "NAME" {
-				continue
-			}
+// outputEvents gives each line of output to the test or subtest that it follows.
+// Result lines are apart, since they come after the subtests.
+func outputEvents(test *event.Test) (printed, results map[string][]testEvent) {
+	printed, results = map[string][]testEvent{}, map[string][]testEvent{}
+	errors := test.Errors
+	for number, line := range ownedLines(test) {
+		e := testEvent{Action: "output", Package: test.Package, Test: line.owner.Name, Output: line.text}
+		for len(errors) > 0 && errors[0].First+errors[0].Count <= number {
+			errors = errors[1:]
 		}
-		lines[current] = append(lines[current], line)
+		switch {
+		case line.framing:
+			if e.Output = strings.TrimLeft(e.Output, " "); test.MarksErrors {
+				e.OutputType = frameType
+			}
+		case len(errors) == 0 || number < errors[0].First:
+		case number > errors[0].First:
+			e.OutputType = "error-continue"
+		default:
+			if skip := errors[0].Skip; 0 < skip && skip < len(line.text) {
+				e.Output = line.text[:skip]
+				printed[e.Test], e.Output = append(printed[e.Test], e), line.text[skip:]
+			}
+			e.OutputType = "error"
+		}
+		if line.framing && strings.HasPrefix(e.Output, "---") || results[e.Test] != nil {
+			results[e.Test] = append(results[e.Test], e)
+		} else {
+			printed[e.Test] = append(printed[e.Test], e)
+		}
 	}
+	return printed, results
+}
+
+func (s *Stream) test(test event.Test) {
+	printed, results := outputEvents(&test)
 	var tell func(v event.Verdict)
 	tell = func(v event.Verdict) {
 		e := testEvent{Action: "run", Package: test.Package, Test: v.Name}
 		s.write(e)
-		for _, line := range lines[v.Name] {
-			s.write(testEvent{Action: "output", Package: test.Package, Test: v.Name, Output: line})
+		for _, line := range printed[v.Name] {
+			s.write(line)
+		}
+		if v.SkipReason != "" && len(printed[v.Name]) == 0 {
+			s.write(testEvent{Action: "output", Package: test.Package, Test: v.Name, Output: "    " + v.SkipReason + "\n"})
 		}
 		if f := v.Failure; f != nil && f.Code != event.AssertionFailed && !strings.Contains(test.Output, firstLine(f.Message)) {
 			s.write(testEvent{Action: "output", Package: test.Package, Test: v.Name, Output: "    " + f.Message + "\n"})
 		}
 		for _, sub := range v.Subtests {
 			tell(sub)
+		}
+		for _, line := range results[v.Name] {
+			s.write(line)
 		}
 		e.Action = map[event.Status]string{event.Passed: "pass", event.Flaky: "pass", event.Skipped: "skip", event.Failed: "fail", event.NotRun: "fail"}[v.Status]
 		e.Elapsed = new(float64(v.DurationMS) / 1000)
@@ -116,7 +154,11 @@ func (s *Stream) Summary(summary event.Summary) {
 			}
 		}
 		for line := range strings.Lines(last + "\t" + path + "\t" + took + "\n") {
-			s.write(testEvent{Action: "output", Package: path, Output: line})
+			e := testEvent{Action: "output", Package: path, Output: line}
+			if !strings.HasPrefix(line, "ok") {
+				e.OutputType = p.frameType
+			}
+			s.write(e)
 		}
 		s.write(testEvent{Action: action, Package: path, Elapsed: &p.seconds})
 	}

@@ -231,5 +231,8 @@ func particulars(s event.Summary) string {
 	if s.Sandbox != "" && s.Sandbox != "namespaces" {
 		parts = append(parts, "sandbox "+cleanLine(s.Sandbox))
 	}
+	if s.ProcessPerTest {
+		parts = append(parts, `Go tests ran apart (process = "package" joins them)`)
+	}
 	return strings.Join(parts, " · ")
 }

@@ -207,7 +207,7 @@ func (t *Text) flush(frame string) {
 		erase = eraseRegion
 	}
 	// A reader that went away must not fail the run; the exit code still tells.
-	_, _ = io.WriteString(t.w, erase+t.page.String()+frame)
+	_, _ = io.WriteString(t.w, erase+defuse(t.page.String())+frame)
 	t.page.follows = t.page.follows || t.page.Len() > 0
 	t.page.Reset()
 	t.frame = frame

@@ -15,8 +15,8 @@ type Place struct {
 	Test string
 }
 
-// ParsePlace reads a file, file:line, file:name or file::name. The file is looked
-// for from each folder in turn.
+// ParsePlace reads a file, file:line, file:name or file::name. After two colons, a
+// number is a name too. The file is looked for from each folder in turn.
 func ParsePlace(text string, from ...string) (Place, bool) {
 	for end := range len(text) + 1 {
 		if end == 0 || end < len(text) && text[end] != ':' {
@@ -32,7 +32,7 @@ func ParsePlace(text string, from ...string) (Place, bool) {
 			}
 			folder, _ := filepath.EvalSymlinks(filepath.Dir(path)) // It was just looked through.
 			place := Place{File: filepath.Join(folder, filepath.Base(path)), Test: strings.TrimPrefix(strings.TrimPrefix(text[end:], ":"), ":")}
-			if line, err := strconv.Atoi(place.Test); err == nil {
+			if line, err := strconv.Atoi(place.Test); err == nil && !strings.HasPrefix(text[end:], "::") {
 				place.Line, place.Test = line, ""
 			}
 			return place, true

@@ -210,7 +210,7 @@ func TestTheReportScrolls(t *testing.T) {
 	s.hit(tea.KeyRight)
 	s.shows("FAIL  ./cart:TestTotal", "first")
 	s.hit(tea.KeyEnd)
-	s.shows("got 2, want 3", "rerun: assay test cart/cart_test.go:20")
+	s.shows("got 2, want 3", "rerun: assay test ./cart:TestTotal")
 	s.hides("first")
 	s.hit(tea.KeyEscape)
 	s.shows("TestAdd")
