@@ -45,6 +45,8 @@ const (
 	RemoteFailed     Code = "remote.failed"
 	RanLocally       Code = "remote.ran_locally"
 	NotCached        Code = "cache.not_stored"
+	NoFunctionKeys   Code = "cache.no_function_keys"
+	UnknownGo        Code = "toolchain.unknown_go"
 	OutputTruncated  Code = "test.output_truncated"
 	VariableWithheld Code = "test.variable_withheld"
 	KnownFlake       Code = "test.known_flake"

@@ -32,6 +32,7 @@ func (r *run) recallChecks(works ...*work) {
 	answers, _ := r.cache.Lookup(queries) // The plan has reported the store's faults.
 	for i, w := range asked {
 		w.earlier = answers[i]
+		w.earlier.Found = w.earlier.Found && !r.request.NoCache
 	}
 }
 
@@ -39,7 +40,7 @@ func (r *run) recallChecks(works ...*work) {
 func (r *run) forgetCheck(w *work) {
 	r.recallChecks(w)
 	r.recorder.write(func(b *actions.Batch) {
-		if b.Add(w.check, nil, actions.Result{}); w.earlier.Found {
+		if b.Add(w.check, nil, actions.Result{}); w.surroundings != (cas.Digest{}) {
 			b.Add(w.earlier, nil, actions.Result{})
 		}
 	})

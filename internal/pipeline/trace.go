@@ -83,7 +83,9 @@ func (x *execution) trace(after *look) (*actions.Trace, error) {
 		seen = observeCommand(t.group.tools, t.command, t.env, t.level, x.outcome)
 	} else if t.level == sandbox.None {
 		seen.accesses = x.loggedAccesses(after.root, after.plan.scratch.dir)
-		seen.seesSource = x.SeesSource || slices.ContainsFunc(x.Logged, func(path string) bool { return strings.Contains(path+"/", "/.git/") })
+		startsPrograms, seesSource := t.group.pkg.OutsideCode()
+		seen.seesPath = seen.seesPath || startsPrograms
+		seen.seesSource = seesSource || x.SeesSource || slices.ContainsFunc(x.Logged, func(path string) bool { return strings.Contains(path+"/", "/.git/") })
 	}
 	paths, err := seen.digest(t.state, after)
 	if err != nil {

@@ -43,7 +43,7 @@ type work struct {
 
 func (r *run) newWork(g *group) *work {
 	w := &work{group: g}
-	g.check.Found = g.check.Found && r.recallProfile(g, g.check)
+	g.check.Found = g.check.Found && (g.pkg == nil || !r.request.NoCache) && r.recallProfile(g, g.check)
 	for _, t := range g.tasks {
 		if t.held != nil {
 			continue
@@ -64,7 +64,7 @@ func (r *run) newWork(g *group) *work {
 		if !w.binary.Probed {
 			return w.binary, nil
 		}
-		if kept, ok := r.programs().fetch(g.pkg, false, r.dir); ok {
+		if kept, ok := r.kept(w, false); ok {
 			return kept, nil
 		}
 		err = r.builder.Build(r.ctx, []*golang.Package{g.pkg}, false, func(_ *golang.Package, built golang.Binary) { binary = built })
@@ -119,9 +119,12 @@ func (r *run) reuse(w *work) {
 	w.hits, w.parallel = nil, nil
 }
 
+// wantsFunctionKeys reports whether a task's rules and sandbox level allow keys by function.
+func (t *task) wantsFunctionKeys() bool { return t.level != sandbox.None && !t.rules.PackageKeys }
+
 // wantsProbes reports whether a task's key can be narrower than its packages.
 func (t *task) wantsProbes() bool {
-	return t.level != sandbox.None && !t.rules.PackageKeys && t.group.pkg.CanProbe() && !slices.ContainsFunc(t.names(), t.group.pkg.NeedsPlainBuild)
+	return t.wantsFunctionKeys() && t.group.pkg.CanProbe() && !slices.ContainsFunc(t.names(), t.group.pkg.NeedsPlainBuild)
 }
 
 // buildAndRun starts each package's tests as soon as its binary is there.
@@ -217,12 +220,17 @@ func (r *run) built(w *work, binary golang.Binary) []executor.Job {
 	r.setBuilding(false, w.group)
 	if w.binary, w.broken = binary, len(binary.Errors) > 0; w.broken {
 		r.diagnose(binary.Errors...)
-		if w.check.Found {
+		if w.check.Found || r.request.NoCache {
 			r.forgetCheck(w)
 		}
 		return nil
 	}
 	r.cover(binary.Profile)
+	if w.pkg != nil && slices.ContainsFunc(w.misses, (*task).wantsFunctionKeys) {
+		if notice, lost := w.pkg.NoProbes(binary); lost {
+			r.notice(notice, w.ID)
+		}
+	}
 	if binary.Settled && !w.check.Found && !r.request.Early {
 		r.recordCheck(w, binary.Profile)
 	}

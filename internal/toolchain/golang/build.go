@@ -2,6 +2,7 @@ package golang
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path"
@@ -28,6 +29,9 @@ type Binary struct {
 	Settled bool
 	// Profile is the coverage profile of a package that has no test files.
 	Profile []byte
+
+	// probeFailure says why the build with probes failed, if this one took its place.
+	probeFailure string
 }
 
 // Builder compiles and vets packages of one plan. It is safe for concurrent use.
@@ -44,25 +48,80 @@ type Builder struct {
 // hands it over as soon as it is there. A binary that exists has passed vet. An
 // error says that the go command could not be run, or that ctx ended.
 func (b Builder) Build(ctx context.Context, packages []*Package, probed bool, done func(*Package, Binary)) error {
-	for _, batch := range batches(packages, (*Package).BinaryName) {
-		left := batch
-		if probed && batch[0].CanProbe() {
-			var err error
-			if left, _, err = b.link(ctx, batch, true, done); err != nil {
-				return err
-			}
+	for _, batch := range batches(packages, probed, (*Package).BinaryName) {
+		build := b.build
+		if !b.SkipVet && !batch[0].env.release().vetSeesOverlay() {
+			build = b.buildThenVet
 		}
-		if len(left) == 0 {
-			continue
-		}
-		// Errors are reported for the source as the user wrote it.
-		left, problems, err := b.link(ctx, left, false, done)
-		if err != nil {
+		if err := build(ctx, batch, probed && batch[0].CanProbe(), done); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func (b Builder) build(ctx context.Context, batch []*Package, probed bool, done func(*Package, Binary)) error {
+	left, problems, err := b.link(ctx, batch, probed, done)
+	if err != nil || len(left) == 0 {
+		return err
+	}
+	if !probed {
 		for _, p := range left {
 			done(p, Binary{Errors: problems})
 		}
+		return nil
+	}
+	// Errors are reported for the source as the user wrote it.
+	return b.build(ctx, left, false, func(p *Package, binary Binary) {
+		binary.probeFailure = "the build with assay's probes failed: " + p.cause(problems)
+		done(p, binary)
+	})
+}
+
+// cause words the first of a batch's problems that lies in what the package links.
+func (p *Package) cause(problems []event.Diagnostic) string {
+	d := problems[max(0, slices.IndexFunc(problems, func(d event.Diagnostic) bool {
+		return slices.ContainsFunc(p.root.Linked, func(i int) bool {
+			return path.Dir(d.File) == p.module.toolchain.name(p.module.listing.Units[i].Dir)
+		})
+	}))]
+	message, _, _ := strings.Cut(d.Message, "\n")
+	if d.File == "" {
+		return message
+	}
+	return fmt.Sprintf("%s:%d: %s", d.File, d.Line, message)
+}
+
+// buildThenVet is build for a go command whose vet cannot be given the overlay.
+func (b Builder) buildThenVet(ctx context.Context, batch []*Package, probed bool, done func(*Package, Binary)) error {
+	var built []*Package
+	start, binaries := b.settle(batch), map[*Package]Binary{}
+	b.SkipVet = true
+	err := b.build(ctx, batch, probed, func(p *Package, binary Binary) {
+		if binary.Path == "" {
+			done(p, binary)
+		} else {
+			built, binaries[p] = append(built, p), binary
+		}
+	})
+	if err != nil || len(built) == 0 {
+		return err
+	}
+	dir, flags, err := b.prepare(built, false)
+	if err != nil {
+		return err
+	}
+	good, findings, err := b.vet(ctx, dir, flags, built)
+	if err != nil {
+		return err
+	}
+	settled := batch[0].module.verifier(start)
+	for _, p := range built {
+		binary := binaries[p]
+		if binary.Settled = settled(p); !slices.Contains(good, p) {
+			binary = Binary{Errors: findings}
+		}
+		done(p, binary)
 	}
 	return nil
 }
@@ -77,17 +136,19 @@ func (p *Package) BinaryName() string {
 }
 
 // batches groups packages so that each group has one module and no name twice.
-func batches(packages []*Package, name func(*Package) string) [][]*Package {
+// If probes are wanted, all of a group can have them or none.
+func batches(packages []*Package, probed bool, name func(*Package) string) [][]*Package {
 	type place struct {
 		module *goModule
 		name   string
 		round  int
+		probed bool
 	}
 	var groups [][]*Package
 	rounds, index := map[place]int{}, map[place]int{}
 	for _, p := range packages {
 		named := place{module: p.module, name: name(p)}
-		key := place{module: p.module, round: rounds[named]}
+		key := place{module: p.module, round: rounds[named], probed: probed && p.CanProbe()}
 		rounds[named]++
 		if _, ok := index[key]; !ok {
 			index[key], groups = len(groups), append(groups, nil)
@@ -179,10 +240,20 @@ func (b Builder) prepare(batch []*Package, probed bool) (dir string, flags []str
 	own := m.listing.Units[batch[0].root.Base].Module + "/...="
 	flags = append(flags, "-gcflags="+own+"-dwarf=false", "-ldflags=-s -w")
 	for _, value := range m.options.gcflags {
+		// The go command's cache knows the flags, but not the files that they name.
+		if files := m.toolchain.digestFiles(namedFiles(m.env.dir, toolWords(m.env.dir, []string{value}))); files != "" {
+			value += " -env=ASSAY_FLAG_FILES=" + files
+		}
 		if isBare(value) {
 			value = own + value
 		}
 		flags = append(flags, "-gcflags="+value)
+	}
+	for _, value := range m.options.asmflags {
+		if isBare(value) {
+			value = own + value
+		}
+		flags = append(flags, "-asmflags="+value)
 	}
 	for _, value := range m.options.ldflags {
 		if isBare(value) {
@@ -193,7 +264,7 @@ func (b Builder) prepare(batch []*Package, probed bool) (dir string, flags []str
 	return dir, flags, err
 }
 
-// isBare reports whether the value of -gcflags or -ldflags names no packages.
+// isBare reports whether the value of -gcflags or its kin names no packages.
 func isBare(value string) bool {
 	value = strings.TrimSpace(value)
 	return value == "" || value[0] == '-'

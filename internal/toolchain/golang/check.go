@@ -2,7 +2,7 @@ package golang
 
 import (
 	"context"
-	"go/version"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,17 +11,17 @@ import (
 )
 
 // Check compiles and vets packages whose tests need not run. It links only
-// where that can break, or where it does not know the checks of `go test`.
+// where that can break: with C code, flags for the linker or an unknown Go.
 func (b Builder) Check(ctx context.Context, packages []*Package, probed bool, done func(*Package, Binary)) error {
 	var linked, rest []*Package
 	for _, p := range packages {
-		if _, known := p.module.vetArgs(); len(p.root.TestFiles) > 0 && (!known || p.root.Cgo != nil) {
+		if len(p.root.TestFiles) > 0 && (p.root.Cgo != nil || len(p.Options.ldflags) > 0 || !p.env.release().known()) {
 			linked = append(linked, p)
 		} else {
 			rest = append(rest, p)
 		}
 	}
-	for _, batch := range batches(rest, func(p *Package) string { return p.Path }) {
+	for _, batch := range batches(rest, probed, func(p *Package) string { return p.Path }) {
 		if err := b.check(ctx, batch, probed && batch[0].CanProbe(), done); err != nil {
 			return err
 		}
@@ -29,24 +29,24 @@ func (b Builder) Check(ctx context.Context, packages []*Package, probed bool, do
 	return b.Build(ctx, linked, probed, done)
 }
 
-// vetArgs returns the flags of `go vet` that give the checks of `go test`, and
-// whether those are known for this version of Go. nil means no checks.
-func (m *goModule) vetArgs() (args []string, known bool) {
-	switch list := m.options.values["vet"]; list {
-	case "off":
-		return nil, true
-	case "all":
-		return []string{}, true
-	case "":
-	default:
+// vetArgs returns the go command that makes the checks of `go test`, or nil for no checks.
+func (m *goModule) vetArgs() []string {
+	args := []string{"vet"}
+	switch list, release := m.options.values["vet"], m.env.release(); {
+	case list == "off":
+		return nil
+	case list == "all":
+	case list != "":
 		for name := range strings.SplitSeq(list, ",") {
 			args = append(args, "-"+name)
 		}
-		return args, true
+	case release.known():
+		args = append(args, strings.Fields(defaultVet[release])...)
+	default:
+		// This vets a package without tests too, and runs nothing.
+		return []string{"test", "-c", "-o", os.DevNull}
 	}
-	args = strings.Fields("-atomic -bool -buildtags -directive -errorsas -ifaceassert -nilfunc -printf -stringintconv")
-	release := version.Lang(strings.Fields(m.env.Settings["GOVERSION"] + " -")[0])
-	return append(args, "-slog", "-tests"), version.Compare(release, "go1.24") >= 0 && version.Compare(release, "go1.26") <= 0
+	return args
 }
 
 // check uses probes, if a build would, so that the two share compiled packages.
@@ -108,13 +108,16 @@ func (b Builder) compile(ctx context.Context, dir string, flags []string, batch 
 func (b Builder) vet(ctx context.Context, dir string, flags []string, batch []*Package) (good []*Package, problems []event.Diagnostic, err error) {
 	for good = slices.Clone(batch); len(good) > 0; {
 		m := good[0].module
-		checks, known := m.vetArgs()
-		if checks == nil {
+		args := m.vetArgs()
+		if args == nil {
 			break
-		} else if !known {
-			checks = checks[:len(checks)-2] // those that every release has
 		}
-		_, text, err := capture(b.command(ctx, m, dir, slices.Concat([]string{"vet"}, flags, checks), good))
+		for _, flag := range flags {
+			if m.env.release().vetSeesOverlay() || !strings.HasPrefix(flag, "-overlay=") {
+				args = append(args, flag)
+			}
+		}
+		_, text, err := capture(b.command(ctx, m, dir, args, good))
 		if err == nil {
 			break
 		}

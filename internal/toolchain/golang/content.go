@@ -60,8 +60,16 @@ func (m *goModule) readContent(u *unit) *content {
 		c.embeds[name], _ = m.toolchain.memo.File(path)
 		add(path, c.embeds[name])
 	}
+	if u.Name == "main" && m.options.findsProfiles() {
+		path := filepath.Join(u.Dir, profileName)
+		digest, _ := m.toolchain.memo.File(path)
+		add(path, digest)
+	}
 	if len(u.OtherFiles)+len(u.CgoFiles) > 0 {
-		c.foreign = readForeign(u, m.env.Settings, m.pkgConfig(u.Dir, u.PkgConfig))
+		// The assembler runs in the package's folder.
+		words := toolWords(u.Dir, m.options.asmflags)
+		c.foreign = readForeign(u, m.env.Settings, slices.Concat(m.pkgConfig(u.Dir, u.PkgConfig), words))
+		c.needs = append(c.needs, namedFiles(u.Dir, words)...)
 		for _, path := range c.needs {
 			digest, _ := m.toolchain.memo.File(path)
 			add(path, digest)
@@ -109,6 +117,19 @@ func (m *goModule) files(i int) ([]*source.File, error) {
 		}
 	}
 	return files, nil
+}
+
+// syntaxError returns that of the first linked file of the user's that cannot be parsed.
+func (p *Package) syntaxError() error {
+	p.module.parseAll(p.root.Linked)
+	for _, i := range p.root.Linked {
+		if u := &p.module.listing.Units[i]; u.Origin == local {
+			if _, err := p.module.files(i); source.IsSyntaxError(err) {
+				return fmt.Errorf("%s/%w", dotted(p.module.toolchain.root, u.Dir), err)
+			}
+		}
+	}
+	return nil
 }
 
 // parseAll reads the local ones among some units on every core.

@@ -37,7 +37,7 @@ var FlagSpecs = []FlagSpec{
 	{"modfile", "file", "read this file instead of go.mod", lists},
 	{"trimpath", "", "remove file system paths from the binaries", builds},
 	{"buildvcs", "", "stamp binaries with version control information", builds},
-	{"asmflags", "flags", "arguments for the assembler", builds},
+	{"asmflags", "flags", "arguments for the assembler", own},
 	{"pgo", "file", "profile for profile-guided optimisation", builds},
 	{"gcflags", "flags", "arguments for the compiler", own},
 	{"ldflags", "flags", "arguments for the linker", own},
@@ -76,6 +76,7 @@ type Options struct {
 
 	values            map[string]string
 	gcflags, ldflags  []string
+	asmflags          []string
 	run, skip         filter
 	race, shuffle     bool
 	listArgs, runArgs []string
@@ -84,7 +85,8 @@ type Options struct {
 
 // ParseFlags checks flags and gives them their meaning. Later ones win.
 func ParseFlags(flags []Flag) (*Options, error) {
-	o := &Options{values: map[string]string{}}
+	// With a profile, `go list` names a copy of each package that a command links.
+	o := &Options{values: map[string]string{}, listArgs: []string{"-pgo=off"}}
 	for _, flag := range flags {
 		if err := o.set(flag); err != nil {
 			return nil, event.Errorf(event.UsageInvalid, "invalid value %q for -%s: %v", flag.Value, flag.Name, err)
@@ -144,6 +146,8 @@ func (o *Options) set(flag Flag) (err error) {
 		o.skip, err = parseFilter(flag.Value)
 	case "gcflags":
 		o.gcflags = append(o.gcflags, flag.Value)
+	case "asmflags":
+		o.asmflags = append(o.asmflags, flag.Value)
 	case "ldflags":
 		o.ldflags = append(o.ldflags, flag.Value)
 	case "coverprofile":

@@ -1,6 +1,7 @@
 package golang
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"os"
@@ -41,6 +42,8 @@ type goModule struct {
 	// patterns could match.
 	config     cas.Digest
 	embeddable map[string][]string
+	// flagFiles are those that the flags may give to the compiler and the linker.
+	flagFiles []string
 
 	contents []func() *content
 	outwards []func() cas.Digest
@@ -66,11 +69,15 @@ func (t *Toolchain) openModule(ctx context.Context, dir string, request Request,
 		return nil, nil, err
 	}
 	m := &goModule{toolchain: t, tools: tools, env: env, request: request}
-	if m.options, err = ParseFlags(append(flags, request.Flags...)); err != nil {
+	if m.options, err = ParseFlags(respell(append(flags, request.Flags...), cmp.Or(request.Dir, dir), dir)); err != nil {
 		return nil, nil, err
 	}
+	m.flagFiles = m.readFlagFiles()
 	name := strings.Join(slices.Concat([]string{"go list", dir}, m.options.listArgs, patterns), " ")
-	known := t.record(name)
+	known := &record{}
+	if !request.Fresh {
+		known = t.record(name)
+	}
 	m.survey = newSurvey(t.memo, known.Outlines)
 	m.survey.walk(dir, env.Ignored)
 	return m, func() error { return m.load(ctx, name, known, patterns) }, nil
@@ -137,7 +144,7 @@ func (m *goModule) configFiles() []string {
 		}
 		files = append(files, other, strings.TrimSuffix(other, ".mod")+".sum")
 	}
-	return slices.Concat(files, m.listing.Watch.Files, m.listing.Watch.Borders)
+	return slices.Concat(files, m.flagFiles, m.listing.Watch.Files, m.listing.Watch.Borders)
 }
 
 func (m *goModule) readConfig() cas.Digest {

@@ -21,7 +21,7 @@ func (m *goModule) readWorld() *source.World {
 	for i, u := range m.listing.Units {
 		if u.Origin == local {
 			world.Local[u.Path] = true
-		} else if !source.IsReporter(u.Path) {
+		} else {
 			outside = append(outside, i)
 		}
 	}
@@ -36,6 +36,9 @@ func (m *goModule) readWorld() *source.World {
 		world.Traits[u.Path] = traits
 		for _, imported := range u.Imports {
 			traits |= spread(imported)
+		}
+		if source.IsReporter(u.Path) {
+			traits &= source.Linked
 		}
 		world.Traits[u.Path] = traits
 		return traits
@@ -88,9 +91,25 @@ func scanTraits(u *unit, names map[string]string) source.Traits {
 		}
 		file, err := source.Parse(name, src)
 		if err != nil {
-			return source.Outward
+			return source.Outward | source.Linked
 		}
 		traits |= file.OutwardTraits(names)
 	}
+	if u.Path == "golang.org/x/sys/unix" {
+		return traits &^ source.Linked // Its Exec counts where it is named.
+	}
 	return traits
+}
+
+// OutsideCode reports whether code in the test binary that is not the user's Go can
+// start a program, or read Go files. It may do so at start-up, with no mention of it.
+func (p *Package) OutsideCode() (startsPrograms, seesSource bool) {
+	m := p.module
+	var traits source.Traits
+	for _, i := range p.root.Linked {
+		for _, imported := range m.listing.Units[i].Imports {
+			traits |= m.world().Traits[m.listing.Units[imported].Path]
+		}
+	}
+	return traits&source.StartsPrograms != 0 || p.root.Cgo != nil, traits&source.SeesSource != 0
 }

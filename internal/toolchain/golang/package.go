@@ -1,6 +1,7 @@
 package golang
 
 import (
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -35,6 +36,8 @@ type Package struct {
 	inputs   func() []actions.Input
 	program  func() *source.Program
 	slots    func() []slot
+	// obstacle says what in its source rules out probes, or is "".
+	obstacle func() string
 	// everything is the reach of a run without probes.
 	everything func() source.Reach
 }
@@ -56,7 +59,7 @@ func (m *goModule) newPackage(r *root) *Package {
 		Errors: r.Errors, Options: m.options, Tools: m.tools, module: m, root: r,
 	}
 	p.snapshot, p.program, p.slots = sync.OnceValue(p.readSnapshot), sync.OnceValue(p.readProgram), sync.OnceValue(p.readSlots)
-	p.inputs = sync.OnceValue(p.readInputs)
+	p.inputs, p.obstacle = sync.OnceValue(p.readInputs), sync.OnceValue(p.readObstacle)
 	p.everything = sync.OnceValue(func() source.Reach { return p.program().Everything() })
 	return p
 }
@@ -145,6 +148,9 @@ func (p *Package) readInputs() []actions.Input {
 			inputs = append(inputs, actions.Input{Name: "vendored package " + u.Path, Digest: m.contents[i]().digest})
 		}
 	}
+	if profile := m.contents[p.root.Base]().files[filepath.Join(p.Dir, profileName)]; profile != (cas.Digest{}) {
+		inputs = append(inputs, actions.Input{Name: "the profile " + profileName, Digest: profile})
+	}
 	if p.root.Cgo != nil {
 		var parts []string
 		for _, name := range cgoSettings {
@@ -178,7 +184,9 @@ func (m *goModule) readInputs() []actions.Input {
 		add("the flag "+name, arg)
 	}
 	add("the flag -gcflags", o.gcflags...)
+	add("the flag -asmflags", o.asmflags...)
 	add("the flag -ldflags", o.ldflags...)
+	add("a file that a flag names", m.toolchain.digestFiles(m.flagFiles))
 	if o.Cover {
 		add("the flag -cover", m.coverArgs()...)
 	}
@@ -187,7 +195,16 @@ func (m *goModule) readInputs() []actions.Input {
 
 // CheckInputs is Inputs for the action that compiles and vets the package.
 func (p *Package) CheckInputs() []actions.Input {
-	return append(p.Inputs(), actions.Input{Name: "the flag -vet", Digest: cas.Join(p.Options.values["vet"])})
+	// Vet reads the directives of the files that build constraints leave out.
+	files, built := p.module.survey.folders[p.Dir].files, p.module.contents[p.root.Base]().files
+	var leftOut []string
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if _, ok := built[filepath.Join(p.Dir, name)]; !ok && !slices.Contains(p.root.TestFiles, name) {
+			leftOut = append(leftOut, name, files[name].String())
+		}
+	}
+	return append(p.Inputs(), actions.Input{Name: "the flag -vet", Digest: cas.Join(p.Options.values["vet"])},
+		actions.Input{Name: "a file that is left out of the build", Digest: cas.Join(leftOut...)})
 }
 
 // RunInputs returns the flags that reach a process running these tests.

@@ -1,6 +1,7 @@
 package golang
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"hash/fnv"
@@ -9,6 +10,7 @@ import (
 	"strconv"
 
 	"github.com/assay-build/assay/cas"
+	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain/golang/source"
 )
 
@@ -239,11 +241,37 @@ func (m *goModule) overlayUnit(o *overlay, i int, probed bool) error {
 }
 
 // CanProbe reports whether the package's binary can say which functions ran.
-// The go command's own coverage counters ignore an overlay, and a pattern that
-// embeds Go files would take in the generated one.
+// The go command's own coverage counters ignore an overlay.
 func (p *Package) CanProbe() bool {
 	settings := p.module.env.Settings
-	return !p.Options.Cover && !p.module.embedded[p.Dir] && settings["GOOS"] == "linux" && settings["GOARCH"] == settings["GOHOSTARCH"]
+	return !p.Options.Cover && settings["GOOS"] == "linux" && settings["GOARCH"] == settings["GOHOSTARCH"] &&
+		p.env.release().known() && p.obstacle() == ""
+}
+
+// readObstacle says what in the source rules out probes, or is "".
+func (p *Package) readObstacle() string {
+	if p.module.embedded[p.Dir] {
+		return "a //go:embed takes in the package's Go files, and would take in the generated one"
+	}
+	if err := p.syntaxError(); err != nil {
+		return fmt.Sprintf("assay cannot parse %v", err)
+	}
+	for _, name := range p.module.linkerVariables() {
+		// The compiler works out a simple call, and -X then replaces the result. With a
+		// probe the call is left to run time, and replaces what -X set.
+		if p.program().InitialisedByCall(name) {
+			return "-X sets " + name + ", whose initialiser calls a function"
+		}
+	}
+	return ""
+}
+
+// NoProbes has a notice if something in the source kept probes out of a binary.
+func (p *Package) NoProbes(binary Binary) (notice event.Diagnostic, ok bool) {
+	why := cmp.Or(binary.probeFailure, p.obstacle())
+	notice = event.Warnf(event.NoFunctionKeys, "any edit to a linked package reruns every test, because %s", why).
+		WithHelp(`a rule with keys = "package" accepts that`)
+	return notice, why != "" && binary.Settled && !p.Options.Cover
 }
 
 // NeedsPlainBuild reports whether a test is seen to measure allocations, which

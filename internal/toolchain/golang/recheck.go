@@ -15,7 +15,7 @@ import (
 func (p *Package) Surroundings() cas.Digest {
 	m := p.module
 	vet := m.options.values["vet"]
-	if _, known := m.vetArgs(); !known || vet != "" && vet != "off" || m.options.Cover || p.root.Cgo != nil {
+	if !m.env.release().known() || vet != "" && vet != "off" || m.options.Cover || p.root.Cgo != nil {
 		return cas.Digest{}
 	}
 	m.parseAll(p.root.Linked)
@@ -66,7 +66,7 @@ func (p *Package) Compiled() []byte {
 // Recheck is Check for packages that passed in the same Surroundings. before gives
 // what Compiled said then. Only the imports that were edited since are compiled.
 func (b Builder) Recheck(ctx context.Context, packages []*Package, before func(*Package) []byte, probed bool, done func(*Package, Binary)) error {
-	for _, batch := range batches(packages, func(p *Package) string { return p.Path }) {
+	for _, batch := range batches(packages, probed, func(p *Package) string { return p.Path }) {
 		m, edited := batch[0].module, []string(nil)
 		for _, p := range batch {
 			then, now := before(p), p.Compiled()

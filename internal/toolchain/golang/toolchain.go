@@ -18,7 +18,7 @@ import (
 
 // keyVersion is in every key. Raise it whenever a digest, a note or the way a
 // test is run changes its meaning.
-const keyVersion = "go/5"
+const keyVersion = "go/6"
 
 // Toolchain plans the tests of one workspace. It keeps what it has read, so a
 // later plan costs only a look at the files.
@@ -42,6 +42,8 @@ type Request struct {
 	Dir     string
 	Targets []Target
 	Flags   []Flag
+	// Fresh asks the go command for its listing again, even if the kept one holds.
+	Fresh bool
 	// NoModule, if not nil, gets the error of a target that is in no module, and planning goes on.
 	NoModule *error
 }

@@ -2,6 +2,7 @@ package golang
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"go/ast"
 	"go/importer"
@@ -106,10 +107,13 @@ func (e *exports) check(m *goModule, i int) bool {
 	for j := range indexes {
 		indexes[j] = j
 	}
+	failures := make([]error, len(files))
 	inParallel(indexes, func(j int) {
-		// The summary's parse succeeded, so this one does.
-		trees[j], _ = parser.ParseFile(fset, filepath.Join(u.Dir, u.GoFiles[j]), files[j].Src, parser.SkipObjectResolution)
+		trees[j], failures[j] = parser.ParseFile(fset, filepath.Join(u.Dir, u.GoFiles[j]), files[j].Src, parser.SkipObjectResolution)
 	})
+	if errors.Join(failures...) != nil {
+		return false // The summary's reader accepts newer syntax.
+	}
 	config := types.Config{Importer: e.importer(u), Sizes: types.SizesFor("gc", m.env.Settings["GOARCH"])}
 	if u.GoVersion != "" {
 		config.GoVersion = "go" + u.GoVersion
@@ -142,12 +146,13 @@ func (e *exports) importer(u *unit) types.Importer {
 }
 
 // Warm compiles packages that are known to be sound, so that TypeChecks can
-// answer after later edits. If it fails, TypeChecks just cannot tell.
+// answer after later edits. If it fails, or the toolchain is newer than the one
+// that built this program, TypeChecks just cannot tell.
 func (b Builder) Warm(ctx context.Context, packages []*Package, probed bool) {
-	for _, batch := range batches(packages, func(p *Package) string { return p.Path }) {
+	for _, batch := range batches(packages, probed, func(p *Package) string { return p.Path }) {
 		m := batch[0].module
 		m.world()
-		if !slices.ContainsFunc(batch, func(p *Package) bool { return m.current(p) == nil }) {
+		if !m.env.release().typeChecksHere() || !slices.ContainsFunc(batch, func(p *Package) bool { return m.current(p) == nil }) {
 			continue
 		}
 		dir, flags, err := b.prepare(batch, probed && batch[0].CanProbe())

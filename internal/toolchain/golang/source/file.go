@@ -3,7 +3,6 @@ package source
 import (
 	"fmt"
 	"go/ast"
-	"go/parser"
 	"go/token"
 	"net/url"
 	"path"
@@ -79,8 +78,7 @@ type decl struct {
 
 // Parse summarises a file. name is its base name.
 func Parse(name string, src []byte) (*File, error) {
-	fset := token.NewFileSet()
-	tree, err := parser.ParseFile(fset, name, src, parser.ParseComments|parser.SkipObjectResolution)
+	fset, tree, err := parse(name, src)
 	if err != nil {
 		return nil, err
 	}

@@ -37,25 +37,28 @@ type Test struct {
 
 // ReadOutline reads as much of a file with syntax errors as it can.
 func ReadOutline(name string, src []byte) Outline {
-	mode := parser.ParseComments | parser.SkipObjectResolution
-	isTest := strings.HasSuffix(name, "_test.go")
-	if !isTest {
-		mode |= parser.ImportsOnly
+	if !strings.HasSuffix(name, "_test.go") {
+		fset := token.NewFileSet()
+		file, _ := parser.ParseFile(fset, name, src, parseMode|parser.ImportsOnly)
+		return Outline{Header: header(fset, file, src)}
 	}
-	fset := token.NewFileSet()
-	file, _ := parser.ParseFile(fset, name, src, mode)
-	if file == nil || !file.Package.IsValid() {
-		return Outline{Header: cas.Sum(src)}
+	fset, file, err := parse(name, src)
+	outline := Outline{Header: header(fset, file, src)}
+	if err != nil {
+		// The parser can lose its way after an error, in a file that the compiler accepts.
+		if otherSet, other, err := parse(name, testsAlone(src)); err == nil {
+			fset, file = otherSet, other
+		}
 	}
-	outline := Outline{Header: header(fset.File(file.Package), file, src)}
-	if isTest {
-		outline.Tests, outline.Main = tests(fset, file)
-	}
+	outline.Tests, outline.Main = tests(fset, file)
 	return outline
 }
 
-func header(positions *token.File, file *ast.File, src []byte) cas.Digest {
-	parts := []string{file.Name.Name}
+func header(fset *token.FileSet, file *ast.File, src []byte) cas.Digest {
+	if !file.Package.IsValid() {
+		return cas.Sum(src)
+	}
+	positions, parts := fset.File(file.Package), []string{file.Name.Name}
 	for _, spec := range file.Imports {
 		parts = append(parts, spec.Path.Value)
 		if path, _ := strconv.Unquote(spec.Path.Value); path == "C" {
@@ -65,13 +68,15 @@ func header(positions *token.File, file *ast.File, src []byte) cas.Digest {
 	}
 	// Whether a constraint counts depends on the comments and blank lines around it.
 	top := src[:positions.Offset(file.Package)]
-	if bytes.Contains(top, []byte("go:build")) || bytes.Contains(top, []byte("+build")) || bytes.Contains(top, []byte("go:debug")) {
+	if bytes.Contains(top, []byte("go:")) || bytes.Contains(top, []byte("+build")) {
 		parts = append(parts, string(top))
 	}
-	for rest, found := src, true; found; {
-		if _, rest, found = bytes.Cut(rest, []byte("//go:embed")); found {
-			line, _, _ := bytes.Cut(rest, []byte("\n"))
-			parts = append(parts, string(line))
+	if bytes.Contains(src, []byte("//go:embed")) {
+		// It counts only as a comment of its own. Some releases also want it first on its line.
+		for _, d := range scan(src).directives {
+			if strings.HasPrefix(d.text, "//go:embed") {
+				parts = append(parts, string(src[bytes.LastIndexByte(src[:d.offset], '\n')+1:d.offset]), d.text)
+			}
 		}
 	}
 	return cas.Join(parts...)

@@ -227,7 +227,12 @@ func (p *Package) node(kind kind, name string) graph.Node {
 		return known.(graph.Node)
 	}
 	s := p.load()
-	if s.err != nil {
+	if IsSyntaxError(s.err) {
+		// The compiler may know syntax that Parse does not. Such code can do anything.
+		n := &node{parts: []string{string(p.Bytes[:])}}
+		n.note(SeesTimes | SeesPath | SeesSource)
+		return n.done()
+	} else if s.err != nil {
 		return graph.Node{Digest: unreadable}
 	}
 	n := &node{scope: s}

@@ -116,6 +116,9 @@ func (p *Program) Reach(run Run) Reach {
 	if run.StartedItself || p.mainReflects() {
 		extra = append(extra, testsKind.of("", ""))
 	}
+	if both := PanicsWithLine | Recovers; reach.Traits&both == both {
+		reach.Traits |= SeesLines
+	}
 	if reach.Traits&SeesLines != 0 {
 		extra = append(extra, positions(reach)...)
 	}
@@ -129,7 +132,15 @@ func (p *Program) Reach(run Run) Reach {
 }
 
 // Everything returns the reach of a run without probes: every package's bytes.
-func (p *Program) Everything() Reach { return p.widen(Reach{}) }
+// Its words are those of the code that runs before the tests, because package
+// testing logs no variable until then.
+func (p *Program) Everything() Reach {
+	early := []string{mainKind.of("", "")}
+	for _, importPath := range p.tested() {
+		early = append(early, bodyKind.of(importPath, "TestMain"))
+	}
+	return p.widen(p.walk(early))
+}
 
 // widen replaces a reach's nodes with every package's bytes. Any function may
 // have run, so each one's traits count.
@@ -192,6 +203,15 @@ func positions(reach Reach) []string {
 		}
 	}
 	return nodes
+}
+
+// InitialisedByCall reports whether some package has a variable of that name whose
+// initialiser calls a function.
+func (p *Program) InitialisedByCall(name string) bool {
+	return slices.ContainsFunc(p.binary.Packages, func(pkg *Package) bool {
+		d := pkg.load().decls[name]
+		return d != nil && d.value != nil && d.value.calls
+	})
 }
 
 // Foresee gives the traits of a test and of the functions in test files that

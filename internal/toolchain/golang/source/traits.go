@@ -2,6 +2,7 @@ package source
 
 import (
 	"go/token"
+	"path"
 	"slices"
 	"strings"
 )
@@ -32,11 +33,20 @@ const (
 	SeesSource
 	// Reorders: probes can change the order in which packages start.
 	Reorders
+	// StartsPrograms: it can start another program.
+	StartsPrograms
+	// PanicsWithLine: it calls library code whose panic names the caller's line.
+	PanicsWithLine
+	// Recovers: it can read the value of a panic.
+	Recovers
 
 	// SeesAllocations are the traits of code whose result inlining can change.
 	SeesAllocations = CountsAllocations | ReadsMemory
 	// Outward are the traits that an outside package passes to those who name it.
 	Outward = SeesLines | SeesFunctions | SeesTimes | CountsAllocations | SetsLogFlags
+	// Linked are the traits that an outside package passes to every binary that links
+	// it. They matter only where nothing observes the binary's reads.
+	Linked = SeesSource | StartsPrograms
 )
 
 // standardTraits is keyed by import path, or by import path and name.
@@ -55,8 +65,11 @@ var standardTraits = func() map[string]Traits {
 		CountsAllocations: `testing.AllocsPerRun testing.Benchmark`,
 		ReadsMemory:       `runtime.ReadMemStats runtime/metrics.Read`,
 		SeesSource:        `go/parser go/build go/importer`,
-		SeesPath:          `os/exec os.Environ`,
-		Reflects:          `reflect unsafe`,
+		SeesPath:          `os.Environ`,
+		SeesPath | StartsPrograms: `os/exec os.StartProcess syscall.Exec syscall.ForkExec syscall.StartProcess
+			net/http/cgi go/build go/importer golang.org/x/sys/unix.Exec`,
+		PanicsWithLine: `flag.Set`,
+		Reflects:       `reflect unsafe`,
 	} {
 		for name := range strings.FieldsSeq(names) {
 			table[name] |= traits
@@ -69,6 +82,7 @@ var standardTraits = func() map[string]Traits {
 var memberTraits = map[string]Traits{
 	"AddSource": SeesLines | SetsLogFlags, "SetFlags": SeesLines | SetsLogFlags,
 	"ModTime": SeesTimes, "Mtim": SeesTimes, "Mtimespec": SeesTimes, "Ctim": SeesTimes, "AddFS": SeesTimes,
+	"Handle": PanicsWithLine, "HandleFunc": PanicsWithLine, // on an http.ServeMux
 }
 
 // reporters look at the stack only to word a failure, or to list a skipped
@@ -90,7 +104,7 @@ func IsReporter(importPath string) bool {
 // traitsOf gives the traits of one mention of a package that is not read node
 // by node.
 func traitsOf(importPath, name string, outside map[string]Traits) Traits {
-	traits := standardTraits[importPath] | standardTraits[importPath+"."+name] | outside[importPath]
+	traits := standardTraits[importPath] | standardTraits[importPath+"."+name] | outside[importPath]&Outward
 	if name == "CallerInfo" && IsReporter(importPath) {
 		traits |= SeesLines
 	}
@@ -104,6 +118,11 @@ func (m *mentions) ownTraits() Traits {
 		if !has(m.tame, name) {
 			traits |= memberTraits[name]
 		}
+	}
+	// Assertion libraries have such names as PanicsWithError and PanicMatches.
+	aboutPanics := func(name string) bool { return strings.Contains(name, "Panic") }
+	if has(m.names, "recover") || slices.ContainsFunc(m.names, aboutPanics) || slices.ContainsFunc(m.selectors, aboutPanics) {
+		traits |= Recovers
 	}
 	if has(m.names, "AddSource") { // as a key in slog.HandlerOptions
 		traits |= memberTraits["AddSource"]
@@ -121,16 +140,20 @@ func MayHaveTraits(src []byte) bool {
 }
 
 var traitClues = func() []string {
-	var clues []string
+	clues := []string{`.go"`, ".go`"}
 	for name, traits := range standardTraits {
-		if _, member, ok := strings.Cut(name, "."); traits&Outward != 0 && ok && member != "New" {
+		if member := strings.TrimPrefix(path.Ext(name), "."); traits&(Outward|Linked) == 0 {
+			continue
+		} else if member != "" && member != "New" {
 			clues = append(clues, member)
-		} else if traits&Outward != 0 {
+		} else {
 			clues = append(clues, `"`+strings.TrimSuffix(name, ".New")+`"`)
 		}
 	}
-	for name := range memberTraits {
-		clues = append(clues, name)
+	for name, traits := range memberTraits {
+		if traits&Outward != 0 {
+			clues = append(clues, name)
+		}
 	}
 	return clues
 }()
@@ -162,5 +185,5 @@ func (f *File) OutwardTraits(names map[string]string) Traits {
 			add(&d.mentions)
 		}
 	}
-	return traits & Outward
+	return traits & (Outward | Linked)
 }

@@ -1,0 +1,34 @@
+package golang
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+)
+
+func TestFilesThatFlagsName(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "outer"), []byte("-s\r\n@in ner\r\n@outer\r\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct{ name, value, file string }{
+		{"pgo", "cpu.prof", "sub/cpu.prof"},
+		{"gcflags", "all=-pgoprofile=cpu.prof", "cpu.prof"},
+		{"gcflags", "-N '@my flags'", "my flags"},
+		{"ldflags", "@outer", "outer"},
+		{"ldflags", "@outer", "in ner"},
+		{"ldflags", "-extldflags '-L lib -lx'", "lib/libx.a"},
+		{"ldflags", "-extldflags=-Wl,--version-script=symbols", "symbols"},
+		{"ldflags", "-extld=./link", "link"},
+	} {
+		options, err := ParseFlags(respell([]Flag{{c.name, c.value}}, filepath.Join(dir, "sub"), dir))
+		if err != nil {
+			t.Fatal(err)
+		}
+		m := &goModule{env: &environment{dir: dir}, options: options}
+		if files := m.readFlagFiles(); !slices.Contains(files, filepath.Join(dir, c.file)) {
+			t.Errorf("-%s=%s names %q, and not %s", c.name, c.value, files, c.file)
+		}
+	}
+}
