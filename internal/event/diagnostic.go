@@ -30,6 +30,7 @@ const (
 	Finding          Code = "check.finding"
 	NotChecked       Code = "check.not_covered"
 	NotCollected     Code = "test.not_collected"
+	LeftOut          Code = "test.left_out"
 	NoTool           Code = "toolchain.none"
 	RanOutside       Code = "build.ran_outside"
 	NotDeterministic Code = "build.not_deterministic"

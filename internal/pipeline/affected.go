@@ -85,6 +85,12 @@ func (p *plan) narrowToAffected(ctx context.Context) error {
 
 	rules := h.first(func(c git.Change) bool { return c.Path == filepath.Join(p.Root, config.Name) })
 	p.groups = slices.DeleteFunc(slices.Clone(p.groups), func(g *group) bool {
+		if g.pkg != nil && !under(h.top, g.pkg.Dir) {
+			for _, t := range g.tasks {
+				t.affected = "it lies outside the repository"
+			}
+			return false
+		}
 		touched := h.touching(g)
 		g.tasks = slices.DeleteFunc(g.tasks, func(t *task) bool {
 			if t.affected = changed(rules); t.affected == "" {

@@ -166,7 +166,7 @@ func (r *run) execute(ctx context.Context, t *task, binary golang.Binary) (*exec
 	}
 	x, leases, keep := &execution{task: t, tests: t.tests, binary: binary}, r.lease(t, box), ""
 	defer r.request.Series.noteWrites(x, time.Now(), r.request.Write)
-	x.outcome, err = local.Executor{Sandbox: box, Workspace: r.Root, Scratch: r.dir, Attach: leases.attach}.Run(ctx, action)
+	x.outcome, err = local.Executor{Sandbox: box, Workspace: t.group.workspace(r.Root), Scratch: r.dir, Attach: leases.attach}.Run(ctx, action)
 	if err == nil && x.outcome.ExitCode != 0 && r.request.KeepFailed && t.action.Name != "" && !t.parallel {
 		keep = id
 	}

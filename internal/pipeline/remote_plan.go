@@ -44,7 +44,7 @@ func (p *plan) platform(name string) cas.Digest {
 // travels reports whether a task's rules let it run on another machine. One
 // that leaves the sandbox or its network is there to use this machine's servers.
 func (p *plan) travels(t *task) bool {
-	return t.group.pkg != nil && t.rules.Sandbox && !t.rules.Network && len(t.rules.Needs) == 0 && !p.reusable(t)
+	return t.group.pkg != nil && t.group.workspace(p.Root) == p.Root && t.rules.Sandbox && !t.rules.Network && len(t.rules.Needs) == 0 && !p.reusable(t)
 }
 
 // meetWorker asks the executor what its workers are, if a test needs one, and

@@ -134,3 +134,11 @@ func (s *Session) name(path string) string {
 	name, _ := filepath.Rel(s.Root, path) // Both are absolute.
 	return name
 }
+
+// workspace is the folder that the group's tests see copy-on-write.
+func (g *group) workspace(root string) string {
+	if g.pkg == nil {
+		return root
+	}
+	return g.pkg.Workspace()
+}

@@ -52,7 +52,10 @@ func (p *plan) find(ctx context.Context) (f found, err error) {
 	projects := make(chan []detect.Project, 1)
 	go func() { projects <- detect.Find(p.Root, dirs, forced) }()
 	var noModule error
-	f.packages, err = p.toolchain.Plan(ctx, golang.Request{Dir: p.Dir, Targets: goTargets, Flags: p.request.Flags, Fresh: p.request.NoCache, NoModule: &noModule})
+	f.packages, err = p.toolchain.Plan(ctx, golang.Request{
+		Dir: p.Dir, Targets: goTargets, Flags: p.request.Flags, Fresh: p.request.NoCache, NoModule: &noModule,
+		Warn: func(d event.Diagnostic) { p.notices = append(p.notices, d) },
+	})
 	p.notices = append(p.notices, golang.UnknownReleases(f.packages)...)
 	others := slices.DeleteFunc(<-projects, func(project detect.Project) bool {
 		return project.Runner == nil || project.Runner.Adapter.Units == nil || !slices.ContainsFunc(p.targets, func(t target) bool {

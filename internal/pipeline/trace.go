@@ -39,6 +39,10 @@ func (x *execution) unreliable(root string) string {
 	if x.database.Unobserved != "" {
 		return x.database.Unobserved
 	}
+	workspace := x.task.group.workspace(root)
+	if workspace != root && x.task.level == sandbox.None {
+		return "its module lies outside the workspace, where nothing covers its files at sandbox level none"
+	}
 	outcomes := []sandbox.Outcome{x.outcome.Outcome}
 	for _, s := range x.served {
 		outcomes = append(outcomes, s.Outcome)
@@ -47,7 +51,7 @@ func (x *execution) unreliable(root string) string {
 		switch {
 		case outcome.Unobserved != "":
 			return "its reads could not all be seen: " + outcome.Unobserved
-		case x.task.level == sandbox.Observed && len(written(outcome, root)) > 0:
+		case x.task.level == sandbox.Observed && len(written(outcome, root))+len(written(outcome, workspace)) > 0:
 			return "it wrote to the workspace, which this sandbox level cannot prevent"
 		case !x.task.rules.Network && slices.ContainsFunc(outcome.Dials, func(d sandbox.Dial) bool { return !d.Own && !d.Blocked }):
 			return "it reached a server outside the sandbox"

@@ -80,11 +80,24 @@ func (p *Package) selection(tests []string) []string {
 	return args
 }
 
-// Folders adds to those of the tools the modules that replace others.
+// Workspace is the folder that its tests see copy-on-write. That is its module,
+// if a go.work has brought it in from outside the workspace's root.
+func (p *Package) Workspace() string {
+	if root := p.module.toolchain.root; within(root, p.Dir) {
+		return root
+	}
+	return p.module.env.dir
+}
+
+// Folders adds to those of the tools the user's own modules outside the Workspace.
 func (p *Package) Folders() (readable, shared []string) {
 	readable, shared = p.Tools.Folders()
+	workspace := p.Workspace()
+	if root := p.module.toolchain.root; !within(workspace, root) {
+		readable = append(readable, root)
+	}
 	for _, file := range p.module.listing.Watch.Files {
-		if dir := filepath.Dir(file); filepath.Base(file) == "go.mod" && !within(p.module.toolchain.root, dir) {
+		if dir := filepath.Dir(file); filepath.Base(file) == "go.mod" && !within(workspace, dir) {
 			readable = append(readable, resolved(dir))
 		}
 	}

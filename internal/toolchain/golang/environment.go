@@ -41,24 +41,25 @@ type environment struct {
 	// Ignored holds the ignore lines of its go.mod.
 	Ignored []string
 
-	program, dir string
+	// work is the go.work that it is given, or "".
+	program, dir, work string
 }
 
 // environment asks `go env` only if something that it reads has changed.
-func (t *Toolchain) environment(ctx context.Context, dir string) (*environment, error) {
+func (t *Toolchain) environment(ctx context.Context, dir, work string) (*environment, error) {
 	program, err := exec.LookPath("go")
 	if err != nil {
 		return nil, event.Errorf(event.ToolchainBroken, "the go command is not on PATH").WithHelp("install Go from https://go.dev/dl")
 	}
 	name, env := "go env "+dir, &environment{}
-	key, direct := t.environmentKey(program, dir)
+	key, direct := t.environmentKey(program, dir, work)
 	known := t.notes.read(name, env) && env.Key == key
 	if _, err := os.Stat(env.Settings["GOTOOLDIR"]); known && direct && err == nil {
-		env.program, env.dir = program, dir
+		env.program, env.dir, env.work = program, dir, work
 		return env, nil
 	}
 	before := env.Settings
-	env = &environment{Key: key, Alone: leftOutOfWork(dir), Ignored: ignoredIn(dir), program: program, dir: dir}
+	env = &environment{Key: key, Alone: leftOutOf(work, dir), Ignored: ignoredIn(dir), program: program, dir: dir, work: work}
 	out, problems, err := env.run(ctx, "env", "-json")
 	if err == nil {
 		err = json.Unmarshal(out, &env.Settings)
@@ -67,7 +68,7 @@ func (t *Toolchain) environment(ctx context.Context, dir string) (*environment, 
 		return nil, t.failure(ctx, dir, problems, err)
 	}
 	maps.DeleteFunc(env.Settings, func(name, _ string) bool { return !slices.Contains(keptSettings, name) })
-	if after, _ := t.environmentKey(program, dir); after == key && (!known || !maps.Equal(before, env.Settings)) {
+	if after, _ := t.environmentKey(program, dir, work); after == key && (!known || !maps.Equal(before, env.Settings)) {
 		t.notes.write(name, env)
 	}
 	return env, nil
@@ -75,7 +76,7 @@ func (t *Toolchain) environment(ctx context.Context, dir string) (*environment, 
 
 // environmentKey also reports whether program is a toolchain's own go command.
 // A version manager's shim can choose another toolchain for reasons of its own.
-func (t *Toolchain) environmentKey(program, dir string) (key cas.Digest, direct bool) {
+func (t *Toolchain) environmentKey(program, dir, work string) (key cas.Digest, direct bool) {
 	var parts []string
 	for _, pair := range os.Environ() {
 		name, _, _ := strings.Cut(pair, "=")
@@ -95,7 +96,7 @@ func (t *Toolchain) environmentKey(program, dir string) (key cas.Digest, direct 
 	configDir, _ := os.UserConfigDir()
 	files := []string{
 		program, filepath.Join(root, "go.env"), filepath.Join(configDir, "go", "env"), os.Getenv("GOENV"),
-		filepath.Join(dir, "go.mod"), workFile(dir),
+		filepath.Join(dir, "go.mod"), work,
 	}
 	for _, file := range files {
 		parts = append(parts, file, t.digest(file))
@@ -131,18 +132,37 @@ func ignoredIn(dir string) []string {
 	return patterns
 }
 
-func leftOutOfWork(dir string) bool {
-	path := workFile(dir)
-	text, err := os.ReadFile(path)
+// usedBy lists the modules of a go.work. It reports false if that cannot be
+// read, which is the go command's to say.
+func usedBy(work string) (modules []string, ok bool) {
+	text, err := os.ReadFile(work)
 	if err != nil {
-		return false
+		return nil, false
 	}
-	work, err := modfile.ParseWork(path, text, nil)
-	// What is wrong with the file is the go command's to say.
-	return err == nil && !slices.ContainsFunc(work.Use, func(use *modfile.Use) bool {
-		used, _, _ := locate(filepath.Dir(path), use.Path)
-		return used == dir
-	})
+	file, err := modfile.ParseWork(work, text, nil)
+	if err != nil {
+		return nil, false
+	}
+	for _, use := range file.Use {
+		if dir, _, ok := locate(filepath.Dir(work), use.Path); ok {
+			modules = append(modules, dir)
+		}
+	}
+	return modules, true
+}
+
+func leftOutOf(work, module string) bool {
+	modules, ok := usedBy(work)
+	return ok && !slices.Contains(modules, module)
+}
+
+// workFor returns the go.work that a module is built under, for a user in some
+// folder. The user's own can name a module that does not lie below it.
+func workFor(from, module string) string {
+	if modules, _ := usedBy(workFile(from)); slices.Contains(modules, module) {
+		return workFile(from)
+	}
+	return workFile(module)
 }
 
 // siblingModules lists the go.mod of each module in the go.work, and of each
@@ -186,6 +206,8 @@ func (e *environment) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd.Env = cmd.Environ()
 	if e.Alone {
 		cmd.Env = append(cmd.Env, "GOWORK=off")
+	} else if e.work != "" {
+		cmd.Env = append(cmd.Env, "GOWORK="+e.work)
 	}
 	cmd.SysProcAttr = ownGroup()
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
@@ -206,7 +228,7 @@ func capture(cmd *exec.Cmd) (out []byte, problems string, err error) {
 
 // Describe names the Go toolchain that dir gets.
 func (t *Toolchain) Describe(ctx context.Context, dir string) (string, error) {
-	env, err := t.environment(ctx, dir)
+	env, err := t.environment(ctx, dir, workFile(dir))
 	if err != nil {
 		return "", err
 	}

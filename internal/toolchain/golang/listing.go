@@ -56,6 +56,8 @@ type listing struct {
 	Watch    watchList
 	// Broken says that some package has an error.
 	Broken bool
+	// Incomplete is an error that belongs to no package. A wildcard that meets one may miss packages.
+	Incomplete string
 }
 
 // watchList is what a listing depends on besides the module's own folders.
@@ -111,6 +113,8 @@ type root struct {
 	// Cgo holds the units with C code, of any origin.
 	Cgo    []int
 	Errors []event.Diagnostic
+	// Excluded says that build constraints leave it no file.
+	Excluded bool
 }
 
 func (t *Toolchain) list(ctx context.Context, m *goModule, patterns []string) (listing, error) {
@@ -133,9 +137,27 @@ func (t *Toolchain) list(ctx context.Context, m *goModule, patterns []string) (l
 			return listing{}, event.Errorf(event.ToolchainBroken, "cannot read the answer of `go list`: %v", err)
 		}
 		e.path, _, _ = strings.Cut(e.ImportPath, " [")
+		if e.Dir == "" && !e.DepOnly && e.Error != nil {
+			if e.Dir = m.env.folderOfRefused(e.ImportPath); e.Dir == "" {
+				r.Incomplete = e.Error.Err
+			}
+		}
 		r.entries, r.byID[e.ImportPath] = append(r.entries, e), e
 	}
 	return r.read(), nil
+}
+
+// folderOfRefused finds a package that the go command lists with only an error,
+// as it does where a folder's name cannot be in an import path. It may return "".
+func (e *environment) folderOfRefused(name string) string {
+	dir := filepath.Join(e.dir, name)
+	if !isLocal(name) {
+		dir = readMainModule(e.dir).folderOf(name)
+	}
+	if !hasGoFiles(dir) {
+		return ""
+	}
+	return dir
 }
 
 // entry is a listed package with its place in the graph of imports.
@@ -270,6 +292,7 @@ func (r *listReader) link(e *entry) {
 
 func (r *listReader) newRoot(base *entry) root {
 	n := root{Base: base.unit, TestFiles: slices.Concat(base.TestGoFiles, base.XTestGoFiles)}
+	n.Excluded = base.Error != nil && strings.HasPrefix(base.Error.Err, "build constraints exclude all Go files in "+base.Dir)
 	top := base
 	if main := r.byID[base.ImportPath+".test"]; main != nil && r.isTestMain(main) {
 		top = main

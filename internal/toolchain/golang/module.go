@@ -57,30 +57,55 @@ type goModule struct {
 	embedded map[string]bool
 }
 
-// openModule looks at a module's files and lists nothing yet.
-func (t *Toolchain) openModule(ctx context.Context, dir string, request Request, patterns []string) (*goModule, func() error, error) {
-	tools, err := t.Tools(ctx, dir)
+// openModule reads a module's settings.
+func (t *Toolchain) openModule(ctx context.Context, dir string, request Request) (*goModule, error) {
+	tools, err := t.toolsUnder(ctx, dir, workFor(request.Dir, dir))
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	env := tools.env
 	flags, err := defaultFlags(env.Settings["GOFLAGS"])
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	m := &goModule{toolchain: t, tools: tools, env: env, request: request}
 	if m.options, err = ParseFlags(respell(append(flags, request.Flags...), cmp.Or(request.Dir, dir), dir)); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	m.flagFiles = m.readFlagFiles()
-	name := strings.Join(slices.Concat([]string{"go list", dir}, m.options.listArgs, patterns), " ")
+	return m, nil
+}
+
+// prepareListing looks at the module's files. The function that it returns lists the patterns.
+func (m *goModule) prepareListing(ctx context.Context, patterns []string) func() error {
+	t := m.toolchain
+	name := strings.Join(slices.Concat([]string{"go list", m.env.dir}, m.options.listArgs, patterns), " ")
 	known := &record{}
-	if !request.Fresh {
+	if !m.request.Fresh {
 		known = t.record(name)
 	}
 	m.survey = newSurvey(t.memo, known.Outlines)
-	m.survey.walk(dir, env.Ignored)
-	return m, func() error { return m.load(ctx, name, known, patterns) }, nil
+	m.survey.walk(m.env.dir, m.env.Ignored)
+	return func() error { return m.load(ctx, name, known, patterns) }
+}
+
+// completeListing lists the targets' folders one by one if ./... has missed any.
+// It stops at some errors, and passes over a package that has no file to build.
+func (m *goModule) completeListing(ctx context.Context, targets []Target) error {
+	missed := func(dir string) bool {
+		return !slices.ContainsFunc(m.listing.Roots, func(r root) bool { return m.listing.Units[r.Base].Dir == dir })
+	}
+	if m.listing.Incomplete == "" && !slices.ContainsFunc(targets, func(t Target) bool { return slices.ContainsFunc(t.namedIn(m.env.dir), missed) }) {
+		return nil
+	}
+	patterns, err := patternsFor(m.env.dir, targets, false)
+	if err != nil || patterns == nil {
+		return err
+	}
+	if err := m.prepareListing(ctx, patterns)(); err != nil || m.listing.Incomplete == "" {
+		return err
+	}
+	return event.Errorf(event.BuildFailed, "%s", m.listing.Incomplete)
 }
 
 func (t *Toolchain) record(name string) *record {
@@ -162,6 +187,12 @@ func (m *goModule) shape() cas.Digest {
 	m.config = m.readConfig()
 	folders := m.survey.shape(watch.Folders)
 	parts := []string{string(folders[:]), string(m.config[:])}
+	// Even an empty vendor folder makes the go command build from it.
+	for _, dir := range []string{m.env.dir, filepath.Dir(m.env.work)} {
+		if info, err := os.Stat(filepath.Join(dir, "vendor")); err == nil && info.IsDir() && filepath.IsAbs(dir) {
+			parts = append(parts, dir)
+		}
+	}
 	m.embeddable = map[string][]string{}
 	for _, dir := range slices.Sorted(maps.Keys(watch.Embeds)) {
 		m.embeddable[dir] = embeddable(dir, watch.Embeds[dir])

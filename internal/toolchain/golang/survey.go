@@ -61,9 +61,9 @@ func (s *survey) walk(module string, ignored []string) {
 			return
 		}
 		for _, entry := range entries {
-			if entry.IsDir() && !skipsFolder(entry.Name()) {
+			if entry.IsDir() && !skipsFolder(entry.Name()) && (dir == module || !hidesFolders(filepath.Base(dir))) {
 				below := filepath.Join(dir, entry.Name())
-				if slices.ContainsFunc(ignored, func(pattern string) bool { return ignores(pattern, below[len(module):]) }) {
+				if ignores(ignored, module, below) {
 					continue
 				}
 				if !group.TryGo(func() error { visit(below); return nil }) {
@@ -77,15 +77,6 @@ func (s *survey) walk(module string, ignored []string) {
 	_ = group.Wait() // No visit fails.
 	slices.Sort(s.nested)
 	s.walked = slices.Sorted(maps.Keys(s.folders))
-}
-
-// ignores applies an ignore line of go.mod to a folder's path within the module,
-// which starts with a slash.
-func ignores(pattern, dir string) bool {
-	if top, ok := strings.CutPrefix(pattern, "./"); ok {
-		return dir == "/"+strings.Trim(top, "/")
-	}
-	return strings.HasSuffix(dir, "/"+strings.Trim(pattern, "/"))
 }
 
 // add takes in folders that the walk may not have reached.

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -23,6 +24,13 @@ type Target struct {
 	oneModule bool
 	// folders or imports, if set, must match a package's folder or import path.
 	folders, imports *regexp.Regexp
+	// modules are those where imports can match, and named the folders that it is known to match.
+	modules []mainModule
+	named   []string
+	// others are the import paths that it matches outside those modules.
+	others []string
+	// ambiguous says that it is a folder's name, which the go command takes for other packages.
+	ambiguous bool
 
 	file string
 	line int
@@ -33,8 +41,7 @@ var (
 	testName = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^(Test|Example|Fuzz)[\pL\pN_]*`)
 	})
-	fileLine   = regexp.MustCompile(`^(.+\.go):(\d+)(?::\d+)?:?$`)
-	importLike = regexp.MustCompile(`^[\w~+-][\w.~+/-]*$`)
+	fileLine = regexp.MustCompile(`^(.+\.go):(\d+)(?::\d+)?:?$`)
 )
 
 // Everything is the target of a command that names none.
@@ -53,10 +60,12 @@ func ParseTarget(root, dir, text string) (Target, error) {
 			if !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
 				t.file = path
 			}
-		case (text == "." || strings.HasPrefix(text, "./") || strings.HasPrefix(text, "..")) && hasGoFiles(path):
+		case isLocal(text) && hasGoFiles(path):
 			t.dir = path // a package, as the go command reads it
 		default:
 			t.dir, t.below = path, true
+			imports, ok := parseImports(dir, text)
+			t.ambiguous = ok && (imports.below || imports.named != nil && !slices.Equal(imports.named, []string{path}))
 		}
 		return t, nil
 	}
@@ -86,36 +95,29 @@ func ParseTarget(root, dir, text string) (Target, error) {
 	return parsePattern(dir, text)
 }
 
+// parsePattern reads cart/... as ./cart/... unless it is an import pattern for other folders.
 func parsePattern(dir, text string) (Target, error) {
-	t := Target{Text: text, below: true, oneModule: true}
+	imports, isImports := parseImports(dir, text)
 	if before, _, isPattern := strings.Cut(text, "..."); isPattern {
 		fixed, _ := filepath.Split(before)
 		path, info, ok := locate(dir, fixed+".")
-		if ok && info.IsDir() {
-			t.dir, t.folders = path, wildcard(filepath.Join(path, text[len(fixed):]))
-			return t, nil
+		elsewhere := slices.ContainsFunc(imports.modules, func(m mainModule) bool { return m.folderOf(filepath.Clean(fixed)) != path })
+		if ok && info.IsDir() && !elsewhere {
+			return Target{Text: text, dir: path, below: true, oneModule: true, folders: wildcard(filepath.Join(path, text[len(fixed):]))}, nil
 		}
 	}
-	if module := findUp(dir, "go.mod"); module != "" && importLike.MatchString(text) && !strings.HasSuffix(text, ".go") {
-		t.dir, t.imports = module, wildcard(text)
-		return t, nil
+	if isImports {
+		return imports, nil
 	}
-	return t, t.missing()
+	return Target{Text: text}, Target{Text: text}.missing()
 }
 
 func (t Target) missing() error {
+	if warning, ok := t.leftOut(); ok {
+		return event.Errorf(event.UsageInvalid, "%s", warning.Message).WithHelp(warning.Help)
+	}
 	return event.Errorf(event.UsageInvalid, "%s is not a folder, file, package or test here", t.Text).
 		WithHelp("a target is a folder, a pattern such as ./pkg/..., a file, file:line or a test id: see `assay list`")
-}
-
-// wildcard compiles a pattern in which ... stands for any text, and a final
-// /... for none as well.
-func wildcard(pattern string) *regexp.Regexp {
-	expression := regexp.QuoteMeta(strings.ToValidUTF8(pattern, "\uFFFD"))
-	if before, ok := strings.CutSuffix(expression, `/\.\.\.`); ok {
-		expression = before + `(/.*)?`
-	}
-	return regexp.MustCompile(`(?s)^` + strings.ReplaceAll(expression, `\.\.\.`, `.*`) + `$`)
 }
 
 // locate resolves the links in a path's folders, as the workspace's root has.
@@ -138,20 +140,17 @@ func locate(dir, path string) (string, os.FileInfo, bool) {
 	return filepath.Join(path, name), info, err == nil
 }
 
-func hasGoFiles(dir string) bool {
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if strings.HasSuffix(entry.Name(), ".go") && !hidden(entry.Name()) {
-			return true
-		}
+// startsIn reports whether the target names a module or a part of it, and does not merely lie above it.
+func (t Target) startsIn(module string) bool {
+	if t.imports != nil {
+		return slices.ContainsFunc(t.modules, func(m mainModule) bool { return m.dir == module })
 	}
-	return false
+	return ModuleOf(t.dir) == module
 }
 
 // enters reports whether the target takes in packages of a module.
 func (t Target) enters(module string, inWork bool) bool {
-	own := findUp(t.dir, "go.mod")
-	return module == own || t.below && within(t.dir, module) && (!t.oneModule || inWork || own == "")
+	return t.startsIn(module) || t.imports == nil && t.below && within(t.dir, module) && (!t.oneModule || inWork || ModuleOf(t.dir) == "")
 }
 
 // holds reports whether the target takes in a package of a module it enters.

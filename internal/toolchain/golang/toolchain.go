@@ -46,14 +46,21 @@ type Request struct {
 	Fresh bool
 	// NoModule, if not nil, gets the error of a target that is in no module, and planning goes on.
 	NoModule *error
+	// Warn, if not nil, is told where a target takes in less than it does for `go test`.
+	Warn func(event.Diagnostic)
 }
 
 // Plan returns the packages that the targets take in, sorted by folder. While
 // nothing that the go command would read has changed, it starts no process.
 func (t *Toolchain) Plan(ctx context.Context, request Request) ([]*Package, error) {
 	var pending []string
-	for _, target := range request.Targets {
-		dirs, err := t.modulesOf(target)
+	request.Targets = slices.Clone(request.Targets)
+	for i := range request.Targets {
+		target := &request.Targets[i]
+		if err := t.expand(ctx, target, request); err != nil {
+			return nil, err
+		}
+		dirs, err := t.modulesOf(*target, request.Dir)
 		if d, ok := errors.AsType[event.Diagnostic](err); ok && d.Code == event.NoModule && request.NoModule != nil {
 			*request.NoModule = err
 		} else if err != nil {
@@ -88,18 +95,28 @@ func (t *Toolchain) Plan(ctx context.Context, request Request) ([]*Package, erro
 		if target.imports != nil && !slices.ContainsFunc(packages, target.holds) {
 			return nil, target.missing()
 		}
+		if warning, ok := target.leftOut(); ok && request.Warn != nil {
+			request.Warn(warning)
+		}
 	}
 	slices.SortFunc(packages, func(a, b *Package) int { return strings.Compare(a.Dir, b.Dir) })
 	return packages, nil
 }
 
 // modulesOf returns the outermost modules that a target enters.
-func (t *Toolchain) modulesOf(target Target) ([]string, error) {
-	if !within(t.root, target.dir) {
+func (t *Toolchain) modulesOf(target Target, from string) (dirs []string, err error) {
+	if target.imports != nil {
+		for _, m := range target.modules {
+			dirs = append(dirs, m.dir)
+		}
+		return dirs, nil
+	}
+	own := ModuleOf(target.dir)
+	if used, _ := usedBy(workFile(from)); !within(t.root, target.dir) && !slices.Contains(used, own) {
 		return nil, event.Errorf(event.UsageInvalid, "%s is outside the workspace at %s", target.Text, t.root).
 			WithHelp("name its project with -C DIR")
 	}
-	if own := findUp(target.dir, "go.mod"); own != "" {
+	if own != "" {
 		return []string{own}, nil
 	}
 	if below := modulesBelow(target.dir); target.below && below != nil {
@@ -111,28 +128,19 @@ func (t *Toolchain) modulesOf(target Target) ([]string, error) {
 
 // planModule also returns the modules below this one that a target enters.
 func (t *Toolchain) planModule(ctx context.Context, dir string, request Request) (packages []*Package, nested []string, err error) {
-	patterns, named := []string{"./..."}, false
-	for _, target := range request.Targets {
-		if findUp(target.dir, "go.mod") != dir {
-			continue
-		}
-		named = true
-		if rel := relative(dir, target.dir); rel != "." && (slices.ContainsFunc(strings.Split(rel, "/"), skipsFolder) || isIgnored(dir, target.dir)) {
-			// The go command's patterns pass over this folder unless it is named.
-			if target.below {
-				patterns = append(patterns, dotted(dir, target.dir)+"/...")
-			} else if hasGoFiles(target.dir) {
-				patterns = append(patterns, dotted(dir, target.dir))
-			}
-		}
-	}
-	slices.Sort(patterns)
-	m, load, err := t.openModule(ctx, dir, request, slices.Compact(patterns))
+	named := slices.ContainsFunc(request.Targets, func(target Target) bool { return target.startsIn(dir) })
+	m, err := t.openModule(ctx, dir, request)
 	if err != nil {
 		return nil, nil, err
 	}
+	targets := slices.DeleteFunc(slices.Clone(request.Targets), func(target Target) bool { return !target.enters(dir, m.env.inWork()) })
+	patterns, err := patternsFor(dir, targets, true)
+	if err != nil {
+		return nil, nil, err
+	}
+	load := m.prepareListing(ctx, patterns)
 	for _, below := range m.survey.nested {
-		inWork := m.env.inWork() && !leftOutOfWork(below)
+		inWork := m.env.inWork() && !leftOutOf(m.env.work, below)
 		if slices.ContainsFunc(request.Targets, func(target Target) bool { return target.enters(below, inWork) }) {
 			nested = append(nested, below)
 		}
@@ -141,16 +149,21 @@ func (t *Toolchain) planModule(ctx context.Context, dir string, request Request)
 	if !named && !m.survey.hasTests() && !m.env.inWork() {
 		return nil, nested, nil
 	}
-	if err := load(); err != nil {
+	if err = load(); err == nil {
+		err = m.completeListing(ctx, targets)
+	}
+	if err != nil {
 		if d, ok := errors.AsType[event.Diagnostic](err); ok && !named && d.Help == "" {
 			err = d.WithHelp("to leave out the nested module " + relative(t.root, dir) + ", name a pattern such as ./...")
 		}
 		return nil, nil, err
 	}
-	targets := slices.DeleteFunc(slices.Clone(request.Targets), func(target Target) bool { return !target.enters(dir, m.env.inWork()) })
 	for i := range m.listing.Roots {
 		p := m.newPackage(&m.listing.Roots[i])
-		if slices.ContainsFunc(targets, func(target Target) bool { return target.holds(p) }) {
+		if slices.ContainsFunc(targets, func(target Target) bool {
+			// A wildcard passes over a package that build constraints leave empty.
+			return target.holds(p) && (!p.root.Excluded || slices.Contains(target.namedIn(dir), p.Dir))
+		}) {
 			p.readTests()
 			packages = append(packages, p)
 		}

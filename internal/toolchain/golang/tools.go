@@ -22,7 +22,11 @@ type Tools struct {
 
 // Tools returns those of the module in dir. It lists no package.
 func (t *Toolchain) Tools(ctx context.Context, dir string) (*Tools, error) {
-	env, err := t.environment(ctx, dir)
+	return t.toolsUnder(ctx, dir, workFile(dir))
+}
+
+func (t *Toolchain) toolsUnder(ctx context.Context, dir, work string) (*Tools, error) {
+	env, err := t.environment(ctx, dir, work)
 	if err != nil {
 		return nil, err
 	}
