@@ -11,6 +11,7 @@ import (
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/pipeline"
+	"github.com/assay-build/assay/internal/secret"
 	"github.com/assay-build/assay/internal/toolchain/golang"
 )
 
@@ -108,7 +109,7 @@ func (s *selection) rerunFlags() []string {
 		}
 	}
 	for _, pair := range s.Env {
-		if name, value, _ := strings.Cut(pair, "="); pipeline.IsSecret(name, value) {
+		if name, value, _ := strings.Cut(pair, "="); secret.In(name, value) {
 			pair = name
 		}
 		words = append(words, "--env", pair)

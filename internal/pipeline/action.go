@@ -82,7 +82,10 @@ func (a *declared) strays() []event.Diagnostic {
 
 func (a *declared) at(d event.Diagnostic) event.Diagnostic {
 	d.File, d.Line = config.Name, a.Line
-	return d
+	if a.job == nil {
+		return d
+	}
+	return a.env.secrets.RedactDiagnostic(d)
 }
 
 func (b *builder) form(a *declared) (err error) {
@@ -186,13 +189,13 @@ func manifestOf(answer actions.Answer) (manifest outputs.Manifest) {
 
 // hasLeftovers reports whether the files that an action last made here are not those of a result.
 func (b *builder) hasLeftovers(a *declared, answer actions.Answer) bool {
-	return !slices.Equal(b.made(a.name), slices.Sorted(maps.Keys(manifestOf(answer))))
+	return !slices.Equal(b.made(a.name, a.env.secrets), slices.Sorted(maps.Keys(manifestOf(answer))))
 }
 
 func (b *builder) place(a *declared, archive outputs.Archive) error {
 	a.manifest = archive.Manifest
-	err := a.Install(archive, b.made(a.name), b.memo)
-	b.setMade(a.name, slices.Sorted(maps.Keys(archive.Manifest)))
+	err := a.Install(archive, b.made(a.name, a.env.secrets), b.memo)
+	b.setMade(a.name, a.env.secrets.SealAll(slices.Sorted(maps.Keys(archive.Manifest))))
 	return err
 }
 

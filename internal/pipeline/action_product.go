@@ -65,7 +65,7 @@ func (b *builder) produceHere(ctx context.Context, a *declared, before state, co
 	if inPlace {
 		backup = a.Back()
 		action.Env = append(action.Env, outputs.InPlace)
-		a.Remove(b.made(a.name))
+		a.Remove(b.made(a.name, a.env.secrets))
 		if strangers = a.Present(); strangers != nil {
 			made.uncached = "it did not make " + strangers[0] + ", which this sandbox level cannot hide from it"
 		}
@@ -118,8 +118,8 @@ func (b *builder) compareAgain(ctx context.Context, a *declared, before state, f
 	if err != nil {
 		return err
 	}
-	if differences := outputs.Differences(first.Archive, second.Archive, a.env.redact); differences != "" {
-		return event.Errorf(event.NotDeterministic, "%s gave different outputs in two builds\n%s", a.name, a.env.redact(differences)).
+	if differences := outputs.Differences(first.Archive, second.Archive, a.env.secrets.Redact); differences != "" {
+		return event.Errorf(event.NotDeterministic, "%s gave different outputs in two builds\n%s", a.name, a.env.secrets.Redact(differences)).
 			WithHelp("the second was later, and had another TMPDIR and more folders on PATH; keep those and random values out of the outputs")
 	}
 	return nil
@@ -141,7 +141,7 @@ func (b *builder) traceOf(a *declared, before state, made *product) *actions.Tra
 		made.uncached = "it reached a server outside the sandbox"
 	case err != nil:
 		made.uncached = err.Error()
-	case a.env.redact(text) != text:
+	case a.env.secrets.Redact(text) != text:
 		made.uncached = "its outputs hold the value of a secret variable"
 	default:
 		if bytes.Contains(made.Data, []byte(b.Root)) {

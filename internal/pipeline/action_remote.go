@@ -86,7 +86,7 @@ func (b *builder) send(ctx context.Context, a *declared) (_ product, why string)
 	}
 	c := &receipt{answer: answer, batchOutcome: &answer.Outcomes[0], sent: sent, look: b.freshLook(a.outputs)}
 	made := product{Outcome: c.Outcome, receipt: c}
-	made.Started, made.Files, made.Output = sent, c.files(), []byte(a.env.redact(string(c.Outcome.Output)))
+	made.Started, made.Files, made.Output = sent, c.files(), []byte(a.env.secrets.Redact(string(c.Outcome.Output)))
 	if made.Archive, err = a.judge(made.Outcome); c.Problem != "" {
 		return product{}, c.Problem
 	}

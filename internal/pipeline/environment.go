@@ -12,6 +12,7 @@ import (
 	"github.com/assay-build/assay/actions"
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/internal/config"
+	"github.com/assay-build/assay/internal/secret"
 	"github.com/assay-build/assay/internal/toolchain"
 )
 
@@ -22,7 +23,7 @@ type environment struct {
 	given map[string]bool
 	// inputs covers those that are in the key.
 	inputs  []actions.Input
-	secrets *strings.Replacer
+	secrets *secret.Set
 	// programs lists the folders on PATH, which stay visible in the user's home.
 	programs func() []string
 }
@@ -70,7 +71,7 @@ func newEnvironment(variables []toolchain.Variable, rules config.Settings, passe
 			pass(name)
 		}
 	}
-	e := &environment{values: values, given: given, secrets: newRedactor(values)}
+	e := &environment{values: values, given: given, secrets: secret.Find(values)}
 	e.programs = sync.OnceValue(func() (dirs []string) {
 		for _, dir := range filepath.SplitList(values["PATH"]) {
 			if filepath.IsAbs(dir) {

@@ -18,6 +18,7 @@ import (
 	"github.com/assay-build/assay/executor/local"
 	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/secret"
 	"github.com/assay-build/assay/internal/stamp"
 	"github.com/assay-build/assay/internal/toolchain"
 	"github.com/assay-build/assay/sandbox"
@@ -119,7 +120,7 @@ func (h *host) execute(ctx context.Context, j *job, before state, action executo
 	} else if err != nil {
 		return outcome, brokenSandbox(j.name, err)
 	}
-	outcome.Output = []byte(j.env.redact(string(outcome.Output)))
+	outcome.Output = []byte(j.env.secrets.Redact(string(outcome.Output)))
 	return outcome, nil
 }
 
@@ -145,10 +146,11 @@ func (h *host) takeTurn(ctx context.Context, name string) (release func(), err e
 }
 
 // made returns the paths that a step or an action is known to have made in this checkout.
-func (h *host) made(name string) (paths []string) {
+func (h *host) made(name string, secrets *secret.Set) (paths []string) {
 	lasts, _ := h.cache.Lasts(h.Root + "\x00" + name) // Then it is known to have made none.
 	data, _ := h.cache.Read(lasts[""].Result, listingFile)
 	_ = json.Unmarshal(data, &paths)
+	paths, _ = secrets.UnsealAll(paths) // The rest count as the user's own.
 	return paths
 }
 
@@ -177,7 +179,7 @@ func (h *host) runOutside(ctx context.Context, name string, c toolchain.Command)
 	} else if err != nil {
 		return toolchain.Outcome{}, brokenSandbox(name, err)
 	}
-	raw.Output = []byte(j.env.redact(string(raw.Output)))
+	raw.Output = []byte(j.env.secrets.Redact(string(raw.Output)))
 	return toolOutcome(raw), nil
 }
 

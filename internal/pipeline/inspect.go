@@ -67,7 +67,7 @@ func (p *plan) entry(t *task, i int) Entry {
 	if reports != nil {
 		entry.Test = t.result(i, reports[0])
 	}
-	if entry.Cached, entry.Reason = p.reusable(t), t.affected; p.request.Verbose && entry.Status != event.NotRun {
+	if entry.Cached, entry.Reason = p.reusable(t), t.env.secrets.Redact(t.affected); p.request.Verbose && entry.Status != event.NotRun {
 		output, _ := p.cache.Read(result, entry.Name) // The verdict holds without it.
 		entry.Output, entry.Reason = string(output), last.Reason
 	}

@@ -82,7 +82,7 @@ func (m *migration) run(ctx context.Context, lease *postgres.Lease) (string, err
 		return "", err
 	}
 	if outcome.ExitCode != 0 {
-		d := event.Errorf(event.MigrationFailed, "%s: %s\n%s", strings.Join(m.config.Postgres.Migrate, " "), ending(outcome), m.env.redact(strings.TrimSpace(output.String())))
+		d := event.Errorf(event.MigrationFailed, "%s: %s\n%s", strings.Join(m.config.Postgres.Migrate, " "), ending(outcome), m.env.secrets.Redact(strings.TrimSpace(output.String())))
 		d.File, d.Line = config.Name, m.config.Postgres.Line
 		return "", d
 	}

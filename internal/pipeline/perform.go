@@ -209,7 +209,7 @@ func (r *run) word(x *execution) *attempt {
 	t, a, variables := x.task, &attempt{execution: x}, r.askedFor(x)
 	for i, result := range x.Results {
 		r.blame(x, &result)
-		rep := report{verdict: t.env.redactVerdict(result.Verdict, result.Verdict.Name), kind: x.kind(), variables: variables, parallel: x.parallel != nil && x.parallel[i]}
+		rep := report{verdict: t.env.secrets.RedactVerdict(result.Verdict), kind: x.kind(), variables: variables, parallel: x.parallel != nil && x.parallel[i]}
 		if v := &rep.verdict; t.rules.MayNotStart && neverStarted(*v) {
 			*v = event.Verdict{Name: v.Name, Status: event.Skipped, SkipReason: "TestMain did not start it"}
 		}
@@ -220,12 +220,12 @@ func (r *run) word(x *execution) *attempt {
 			rep.file, rep.line = x.tests[i].File, x.tests[i].Line
 		}
 		if rep.verdict.Status != event.Passed {
-			rep.hints = append(r.databaseHints(x, result.Output), x.hints(r.Root, r.request.Write, result.Output)...)
+			rep.hints = t.env.secrets.RedactHints(append(r.databaseHints(x, result.Output), x.hints(r.Root, r.request.Write, result.Output)...))
 		}
 		if rep.verdict.Status == event.Failed {
 			rep.attachments = x.attachments()
 		}
-		a.reports, a.outputs = append(a.reports, rep), append(a.outputs, t.env.redact(result.Output))
+		a.reports, a.outputs = append(a.reports, rep), append(a.outputs, t.env.secrets.Redact(result.Output))
 	}
 	return a
 }

@@ -214,7 +214,7 @@ func (p *plan) lookUp() {
 	queries := make([]actions.Query, 0, len(p.groups)+p.count())
 	for _, g := range p.groups {
 		if g.pkg != nil {
-			queries = append(queries, actions.Query{Action: checkAction("check", g.pkg), State: state{code: g.code, look: p.look}})
+			queries = append(queries, actions.Query{Action: checkAction("check", g.pkg), State: state{g.code, p.look, &environment{}}})
 		}
 		for _, t := range g.tasks {
 			queries = append(queries, actions.Query{Action: t.action, State: t.state})

@@ -46,7 +46,7 @@ func (t *task) changes(trace actions.Trace) string {
 func (s state) changedPath(trace actions.Trace) string {
 	for _, input := range trace.Paths {
 		if now := s.Path(input.Name); now != input.Digest {
-			return describePath(input.Name, input.Digest, now)
+			return s.env.secrets.Redact(describePath(input.Name, input.Digest, now))
 		}
 	}
 	return ""
@@ -91,7 +91,7 @@ func (t *task) describeInputs(trace actions.Trace) []string {
 		inputs = append(inputs, fmt.Sprintf("%d declarations and start-up steps that those use", len(others)))
 	}
 	for _, input := range trace.Paths {
-		inputs = append(inputs, describeUse(input))
+		inputs = append(inputs, t.env.secrets.Redact(describeUse(input)))
 	}
 	return inputs
 }

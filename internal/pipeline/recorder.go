@@ -96,7 +96,7 @@ func (r *recorder) flush() error {
 			why = err.Error()
 		}
 		if why != "" && !f.result.Failed && t.rules.Cache {
-			r.refused(f.execution.tests[0].id, why)
+			r.refused(f.execution.tests[0].id, t.env.secrets.Redact(why))
 		}
 		// A result that may not be reused is remembered as a failure is. Even without
 		// a trace it removes the passes that it may contradict.

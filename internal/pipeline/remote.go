@@ -9,13 +9,13 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/assay-build/assay/executor/remote"
 	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/secret"
 )
 
 // cluster is the remote cluster of one run.
@@ -93,7 +93,7 @@ func (c *cluster) tokens() (tokens []string) {
 	const long = 16
 	for name, header := range c.settings.Headers {
 		token := header[strings.LastIndexByte(header, ' ')+1:]
-		if name = strings.NewReplacer("-", "_", "authorization", "auth").Replace(name); IsSecret(name, token) || len(token) >= long {
+		if secret.In(name, token) || len(token) >= long {
 			tokens = append(tokens, token)
 		}
 	}
@@ -107,15 +107,10 @@ func holdsAny(text string, tokens []string) bool {
 // hideHeaders keeps the cluster's keys out of the output of a test that has one
 // among its variables, whatever the variable is called.
 func (c *cluster) hideHeaders(e *environment) {
-	variables := maps.Clone(e.values)
-	for _, token := range c.tokens() {
-		for _, value := range e.values {
-			if strings.Contains(value, token) {
-				variables["TOKEN "+strconv.Itoa(len(variables))] = token
-			}
-		}
-	}
-	e.secrets = newRedactor(variables)
+	held := slices.DeleteFunc(c.tokens(), func(token string) bool {
+		return !slices.ContainsFunc(slices.Collect(maps.Values(e.values)), func(value string) bool { return strings.Contains(value, token) })
+	})
+	e.secrets = secret.Find(e.values, held...)
 }
 
 // CheckRemote says what the cluster offers. It is empty if none is named.

@@ -9,6 +9,7 @@ import (
 	"github.com/assay-build/assay/executor"
 	"github.com/assay-build/assay/executor/remote"
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/secret"
 )
 
 const (
@@ -83,7 +84,7 @@ func (r *run) heldBack(t *task) string {
 func (c *cluster) holdsSecret(env *environment, public map[string]string) bool {
 	tokens := c.tokens()
 	for name, value := range env.values {
-		if IsSecret(name, value) && public[name] != value || holdsAny(value, tokens) {
+		if secret.In(name, value) && public[name] != value || holdsAny(value, tokens) {
 			return true
 		}
 	}

@@ -126,7 +126,7 @@ func (x *execution) attachments() []event.Attachment {
 		attachments = append(attachments, event.Attachment{Title: title, Text: s.Output})
 	}
 	for i := range attachments {
-		attachments[i].Text = x.task.env.redact(attachments[i].Text)
+		attachments[i].Text = x.task.env.secrets.Redact(attachments[i].Text)
 	}
 	return attachments
 }

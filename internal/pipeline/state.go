@@ -48,6 +48,12 @@ type state struct {
 
 func (s state) Path(name string) cas.Digest { return s.path(name).Digest }
 
+// Seal implements actions.Sealer.
+func (s state) Seal(name string) string { return s.env.secrets.Seal(name) }
+
+// Unseal implements actions.Sealer.
+func (s state) Unseal(name string) (string, bool) { return s.env.secrets.Unseal(name) }
+
 func (s state) path(name string) graph.File {
 	switch name {
 	case sourceName:

@@ -1,8 +1,6 @@
 package pipeline
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -10,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/assay-build/assay/actions"
@@ -18,6 +15,7 @@ import (
 	"github.com/assay-build/assay/executor"
 	"github.com/assay-build/assay/graph"
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/secret"
 	"github.com/assay-build/assay/internal/toolchain"
 	"github.com/assay-build/assay/sandbox"
 )
@@ -41,29 +39,12 @@ type stepper struct {
 func (h *stepper) redacted(all []event.Diagnostic) []event.Diagnostic {
 	for _, env := range h.envs {
 		for i := range all {
-			if d := &all[i]; d.Code != event.ToolMissing {
-				d.Message, d.Help = env.redact(d.Message), env.redact(d.Help)
+			if all[i].Code != event.ToolMissing {
+				all[i] = env.secrets.RedactDiagnostic(all[i])
 			}
 		}
 	}
 	return all
-}
-
-// sealMark starts what stands for a secret in a stored outcome.
-const sealMark = "\x00\x01\x00"
-
-// sealers returns what replaces each secret by a mark with its digest, and what puts it back.
-func (e *environment) sealers() (seal, unseal *strings.Replacer) {
-	var secrets, in, out []string
-	for name, value := range e.values {
-		secrets = append(secrets, secretsIn(name, value)...)
-	}
-	slices.SortFunc(secrets, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-	for _, secret := range secrets {
-		mark := sealMark + cas.Join(secret).String()
-		in, out = append(in, secret, mark), append(out, mark, secret)
-	}
-	return strings.NewReplacer(in...), strings.NewReplacer(out...)
 }
 
 // sealed returns an outcome's files as they may be stored, or nil if they may not.
@@ -72,13 +53,11 @@ func (e *environment) sealed(outcome toolchain.Outcome) []actions.File {
 	for _, name := range slices.Sorted(maps.Keys(outcome.Files)) {
 		files = append(files, actions.File{Name: name, Data: outcome.Files[name]})
 	}
-	seal, _ := e.sealers()
 	for i, file := range files {
-		text := seal.Replace(string(file.Data))
-		if bytes.Contains(file.Data, []byte(sealMark)) || e.redact(text) != text {
+		if secret.IsSealed(string(file.Data)) {
 			return nil
 		}
-		files[i].Data = []byte(text)
+		files[i].Data = []byte(e.secrets.Seal(string(file.Data)))
 	}
 	return files
 }
@@ -131,9 +110,9 @@ func (h *stepper) Run(ctx context.Context, step toolchain.Step) (toolchain.Outco
 	}
 	h.note(event.Action{Name: step.Name, Where: "local", DurationMS: raw.Duration.Milliseconds()})
 	outcome := toolOutcome(raw)
-	outcome.Redact = j.env.redact
+	outcome.Redact = j.env.secrets.Redact
 	if step.Writes {
-		outcome.Written = h.everWritten(step, raw)
+		outcome.Written = h.everWritten(step, j.env.secrets, raw)
 	}
 	if step.Finish != nil && raw.Unobserved == "" {
 		step.Finish(outcome, raw.Accesses)
@@ -149,18 +128,18 @@ func (h *host) recall(step toolchain.Step, env *environment, answer actions.Answ
 	if !answer.Found || h.force || json.Unmarshal(answer.Result.Report, &report) != nil {
 		return toolchain.Outcome{}, false
 	}
-	outcome := toolchain.Outcome{ExitCode: report.ExitCode, Duration: report.Duration, Written: report.Written, Files: map[string][]byte{}, Redact: env.redact}
-	_, unseal := env.sealers()
+	wrote, ok := env.secrets.UnsealAll(report.Written)
+	if !ok {
+		return toolchain.Outcome{}, false
+	}
+	outcome := toolchain.Outcome{ExitCode: report.ExitCode, Duration: report.Duration, Written: wrote, Files: map[string][]byte{}, Redact: env.secrets.Redact}
 	for _, file := range answer.Result.Files {
 		data, err := h.cache.Read(answer.Result, file.Name)
-		if bytes.Contains(data, []byte(sealMark)) {
-			data = []byte(unseal.Replace(string(data)))
-		}
-		// A mark that is left stands for a secret that this run does not have.
-		if err != nil || bytes.Contains(data, []byte(sealMark)) {
+		text, ok := env.secrets.Unseal(string(data))
+		if err != nil || !ok {
 			return toolchain.Outcome{}, false
 		}
-		outcome.Files[file.Name] = data
+		outcome.Files[file.Name] = []byte(text)
 	}
 	outcome.Output = outcome.Files[outputFile]
 	delete(outcome.Files, outputFile)
@@ -197,7 +176,7 @@ func (h *host) record(step toolchain.Step, j *job, answer actions.Answer, before
 			paths = append(paths, actions.Input{Name: name, Digest: after.File(name).Digest})
 		}
 		result := actions.Result{Files: files}
-		result.Report, _ = json.Marshal(stepReport{outcome.ExitCode, outcome.Duration, outcome.Written}) // Strings and numbers always encode.
+		result.Report, _ = json.Marshal(stepReport{outcome.ExitCode, outcome.Duration, j.env.secrets.SealAll(outcome.Written)}) // Strings and numbers always encode.
 		batch.Add(answer, &actions.Trace{Paths: paths}, result)
 	}
 	_ = h.cache.Commit(&batch) // Without it the step runs again.
@@ -205,9 +184,9 @@ func (h *host) record(step toolchain.Step, j *job, answer actions.Answer, before
 
 // everWritten adds what a step has just written to what it wrote before: a build
 // tool leaves alone the files that are up to date.
-func (h *host) everWritten(step toolchain.Step, raw executor.Outcome) []string {
+func (h *host) everWritten(step toolchain.Step, secrets *secret.Set, raw executor.Outcome) []string {
 	name := fmt.Sprintf("step %s in %s", step.Name, step.Dir)
-	paths := h.made(name)
+	paths := h.made(name, secrets)
 	for _, a := range raw.Accesses {
 		if a.Ops&sandbox.Write == 0 || !under(h.Root, a.Path) {
 			continue
@@ -225,6 +204,6 @@ func (h *host) everWritten(step toolchain.Step, raw executor.Outcome) []string {
 		info, err := os.Lstat(path)
 		return err != nil || !info.Mode().IsRegular()
 	})
-	h.setMade(name, paths)
+	h.setMade(name, secrets.SealAll(paths))
 	return paths
 }

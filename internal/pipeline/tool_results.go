@@ -13,6 +13,7 @@ import (
 	"github.com/assay-build/assay/actions"
 	"github.com/assay-build/assay/executor"
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/secret"
 	"github.com/assay-build/assay/internal/toolchain"
 	"github.com/assay-build/assay/internal/toolchain/golang/output"
 )
@@ -145,7 +146,7 @@ func (p *plan) readUnit(t *task, outcome executor.Outcome) (tests []test, result
 
 // redactName leaves alone the start of a test's name if that is its file's own text.
 func (e *environment) redactName(name, file string) string {
-	hidden := e.redact(name)
+	hidden := e.secrets.Redact(name)
 	if hidden == name {
 		return name
 	}
@@ -156,14 +157,14 @@ func (e *environment) redactName(name, file string) string {
 			return hidden
 		}
 	}
-	if tail := e.redact(name[len(head):]); e.redact(head)+tail == hidden {
+	if tail := e.secrets.Redact(name[len(head):]); e.secrets.Redact(head)+tail == hidden {
 		return head + tail
 	}
 	return hidden
 }
 
 // isRedacted reports whether a test's name has lost a part, so that any name that was asked for may be its own.
-func isRedacted(name string) bool { return strings.Contains(name, "[redacted]") }
+func isRedacted(name string) bool { return strings.Contains(name, secret.Redacted) }
 
 // placed spells a verdict's files from the root, and adds the lines that they name.
 func (p *plan) placed(v event.Verdict) event.Verdict {

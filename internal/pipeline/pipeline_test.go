@@ -8,31 +8,6 @@ import (
 	"github.com/assay-build/assay/internal/event"
 )
 
-func TestSecretsAreKnownByNameOrForm(t *testing.T) {
-	for pair, want := range map[[2]string]string{
-		{"GITHUB_TOKEN", "abcd1234"}:                   "[redacted]",
-		{"aws_access_key_id", "abcd1234"}:              "[redacted]",
-		{"KEYBOARD", "dvorak"}:                         "dvorak",
-		{"USE_AUTH", "1"}:                              "1",
-		{"URL", "postgres://app:p%40ss-word@db/app"}:   "postgres://app:[redacted]@db/app",
-		{"URL", "postgres://db/app?password=abcd1234"}: "postgres://db/app?password=[redacted]",
-		{"DSN", "host=db password='abcd1234'"}:         "host=db password='[redacted]'",
-		{"DSN", "host=db password='two words99'"}:      "host=db password='[redacted]'",
-		{"DSN", `password = 'it\'s mine' host=db`}:     "password = '[redacted]' host=db",
-		{"DSN", "Host=db;Password=two words;Port=1"}:   "Host=db;Password=[redacted];Port=1",
-		{"DSN", "user:p@ss/word@tcp(db)/x"}:            "user:[redacted]@tcp(db)/x",
-		{"DSN", "user:abcd1234@/x"}:                    "user:[redacted]@/x",
-		{"URL", "jdbc:mysql://user:abcd1234@db/x"}:     "jdbc:mysql://user:[redacted]@db/x",
-		{"URL", "https://example.com/@scope/x"}:        "https://example.com/@scope/x",
-		{"IMAGE", "redis:latest@sha256:12ab"}:          "redis:latest@sha256:12ab",
-	} {
-		e := &environment{secrets: newRedactor(map[string]string{pair[0]: pair[1]})}
-		if got := e.redact(pair[1]); got != want {
-			t.Errorf("%s: got %q, want %q", pair[0], got, want)
-		}
-	}
-}
-
 func TestShardsAreCompleteDisjointAndEven(t *testing.T) {
 	const tests, shards = 4000, 4
 	total := 0
