@@ -49,3 +49,12 @@ func TestStreamGivesOutputItsType(t *testing.T) {
 		}
 	}
 }
+
+func TestStreamGivesAttributes(t *testing.T) {
+	var b strings.Builder
+	test := event.Test{Verdict: event.Verdict{Name: "T", Status: event.Passed}, Package: "p", Output: "=== ATTR  T owner the shop\n"}
+	NewStream(&b, Options{}).Event(event.Finished{Test: test})
+	if want := `"Action":"attr","Package":"p","Test":"T","Key":"owner","Value":"the shop"}`; !strings.Contains(b.String(), want) {
+		t.Errorf("%s lacks %s", &b, want)
+	}
+}

@@ -40,6 +40,8 @@ type testEvent struct {
 	Elapsed     *float64 `json:",omitempty"`
 	Output      string   `json:",omitempty"`
 	OutputType  string   `json:",omitempty"`
+	Key         string   `json:",omitempty"`
+	Value       string   `json:",omitempty"`
 	FailedBuild string   `json:",omitempty"`
 }
 
@@ -90,6 +92,10 @@ func outputEvents(test *event.Test) (printed, results map[string][]testEvent) {
 		case line.framing:
 			if e.Output = strings.TrimLeft(e.Output, " "); test.MarksErrors {
 				e.OutputType = frameType
+			}
+			if pair, ok := strings.CutPrefix(e.Output, "=== ATTR  "+e.Test+" "); ok {
+				key, value, _ := strings.Cut(strings.TrimSuffix(pair, "\n"), " ")
+				printed[e.Test] = append(printed[e.Test], testEvent{Action: "attr", Package: e.Package, Test: e.Test, Key: key, Value: value})
 			}
 		case len(errors) == 0 || number < errors[0].First:
 		case number > errors[0].First:
