@@ -7,6 +7,7 @@ import (
 
 	"github.com/assay-build/assay/internal/pipeline"
 	"github.com/assay-build/assay/internal/report"
+	"github.com/assay-build/assay/internal/upkeep"
 )
 
 func (a *app) cacheCommand() *cobra.Command {
@@ -15,15 +16,15 @@ func (a *app) cacheCommand() *cobra.Command {
 		Example: "  assay cache stats\n  ASSAY_CACHE_MAX_SIZE=500M assay cache gc",
 	}
 	cmd.AddCommand(
-		a.upkeep("stats", "Say what the store holds", pipeline.Measure),
-		a.upkeep("gc", "Drop what was least recently used, down to ASSAY_CACHE_MAX_SIZE", pipeline.Collect),
-		a.upkeep("verify", "Check every record and blob, and drop what is damaged", pipeline.Verify),
-		a.upkeep("clean", "Drop every result and kept binary", pipeline.Clean),
+		a.upkeep("stats", "Say what the store holds", upkeep.Measure),
+		a.upkeep("gc", "Drop what was least recently used, down to ASSAY_CACHE_MAX_SIZE", upkeep.Collect),
+		a.upkeep("verify", "Check every record and blob, and drop what is damaged", upkeep.Verify),
+		a.upkeep("clean", "Drop every result and kept binary", upkeep.Clean),
 	)
 	return cmd
 }
 
-func (a *app) upkeep(name, short string, job pipeline.Upkeep) *cobra.Command {
+func (a *app) upkeep(name, short string, job upkeep.Job) *cobra.Command {
 	return &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
 		return a.withSession(cmd, pipeline.Off, func(s *pipeline.Session) error {
 			usage, err := s.Upkeep(job)
@@ -37,10 +38,10 @@ func (a *app) upkeep(name, short string, job pipeline.Upkeep) *cobra.Command {
 				{"holds", fmt.Sprintf("%s, %s, %s", report.Plural(usage.Actions, "action"), report.Plural(usage.Blobs, "blob"), report.Plural(usage.Programs, "kept program"))},
 				{"size", megabytes(usage.Bytes) + " of " + megabytes(usage.MaxBytes)},
 			}
-			if job != pipeline.Measure {
+			if job != upkeep.Measure {
 				rows = append(rows, []string{"freed", megabytes(usage.Freed)})
 			}
-			if job == pipeline.Verify || usage.Damaged > 0 {
+			if job == upkeep.Verify || usage.Damaged > 0 {
 				rows = append(rows, []string{"damaged", fmt.Sprint(usage.Damaged)})
 			}
 			conclude(a, usage, notices, func(text *report.Text) { text.Table(rows) })

@@ -43,6 +43,8 @@ const (
 	SandboxBroken    Code = "sandbox.broken"
 	SandboxWeaker    Code = "sandbox.weaker"
 	StoreUnavailable Code = "store.unavailable"
+	StoreOverCap     Code = "store.over_cap"
+	LockHeld         Code = "lock.held"
 	RemoteFailed     Code = "remote.failed"
 	RanLocally       Code = "remote.ran_locally"
 	NotCached        Code = "cache.not_stored"

@@ -74,6 +74,19 @@ func Turn(ctx context.Context, path string, patience time.Duration) (func(), err
 	return func() { stop(); unlock() }, nil
 }
 
+// TurnAt is Turn on a file that it makes if need be. Where no lock can be kept,
+// as on a full disk, there is nobody to wait for, and the turn is had at once.
+func TurnAt(ctx context.Context, path string, patience time.Duration) (func(), error) {
+	if file, err := os.OpenFile(path, os.O_CREATE|os.O_RDONLY, 0o600); err == nil {
+		_ = file.Close()
+	}
+	release, err := Turn(ctx, path, patience)
+	if err != nil && !errors.Is(err, ErrHeld) && ctx.Err() == nil {
+		return func() {}, nil
+	}
+	return release, err
+}
+
 // Await calls try, with a pause between calls, for as long as it fails with ErrHeld.
 // It gives up once try has returned the same sign of life for as long as patience.
 func Await(ctx context.Context, pause, patience time.Duration, try func() (sign string, err error)) error {

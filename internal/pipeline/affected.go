@@ -16,6 +16,7 @@ import (
 	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/git"
+	"github.com/assay-build/assay/internal/store"
 	"github.com/assay-build/assay/internal/toolchain/detect"
 	"github.com/assay-build/assay/internal/toolchain/golang"
 )
@@ -60,7 +61,7 @@ func (p *plan) narrowToAffected(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = removeTree(dir) }() // Closing the session tries again.
+	defer func() { _ = store.RemoveTree(dir) }() // Closing the session tries again.
 	h := &history{root: p.Root, top: repository.Top, links: golang.Links{}, hasServices: len(p.config.Services) > 0}
 	for _, action := range p.config.Actions {
 		for _, output := range action.Outputs {

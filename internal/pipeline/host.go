@@ -4,12 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"sync"
-	"syscall"
+	"sync/atomic"
 	"time"
 
 	"github.com/assay-build/assay/actions"
@@ -18,6 +17,7 @@ import (
 	"github.com/assay-build/assay/executor/local"
 	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/lock"
 	"github.com/assay-build/assay/internal/secret"
 	"github.com/assay-build/assay/internal/stamp"
 	"github.com/assay-build/assay/internal/toolchain"
@@ -27,6 +27,8 @@ import (
 const (
 	// stepTimeout bounds a build or a check that has no limit of its own.
 	stepTimeout = time.Hour
+	// turnPatience bounds the wait for a process that has a turn and gives no sign of life.
+	turnPatience = 10 * time.Second
 	// outputFile holds, in a step's result, what it printed.
 	outputFile = "/output"
 )
@@ -39,6 +41,9 @@ type host struct {
 	force bool
 	// tell follows the declared actions.
 	tell func(event.Event)
+
+	// ran says that a command was started, even if it never ended.
+	ran atomic.Bool
 
 	mu sync.Mutex
 	// done lists the commands, and told what the user must hear of them.
@@ -114,6 +119,7 @@ func (h *host) execute(ctx context.Context, j *job, before state, action executo
 	}
 	// A file that was saved before the command began must not look saved during it.
 	time.Sleep(stamp.Tick + time.Millisecond)
+	h.ran.Store(true)
 	outcome, err := local.Executor{Sandbox: j.box, Workspace: h.Root, Scratch: h.scratch.dir}.Run(ctx, action)
 	if ctx.Err() != nil {
 		return outcome, ctx.Err()
@@ -130,19 +136,11 @@ func (h *host) takeTurn(ctx context.Context, name string) (release func(), err e
 	if err != nil {
 		return func() {}, nil //nolint:nilerr // A store that cannot be written costs no more than caching.
 	}
-	file, err := os.OpenFile(filepath.Join(dir, cas.Join(name).String()), os.O_CREATE|os.O_RDONLY, 0o600)
-	if err != nil {
-		return func() {}, nil //nolint:nilerr // As above.
+	release, err = lock.TurnAt(ctx, filepath.Join(dir, cas.Join(name).String()), turnPatience)
+	if errors.Is(err, lock.ErrHeld) {
+		return nil, event.Errorf(event.LockHeld, "another assay process holds the lock for %s, and seems to be suspended", name).WithHelp("resume or end that process")
 	}
-	for errors.Is(syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
-		if time.Sleep(10 * time.Millisecond); ctx.Err() != nil {
-			return nil, errors.Join(ctx.Err(), file.Close())
-		}
-	}
-	return func() {
-		// A child between fork and exec shares the lock, so closing is not enough.
-		_, _ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN), file.Close()
-	}, nil
+	return release, err
 }
 
 // made returns the paths that a step or an action is known to have made in this checkout.
@@ -173,6 +171,7 @@ func (h *host) runOutside(ctx context.Context, name string, c toolchain.Command)
 	}
 	action := commandAction(j.tools, c, j.env, nil)
 	action.Network, action.WriteWorkspace, action.Timeout = true, true, stepTimeout
+	h.ran.Store(true)
 	raw, err := local.Executor{Sandbox: box, Workspace: h.Root, Scratch: h.scratch.dir}.Run(ctx, action)
 	if ctx.Err() != nil {
 		return toolchain.Outcome{}, ctx.Err()

@@ -2,18 +2,15 @@ package pipeline
 
 import (
 	"bytes"
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/internal/store"
 	"github.com/assay-build/assay/internal/toolchain/golang"
+	"github.com/assay-build/assay/internal/upkeep"
 )
 
 // programs keeps the last test binary of each package, so that a rerun for a
@@ -21,9 +18,9 @@ import (
 // digests of its source and of its own bytes.
 type programs struct{ dir string }
 
-const labelSuffix = ".label"
-
-func (s *Session) programs() programs { return programs{filepath.Join(s.store.Dir(), "programs")} }
+func (s *Session) programs() programs {
+	return programs{filepath.Join(s.store.Dir(), upkeep.ProgramsFolder)}
+}
 
 // slot depends on the package's folder, which the binary embeds.
 func (p programs) slot(g *golang.Package, probed bool) string {
@@ -42,7 +39,7 @@ func label(g *golang.Package, program []byte) []byte {
 // fetch copies a package's kept binary into a new folder under scratch.
 func (p programs) fetch(g *golang.Package, probed bool, scratch string) (golang.Binary, bool) {
 	slot, source := p.slot(g, probed), g.Snapshot()
-	kept, err := os.ReadFile(slot + labelSuffix)
+	kept, err := os.ReadFile(slot + upkeep.LabelSuffix)
 	if err != nil || !bytes.HasPrefix(kept, source[:]) {
 		return golang.Binary{}, false
 	}
@@ -63,38 +60,6 @@ func (p programs) keep(g *golang.Package, binary golang.Binary) {
 	}
 	program, err := os.ReadFile(binary.Path)
 	if slot := p.slot(g, binary.Probed); err == nil && os.MkdirAll(p.dir, 0o700) == nil && store.WriteFile(slot, program) == nil {
-		_ = store.WriteFile(slot+labelSuffix, label(g, program)) // Without it the binary is built again.
+		_ = store.WriteFile(slot+upkeep.LabelSuffix, label(g, program)) // Without it the binary is built again.
 	}
-}
-
-// isHex reports whether a name is so many digits of a digest.
-func isHex(name string, digits int) bool {
-	return len(name) == digits && strings.Trim(name, "0123456789abcdef") == ""
-}
-
-// list returns the kept binaries, most recently used first. It leaves out
-// whatever keep cannot have written.
-func (p programs) list() []fs.FileInfo {
-	entries, _ := os.ReadDir(p.dir) // There is none before the first build.
-	var infos []fs.FileInfo
-	for _, entry := range entries {
-		ours := isHex(entry.Name(), 2*len(cas.Digest{})) || strings.HasPrefix(entry.Name(), store.PartialPrefix)
-		if info, err := entry.Info(); err == nil && ours && info.Mode().IsRegular() {
-			infos = append(infos, info)
-		}
-	}
-	slices.SortFunc(infos, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
-	return infos
-}
-
-// trim removes the least recently used binaries beyond a size.
-func (p programs) trim(limit int64) error {
-	var failures []error
-	for _, info := range p.list() {
-		if limit -= info.Size(); limit < 0 {
-			path := filepath.Join(p.dir, info.Name())
-			failures = append(failures, os.RemoveAll(path+labelSuffix), os.RemoveAll(path))
-		}
-	}
-	return errors.Join(failures...)
 }

@@ -161,11 +161,10 @@ func (p *plan) runChecker(ctx context.Context, checker toolchain.Checker, projec
 // windUp ends a plan that ran no tests, and returns what it has to tell.
 func (p *plan) windUp() []event.Diagnostic {
 	p.noteStore(p.save())
-	if slices.ContainsFunc(p.host.done, func(a event.Action) bool { return !a.Cached }) {
+	if p.host.ran.Load() {
 		p.scratch.sweep()
-		p.noteStore(p.keepWithinLimit())
 	}
-	return slices.Concat(p.notices, p.host.told)
+	return slices.Concat(p.notices, p.host.told, p.keepWithinCap(p.host.ran.Load()))
 }
 
 // Build runs the actions that the request's targets name, or all. In a workspace

@@ -14,6 +14,7 @@ import (
 	"github.com/assay-build/assay/executor"
 	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/store"
 	"github.com/assay-build/assay/internal/toolchain/golang"
 	"github.com/assay-build/assay/sandbox"
 )
@@ -63,6 +64,7 @@ func (s *Session) Test(ctx context.Context, request Request, emit func(event.Eve
 	t.summary.StagesMS.Plan = time.Since(start).Milliseconds()
 	if err != nil {
 		t.diagnose(Diagnose(err))
+		t.diagnose(s.keepWithinCap(true)...)
 		return t.summary
 	}
 	r := &run{plan: p, tally: t, ctx: ctx, withheld: map[string][]string{}, seed: *cmp.Or(request.Seed, p.options.Seed, new(rand.Int64N(100_000)))}
@@ -136,7 +138,7 @@ func (r *run) carryOut() {
 		r.fail(err)
 		return
 	}
-	defer func() { _ = removeTree(r.dir) }() // Closing the session tries again.
+	defer func() { _ = store.RemoveTree(r.dir) }() // Closing the session tries again.
 	r.builder = golang.Builder{Scratch: r.dir, Planned: r.made, SkipVet: r.request.Early}
 	r.scratch.sweep()
 	r.buildAndRun(unbuilt)
@@ -210,15 +212,11 @@ func (r *run) conclude() event.Summary {
 	if err := r.recorder.close(); err != nil {
 		r.diagnose(storeWarning(err))
 	}
-	if r.dir != "" {
-		if err := r.keepWithinLimit(); err != nil {
-			r.diagnose(storeWarning(err))
-		}
-	}
 	if err := r.close(); err != nil {
 		r.diagnose(Diagnose(err))
 	}
 	r.finishSharing()
+	r.diagnose(r.keepWithinCap(r.dir != "" || r.host.ran.Load())...)
 	r.flushNotices()
 	if r.ctx.Err() != nil {
 		r.diagnose(Diagnose(context.Canceled))

@@ -8,6 +8,9 @@ import (
 	"path/filepath"
 	"strconv"
 	"syscall"
+
+	"github.com/assay-build/assay/internal/lock"
+	"github.com/assay-build/assay/internal/store"
 )
 
 // ownerFile marks a scratch folder as assay's. Its session holds a lock on it.
@@ -15,8 +18,8 @@ const ownerFile = "assay-owner"
 
 // scratch is a session's temporary folder.
 type scratch struct {
-	dir   string
-	owner *os.File
+	dir    string
+	unlock func()
 }
 
 func scratchPrefix() string { return "assay-" + strconv.Itoa(os.Getuid()) + "-" }
@@ -35,18 +38,25 @@ func newScratch() (*scratch, error) {
 		return nil, err
 	}
 	// The marker gets its name once it is locked, so no sweep takes a live folder.
-	owner, err := os.CreateTemp(dir, "")
+	s, unnamed := &scratch{dir, func() {}}, filepath.Join(dir, "owner")
+	// Under a set-group-id folder the go command would copy binaries into place.
+	if err := errors.Join(os.Chmod(dir, 0o700), os.WriteFile(unnamed, nil, 0o600)); err != nil {
+		return nil, errors.Join(err, s.remove())
+	}
+	unlock, err := lock.Try(unnamed, lock.Exclusive)
 	if err == nil {
-		// Under a set-group-id folder the go command would copy binaries into place.
-		err = errors.Join(os.Chmod(dir, 0o700), syscall.Flock(int(owner.Fd()), syscall.LOCK_EX), os.Rename(owner.Name(), filepath.Join(dir, ownerFile)))
+		s.unlock, err = unlock, os.Rename(unnamed, filepath.Join(dir, ownerFile))
 	}
 	if err != nil {
-		return nil, errors.Join(err, os.RemoveAll(dir))
+		return nil, errors.Join(err, s.remove())
 	}
-	return &scratch{dir, owner}, nil
+	return s, nil
 }
 
-func (s *scratch) remove() error { return errors.Join(removeTree(s.dir), s.owner.Close()) }
+func (s *scratch) remove() error {
+	defer s.unlock()
+	return store.RemoveTree(s.dir)
+}
 
 // sweep removes the scratch folders of this user's sessions that were killed.
 func (s *scratch) sweep() {
@@ -58,27 +68,9 @@ func (s *scratch) sweep() {
 		if err != nil || !info.IsDir() || int(info.Sys().(*syscall.Stat_t).Uid) != os.Getuid() {
 			continue
 		}
-		owner, err := os.Open(filepath.Join(dir, ownerFile))
-		if err != nil {
-			continue
+		if unlock, err := lock.Try(filepath.Join(dir, ownerFile), lock.Exclusive); err == nil {
+			_ = store.RemoveTree(dir) // The next sweep tries again.
+			unlock()
 		}
-		if syscall.Flock(int(owner.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
-			_ = removeTree(dir) // The next sweep tries again.
-		}
-		_ = owner.Close()
 	}
-}
-
-// removeTree also removes folders that a test made read-only.
-func removeTree(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
-		if entry != nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) // RemoveAll reports what is left.
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/store"
 	"github.com/assay-build/assay/internal/toolchain/golang"
+	"github.com/assay-build/assay/internal/upkeep"
 	"github.com/assay-build/assay/sandbox"
 )
 
@@ -41,6 +42,7 @@ type Session struct {
 	memo      *cas.Memo
 	toolchain *golang.Toolchain
 	scratch   *scratch
+	keeper    upkeep.Keeper
 	// storeError says why the session has only a store of its own.
 	storeError error
 	// damage says why the database was set aside, until the user has been told.

@@ -32,3 +32,17 @@ func Room(info fs.FileInfo) int64 {
 	const block = 4096
 	return (info.Size() + block - 1) / block * block
 }
+
+// RemoveTree also removes folders that a test made read-only.
+func RemoveTree(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700) // RemoveAll reports what is left.
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}
