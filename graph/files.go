@@ -123,6 +123,10 @@ func (f *Files) read(aspect Aspect, path string) File {
 	}
 
 	file := File{Digest: cas.Join(parts...), Since: time.Now()}
+	// A want of descriptors says nothing of the node, so no trace may rest on it.
+	if last := parts[len(parts)-1]; last == cause(syscall.EMFILE) || last == cause(syscall.ENFILE) {
+		return file
+	}
 	if info.IsDir() && aspect == Status {
 		file.Since = f.lastMove(path)
 	} else if after, err := os.Lstat(path); err == nil && stamp.Of(after) == stamp.Of(info) {

@@ -146,7 +146,7 @@ func exitCode(diagnostics []event.Diagnostic) int {
 		switch d.Code {
 		case event.Interrupted:
 			exit = exitInterrupted
-		case event.ToolchainBroken, event.ToolMissing, event.SandboxBroken, event.RemoteFailed, event.ReportUnwritable, event.WatchBroken, event.StoreUnavailable, event.LockHeld, event.Internal:
+		case event.ToolchainBroken, event.ToolMissing, event.SandboxBroken, event.RemoteFailed, event.ReportUnwritable, event.WatchBroken, event.StoreUnavailable, event.LockHeld, event.MachineLimit, event.Internal:
 			exit = max(exit, exitBroken)
 		case event.UsageInvalid, event.ConfigInvalid, event.NoModule, event.NoTool:
 			exit = max(exit, exitUsage)

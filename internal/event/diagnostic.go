@@ -44,6 +44,7 @@ const (
 	SandboxWeaker    Code = "sandbox.weaker"
 	StoreUnavailable Code = "store.unavailable"
 	StoreOverCap     Code = "store.over_cap"
+	MachineLimit     Code = "machine.limit"
 	LockHeld         Code = "lock.held"
 	RemoteFailed     Code = "remote.failed"
 	RanLocally       Code = "remote.ran_locally"

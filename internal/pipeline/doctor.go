@@ -9,6 +9,7 @@ import (
 
 	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/machine"
 	"github.com/assay-build/assay/internal/store"
 	"github.com/assay-build/assay/sandbox"
 )
@@ -16,7 +17,9 @@ import (
 // Doctor says what the machine and the workspace offer, and how to mend what
 // they lack.
 func (s *Session) Doctor(ctx context.Context) []event.Check {
-	return []event.Check{s.checkGo(ctx), s.checkSandbox(), s.checkPostgres(ctx), s.checkStore(), s.checkWorkspace()}
+	dir, _ := StoreDir() // The store's own check reports an error.
+	checks := []event.Check{s.checkGo(ctx), s.checkSandbox(), s.checkPostgres(ctx), s.checkStore(), s.checkWorkspace()}
+	return append(checks, machine.Checks(machine.Scratch(), dir)...)
 }
 
 func fine(name, format string, args ...any) event.Check {
@@ -24,6 +27,7 @@ func fine(name, format string, args ...any) event.Check {
 }
 
 func lacking(name string, d event.Diagnostic) event.Check {
+	d = explain(d)
 	return event.Check{Name: name, Severity: d.Severity, Message: d.Message, Help: d.Help}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/machine"
 	"github.com/assay-build/assay/sandbox"
 )
 
@@ -32,7 +33,7 @@ func ruleHelp(t *task, setting string) string {
 // hints names what the sandbox did that can explain a failure or a skip.
 func (x *execution) hints(root string, wrote bool, output string) []event.Hint {
 	var (
-		hints   []event.Hint
+		hints   = machine.Hints(output)
 		blocked []string
 	)
 	for _, dial := range x.outcome.Dials {

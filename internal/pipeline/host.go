@@ -18,6 +18,7 @@ import (
 	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/lock"
+	"github.com/assay-build/assay/internal/machine"
 	"github.com/assay-build/assay/internal/secret"
 	"github.com/assay-build/assay/internal/stamp"
 	"github.com/assay-build/assay/internal/toolchain"
@@ -120,11 +121,17 @@ func (h *host) execute(ctx context.Context, j *job, before state, action executo
 	// A file that was saved before the command began must not look saved during it.
 	time.Sleep(stamp.Tick + time.Millisecond)
 	h.ran.Store(true)
+	limitMet := machine.Watch(machine.Scratch())
 	outcome, err := local.Executor{Sandbox: j.box, Workspace: h.Root, Scratch: h.scratch.dir}.Run(ctx, action)
-	if ctx.Err() != nil {
+	switch limit := limitMet(string(outcome.Output)); {
+	case ctx.Err() != nil:
 		return outcome, ctx.Err()
-	} else if err != nil {
+	case err != nil:
 		return outcome, brokenSandbox(j.name, err)
+	case limit != nil && outcome.ExitCode != 0:
+		return outcome, limit
+	case limit != nil:
+		outcome.Unobserved = limit.Error() // So it is not cached.
 	}
 	outcome.Output = []byte(j.env.secrets.Redact(string(outcome.Output)))
 	return outcome, nil

@@ -10,6 +10,7 @@ import (
 	"github.com/assay-build/assay/executor"
 	"github.com/assay-build/assay/executor/local"
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/machine"
 	"github.com/assay-build/assay/internal/stamp"
 	"github.com/assay-build/assay/internal/toolchain"
 	"github.com/assay-build/assay/internal/toolchain/golang"
@@ -53,7 +54,10 @@ func (r *run) perform(w *work, t *task) {
 			first.markFlaky(again)
 		}
 	}
-	if err != nil {
+	if err != nil && Diagnose(err).Code == event.MachineLimit {
+		r.notice(Diagnose(err), t.tests[0].id) // It has no verdict, and the others may yet get one.
+		return
+	} else if err != nil {
 		r.fail(err)
 		return
 	}
@@ -153,23 +157,29 @@ func (r *run) command(t *task, binary golang.Binary) (string, golang.Run, execut
 	return id, process, action
 }
 
-// execute runs one process. An error says that the sandbox broke, or that ctx ended.
+// execute runs one process. An error says that the sandbox broke, that a limit of the
+// machine made it fail, or that ctx ended.
 func (r *run) execute(ctx context.Context, t *task, binary golang.Binary) (*execution, error) {
 	level := r.highest()
 	if !t.rules.Sandbox {
 		level = sandbox.None
 	}
 	id, process, action := r.command(t, binary)
+	if err := machine.CanRun(machine.Scratch()); err != nil && action.Program != "" {
+		return nil, err
+	}
 	box, err := r.opener(level)()
 	if err != nil {
 		return nil, brokenSandbox(id, err)
 	}
 	x, leases, keep := &execution{task: t, tests: t.tests, binary: binary}, r.lease(t, box), ""
 	defer r.request.Series.noteWrites(x, time.Now(), r.request.Write)
+	limitMet := machine.Watch(machine.Scratch())
 	x.outcome, err = local.Executor{Sandbox: box, Workspace: t.group.workspace(r.Root), Scratch: r.dir, Attach: leases.attach}.Run(ctx, action)
 	if err == nil && x.outcome.ExitCode != 0 && r.request.KeepFailed && t.action.Name != "" && !t.parallel {
 		keep = id
 	}
+	x.limit = limitMet(string(x.outcome.Output))
 	released := leases.release(ctx, x, keep)
 	switch {
 	case ctx.Err() != nil && (err != nil || released != nil):
@@ -178,6 +188,10 @@ func (r *run) execute(ctx context.Context, t *task, binary golang.Binary) (*exec
 		return nil, brokenSandbox(id, err)
 	case released != nil:
 		return nil, released
+	case x.limit != nil && (x.outcome.ExitCode != 0 || x.database.Migration != nil):
+		return nil, x.limit
+	case x.database.Migration != nil && Diagnose(x.database.Migration).Code == event.MachineLimit:
+		return nil, x.database.Migration
 	}
 	if t.group.unit != nil {
 		x.tests, x.Results = r.readUnit(t, x.outcome)

@@ -12,6 +12,7 @@ import (
 	"github.com/assay-build/assay/actions"
 	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/machine"
 	"github.com/assay-build/assay/internal/store"
 	"github.com/assay-build/assay/internal/toolchain/golang"
 	"github.com/assay-build/assay/sandbox"
@@ -200,6 +201,9 @@ func storeWarning(err error) event.Diagnostic {
 	if errors.Is(err, store.ErrDamaged) {
 		return event.Warnf(event.StoreUnavailable, "%v", err)
 	}
+	if d, ok := machine.ExplainStore(err); ok {
+		return d
+	}
 	return event.Warnf(event.StoreUnavailable, "the cache cannot be used: %v", err).WithHelp("set ASSAY_CACHE_DIR to a folder of its own that you can write to")
 }
 
@@ -295,10 +299,10 @@ func (p *plan) noTests() event.Diagnostic {
 // Diagnose gives any error the form that faces report.
 func Diagnose(err error) event.Diagnostic {
 	if d, ok := errors.AsType[event.Diagnostic](err); ok {
-		return d
+		return explain(d)
 	}
 	if errors.Is(err, context.Canceled) {
 		return event.Errorf(event.Interrupted, "interrupted: finished results are kept")
 	}
-	return event.Errorf(event.Internal, "%v", err)
+	return explain(event.Errorf(event.Internal, "%v", err))
 }

@@ -134,7 +134,7 @@ func (s *Session) Check(ctx context.Context, request Request) (event.Checked, []
 		return cmp.Or(strings.Compare(a.File, b.File), a.Line-b.Line, a.Column-b.Column, strings.Compare(a.Message, b.Message))
 	})
 	checked.Tool, checked.Actions = checked.Tools[0], append(checked.Actions, p.host.done...)
-	return checked, append(slices.Compact(diagnostics), p.windUp()...)
+	return checked, append(explainAll(slices.Compact(diagnostics)), p.windUp()...)
 }
 
 // runChecker keeps the findings in a part of the project, and those that may be why it has none.
@@ -164,7 +164,7 @@ func (p *plan) windUp() []event.Diagnostic {
 	if p.host.ran.Load() {
 		p.scratch.sweep()
 	}
-	return slices.Concat(p.notices, p.host.told, p.keepWithinCap(p.host.ran.Load()))
+	return slices.Concat(p.notices, explainAll(p.host.told), p.keepWithinCap(p.host.ran.Load()))
 }
 
 // Build runs the actions that the request's targets name, or all. In a workspace

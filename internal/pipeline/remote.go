@@ -23,7 +23,7 @@ type cluster struct {
 	*remote.Cluster
 	settings config.Remote
 	// worker is what the executor's workers are, once one has answered.
-	worker machine
+	worker workerHost
 	// durations holds how long tests took in results that no longer hold.
 	durations map[string]time.Duration
 }

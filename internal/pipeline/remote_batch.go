@@ -38,14 +38,14 @@ type batchService struct {
 	Command sandbox.Command
 }
 
-// machine is what a key takes from a worker.
-type machine struct {
+// workerHost is what a key takes from a worker.
+type workerHost struct {
 	Level sandbox.Level
 	Root  bool
 }
 
 type batchAnswer struct {
-	Machine machine
+	Machine workerHost
 	// Weakness says why the level is not the highest.
 	Weakness string
 	// Postgres says that it has the programs. Only an empty batch asks.

@@ -44,9 +44,11 @@ type dispatcher struct {
 	timer   *time.Timer
 	// broken keeps further batches from a cluster that failed one.
 	broken bool
-	slots  chan struct{}
-	files  func() ([]string, error)
-	active sync.WaitGroup
+	// limited says that a limit of the machine broke it, and not its code.
+	limited bool
+	slots   chan struct{}
+	files   func() ([]string, error)
+	active  sync.WaitGroup
 }
 
 // dispatch takes the jobs of a package's misses, and returns those that stay here.

@@ -71,7 +71,7 @@ func (p *plan) meetWorker(ctx context.Context) error {
 		p.notices = append(p.notices, event.Warnf(event.SandboxWeaker, "the remote cluster at %s", weakness).WithHelp(answer.Weakness))
 	}
 	p.cluster.worker = there
-	if there != (machine{p.level, os.Geteuid() == 0}) {
+	if there != (workerHost{p.level, os.Geteuid() == 0}) {
 		return p.rekey(ctx, there)
 	}
 	for _, g := range p.groups {
@@ -86,7 +86,7 @@ func (p *plan) meetWorker(ctx context.Context) error {
 
 // rekey looks the misses up under a worker's keys. Those that miss there too
 // keep their own, in case they end up running here.
-func (p *plan) rekey(ctx context.Context, there machine) error {
+func (p *plan) rekey(ctx context.Context, there workerHost) error {
 	profiles, home := map[*profile]*profile{}, map[*task]*task{}
 	for _, g := range p.groups {
 		settings := map[*actions.Settings]*actions.Settings{}

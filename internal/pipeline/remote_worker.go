@@ -49,7 +49,7 @@ func Work(ctx context.Context, job remote.Job) (_ []byte, err error) {
 	if w.box, err = w.sandbox(); err != nil {
 		return nil, err
 	}
-	answer := &batchAnswer{Machine: machine{w.box.Level(), os.Geteuid() == 0}, Weakness: w.box.Reason(), Root: w.Root}
+	answer := &batchAnswer{Machine: workerHost{w.box.Level(), os.Geteuid() == 0}, Weakness: w.box.Reason(), Root: w.Root}
 	if len(w.request.Processes) == 0 {
 		provider := postgres.Open(postgres.Options{Dir: w.scratch.dir})
 		answer.Postgres = provider.Available() == nil

@@ -109,7 +109,7 @@ func (r *run) carryOut() {
 	var unbuilt []*work
 	for _, w := range works {
 		if w.broken = len(w.Errors) > 0; w.broken {
-			r.diagnose(w.Errors...)
+			r.diagnoseBroken(w, w.Errors)
 			continue
 		}
 		sound := w.check.Found || r.request.Early && len(w.misses) == 0 && !w.Options.Cover && w.pkg.TypeChecks()
@@ -171,6 +171,16 @@ func (r *run) markUnfinished(t *task) {
 	})
 }
 
+// diagnoseBroken reports why a package could not be built.
+func (r *run) diagnoseBroken(w *work, errs []event.Diagnostic) {
+	errs = explainAll(errs)
+	// What a build says after it met a limit is no news of the code.
+	if i := slices.IndexFunc(errs, func(d event.Diagnostic) bool { return d.Code == event.MachineLimit }); i >= 0 {
+		w.limited, errs = true, errs[i:i+1]
+	}
+	r.diagnose(errs...)
+}
+
 // fail ends the run because assay, or something that it depends on, broke.
 func (r *run) fail(err error) {
 	if r.pending.Err() == nil {
@@ -189,7 +199,7 @@ func (r *run) conclude() event.Summary {
 					result := t.describe(i)
 					if result.Status = event.NotRun; t.held != nil {
 						result.Status, result.SkipReason, result.Failure = t.held.Status, t.held.SkipReason, t.held.Failure
-					} else if g.broken {
+					} else if g.broken && !g.limited {
 						result.Failure = &event.Failure{Code: event.BuildFailed, Message: "its package has errors"}
 					}
 					if r.finish(test, result, false); result.Status == event.NotRun {

@@ -1,15 +1,17 @@
 package pipeline
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 
+	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/lock"
+	"github.com/assay-build/assay/internal/machine"
 	"github.com/assay-build/assay/internal/store"
 )
 
@@ -22,18 +24,10 @@ type scratch struct {
 	unlock func()
 }
 
-func scratchPrefix() string { return "assay-" + strconv.Itoa(os.Getuid()) + "-" }
+func scratchPrefix() string { return machine.ScratchPrefix + strconv.Itoa(os.Getuid()) + "-" }
 
-// newScratch honours GOTMPDIR, which users set where /tmp cannot run programs.
 func newScratch() (*scratch, error) {
-	parent, err := filepath.Abs(cmp.Or(os.Getenv("GOTMPDIR"), os.TempDir()))
-	if err == nil {
-		parent, err = filepath.EvalSymlinks(parent)
-	}
-	if err != nil {
-		return nil, err
-	}
-	dir, err := os.MkdirTemp(parent, scratchPrefix())
+	dir, err := os.MkdirTemp(machine.Scratch(), scratchPrefix())
 	if err != nil {
 		return nil, err
 	}
@@ -56,6 +50,21 @@ func newScratch() (*scratch, error) {
 func (s *scratch) remove() error {
 	defer s.unlock()
 	return store.RemoveTree(s.dir)
+}
+
+// explain replaces an error by the limit of the machine that caused it, if one did.
+func explain(d event.Diagnostic) event.Diagnostic {
+	return machine.Explain(d, machine.Scratch())
+}
+
+// explainAll names a limit once, however many errors it caused.
+func explainAll(all []event.Diagnostic) (explained []event.Diagnostic) {
+	for _, d := range all {
+		if d = explain(d); d.Code != event.MachineLimit || !slices.Contains(explained, d) {
+			explained = append(explained, d)
+		}
+	}
+	return explained
 }
 
 // sweep removes the scratch folders of this user's sessions that were killed.

@@ -33,6 +33,8 @@ type group struct {
 	check actions.Answer
 	// broken says that it was found not to build.
 	broken bool
+	// limited says that a limit of the machine broke it, and not its code.
+	limited bool
 }
 
 func goGroup(pkg *golang.Package) *group {

@@ -52,7 +52,7 @@ func (t *tally) tell(e event.Event) {
 func (t *tally) diagnose(diagnostics ...event.Diagnostic) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, d := range diagnostics {
+	for _, d := range explainAll(diagnostics) {
 		if !slices.ContainsFunc(t.summary.Diagnostics, func(known event.Diagnostic) bool {
 			return known.Message == d.Message && known.File == d.File && known.Line == d.Line && known.Column == d.Column
 		}) {

@@ -29,10 +29,15 @@ type execution struct {
 	served   []served
 	// receipt is nil unless it ran on a worker.
 	receipt *receipt
+	// limit is one of the machine that it met, or nil.
+	limit error
 }
 
 // unreliable says why an execution can depend on more than its trace, or is "".
 func (x *execution) unreliable(root string) string {
+	if x.limit != nil {
+		return x.limit.Error()
+	}
 	if x.database.GaveUp {
 		return "it stopped waiting for its database"
 	}

@@ -219,7 +219,7 @@ func (r *run) kept(w *work, probed bool) (golang.Binary, bool) {
 func (r *run) built(w *work, binary golang.Binary) []executor.Job {
 	r.setBuilding(false, w.group)
 	if w.binary, w.broken = binary, len(binary.Errors) > 0; w.broken {
-		r.diagnose(binary.Errors...)
+		r.diagnoseBroken(w, binary.Errors)
 		if w.check.Found || r.request.NoCache {
 			r.forgetCheck(w)
 		}
