@@ -24,6 +24,9 @@ func TestFill(t *testing.T) {
 	for range 100 {
 		if _, err := file.Write(make([]byte, 1<<20)); err != nil {
 			time.Sleep(time.Second)
+			if testing.Short() {
+				t.Skip()
+			}
 			t.Fatal("something is wrong")
 		}
 	}
@@ -57,6 +60,11 @@ func TestLimitsOfTheMachineAreNamed(t *testing.T) {
 			t.Errorf("%s: doctor says %s", c.setUp, out)
 		}
 	}
-	p.wrapper = nil
-	p.expect(0, map[string]string{"TestFill": "ran"}, "--sandbox", "off")
+	// A skip that the limit caused is not reused once there is room.
+	p.wrapper = []string{"unshare", "-rm", "sh", "-c", mount("size=60m") + ` && exec "$@"`, "sh"}
+	if _, e := p.test("--sandbox", "off", "-short"); e.Data.Counts.Skipped != 1 || !strings.Contains(fmt.Sprint(e.Diagnostics), "not cached, because no space") {
+		t.Errorf("got %+v", e)
+	}
+	p.wrapper[4] = `exec "$@"`
+	p.expect(0, map[string]string{"TestFill": "ran"}, "--sandbox", "off", "-short")
 }
