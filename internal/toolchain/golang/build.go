@@ -241,11 +241,13 @@ func (b Builder) prepare(batch []*Package, probed bool) (dir string, flags []str
 	flags = append(flags, "-gcflags="+own+"-dwarf=false", "-ldflags=-s -w")
 	for _, value := range m.options.gcflags {
 		// The go command's cache knows the flags, but not the files that they name.
-		if files := m.toolchain.digestFiles(namedFiles(m.env.dir, toolWords(m.env.dir, []string{value}))); files != "" {
-			value += " -env=ASSAY_FLAG_FILES=" + files
-		}
+		files := m.toolchain.digestFiles(namedFiles(m.env.dir, toolWords(m.env.dir, []string{value})))
 		if isBare(value) {
 			value = own + value
+		}
+		// A value with no = is the go command's to refuse.
+		if files != "" && strings.Contains(value, "=") {
+			value += " -env=ASSAY_FLAG_FILES=" + files
 		}
 		flags = append(flags, "-gcflags="+value)
 	}

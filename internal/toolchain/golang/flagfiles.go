@@ -11,8 +11,8 @@ import (
 )
 
 // toolWords splits the values of -gcflags, -asmflags or -ldflags into all that
-// could be a flag or a path. Each @file is followed by the words that it holds.
-// dir is where the tool runs.
+// could be a flag or a path. Each @file, which the C linker accepts, is followed by
+// the words that it holds. dir is where the tool runs.
 func toolWords(dir string, values []string) []string {
 	var words []string
 	var add func(text string)

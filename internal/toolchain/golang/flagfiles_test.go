@@ -15,9 +15,9 @@ func TestFilesThatFlagsName(t *testing.T) {
 	for _, c := range []struct{ name, value, file string }{
 		{"pgo", "cpu.prof", "sub/cpu.prof"},
 		{"gcflags", "all=-pgoprofile=cpu.prof", "cpu.prof"},
-		{"gcflags", "-N '@my flags'", "my flags"},
-		{"ldflags", "@outer", "outer"},
-		{"ldflags", "@outer", "in ner"},
+		{"gcflags", "-N -pgoprofile 'my profile'", "my profile"},
+		{"ldflags", "-extldflags=@outer", "outer"},
+		{"ldflags", "-extldflags=@outer", "in ner"},
 		{"ldflags", "-extldflags '-L lib -lx'", "lib/libx.a"},
 		{"ldflags", "-extldflags=-Wl,--version-script=symbols", "symbols"},
 		{"ldflags", "-extld=./link", "link"},
