@@ -35,6 +35,8 @@ type claim struct {
 	Status status `json:"status"`
 	Cached bool   `json:"cached"`
 	Reason string `json:"reason"`
+	// unlisted marks a claim that --affected made by leaving the test out.
+	unlisted bool
 }
 
 // answer is what assay says of a run. It is declared here, from the documented
@@ -50,6 +52,7 @@ type answer struct {
 		Message  string `json:"message"`
 	} `json:"diagnostics"`
 
+	args     []string
 	exitCode int
 	// fault is set when assay gave no verdict at all.
 	fault string
@@ -67,14 +70,18 @@ func (a answer) broken() bool {
 	return false
 }
 
+// mentions reports whether a diagnostic or a test's failure has a code.
+func (a answer) mentions(code string) bool { return bytes.Contains(a.raw, []byte(`"`+code+`"`)) }
+
 // ask runs `assay test`.
 func (w *workspace) ask(ctx context.Context, assay string, args ...string) (answer, error) {
 	var stdout bytes.Buffer
-	end, err := w.run(ctx, &stdout, slices.Concat([]string{assay, "test", "--json"}, w.flags, args)...)
+	args = slices.Concat([]string{"--json"}, w.flags, w.assayFlags, args)
+	end, err := w.run(ctx, &stdout, append([]string{assay, "test"}, args...)...)
 	if err != nil {
 		return answer{}, err
 	}
-	a := answer{exitCode: end.code, raw: stdout.Bytes()}
+	a := answer{args: args, exitCode: end.code, raw: stdout.Bytes()}
 	if err := json.Unmarshal(a.raw, &a); err != nil {
 		a.fault = fmt.Sprintf("assay exited with %d and no envelope (%v): %s", end.code, err, end.stderr)
 	} else if end.code != 0 && end.code != 1 {

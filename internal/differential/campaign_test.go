@@ -18,6 +18,7 @@ import (
 var (
 	sliceSeed  = flag.Uint64("slice.seed", 1, "the seed of the first generated module")
 	sliceEdits = flag.Int("slice.edits", 8, "the edits to make to each generated module")
+	sliceRace  = flag.Bool("slice.race", false, "vary -race too, which compiles the standard library again")
 )
 
 func command(t *testing.T, dir string, args ...string) {
@@ -32,7 +33,7 @@ func command(t *testing.T, dir string, args ...string) {
 func campaign(t *testing.T, options Options, edits int) []Record {
 	t.Helper()
 	options.Evidence = t.TempDir()
-	c, err := Open(options)
+	c, err := Open(t.Context(), options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -79,22 +80,33 @@ func TestAssay(t *testing.T) {
 		t.Parallel()
 		isCaught(t, assay)
 	})
+	t.Run("is caught when --affected selects nothing", func(t *testing.T) {
+		t.Parallel()
+		blind := script(t, fmt.Sprintf(`case "$*" in *--affected*) echo {} ;; *) exec '%s' "$@" ;; esac`, assay))
+		records := campaign(t, Options{Assay: blind, Source: generate(t, 1), Seed: 1, Kinds: []edit.Kind{"go-build"}, Variants: []Variant{AffectedWarm}}, 2)
+		if totals := Sum(records); totals.WrongPasses != 1 || !has(records[len(records)-1].Findings, WrongPass) {
+			t.Errorf("want a wrong pass for the toggle, and none for its preparation: %+v", records)
+		}
+	})
 }
 
 func agrees(t *testing.T, assay string, seed uint64) {
-	records := campaign(t, Options{Assay: assay, Source: generate(t, seed), Seed: seed}, *sliceEdits)
+	options := Options{Assay: assay, Source: generate(t, seed), Seed: seed, Work: seed%2 == 0}
+	if !*sliceRace {
+		options.Variants = slices.DeleteFunc(Variants(), func(v Variant) bool { return v == Race })
+	}
+	records := campaign(t, options, *sliceEdits)
 	for _, r := range records {
 		if len(r.Findings) > 0 {
-			before, _ := os.ReadFile(filepath.Join(r.Evidence, "before.patch"))
 			patch, _ := os.ReadFile(filepath.Join(r.Evidence, "edit.patch"))
-			t.Errorf("step %d, %s: %v\nbefore:\n%s\nedit:\n%s", r.Step, r.Edit, r.Findings, before, patch)
+			t.Errorf("step %d, %+v, %s: %v\n%s", r.Step, r.Command, r.Edit, r.Findings, patch)
 		}
 	}
 	var table strings.Builder
 	_ = WriteTables(&table, records) // A builder never fails.
 	t.Log("\n" + table.String())
 	totals := Sum(records)
-	if totals.Broke*3 < totals.Edits {
+	if totals.Broke*4 < totals.Edits {
 		t.Errorf("%d of %d edits broke a test: too few to show much", totals.Broke, totals.Edits)
 	}
 	if records[0].Sandbox != "none" && totals.Rerun == totals.Tests {
@@ -110,13 +122,24 @@ func isCaught(t *testing.T, assay string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	records := campaign(t, Options{Assay: replay, Source: source, Seed: 1, Kinds: []edit.Kind{"condition"}}, 1)
+	records := campaign(t, Options{Assay: replay, Source: source, Seed: 1, Kinds: []edit.Kind{"condition"}, Variants: []Variant{Plain}}, 1)
 	stale := records[len(records)-1]
-	if !has(stale.Findings, Stale) || !stale.Broke || Sum(records).Stale != 1 {
+	if !has(stale.Findings, WrongPass) || !stale.Broke || Sum(records).WrongPasses != 1 {
 		t.Fatalf("no stale pass in %+v", records)
 	}
 	if now, err := tree.Read(source); err != nil || tree.Patch(unedited, now) != "" {
 		t.Fatalf("the campaign changed its source (%v)", err)
+	}
+
+	for binary, want := range map[string]int{replay: 1, assay: 0} {
+		var again []Record
+		err := Replay(t.Context(), binary, stale.Evidence, func(r Record) error {
+			again = append(again, r)
+			return nil
+		})
+		if totals := Sum(again); err != nil || totals.Broke != 1 || totals.WrongPasses != want {
+			t.Errorf("replayed with %s: got %+v, %v", binary, again, err)
+		}
 	}
 
 	command(t, source, "git", "apply", filepath.Join(stale.Evidence, "edit.patch"))
@@ -129,14 +152,19 @@ func isCaught(t *testing.T, assay string) {
 }
 
 func TestResumeCountsOnlyItsOwnEdits(t *testing.T) {
-	const module = "example.com/shop1"
-	c, err := Open(Options{Source: generate(t, 1), Seed: 1, Earlier: []Record{
-		{Module: module, Seed: 1, Kind: Baseline, Built: true},
-		{Module: module, Seed: 1, Step: 1, Kind: "tag", Edit: "first", Built: true},
-		{Module: module, Seed: 1, Step: 2, Kind: Undo, Built: true},
-		{Module: module, Seed: 1, Step: 2, Kind: "type", Edit: "second"},
-		{Module: module, Seed: 2, Step: 7, Kind: "tag", Built: true},
-		{Module: "example.com/other", Seed: 1, Step: 9, Kind: "tag", Built: true},
+	version, err := exec.CommandContext(t.Context(), "go", "env", "GOVERSION").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	own := Setting{Module: "example.com/shop1", Seed: 1, Go: strings.TrimSpace(string(version))}
+	c, err := Open(t.Context(), Options{Source: generate(t, 1), Seed: 1, Earlier: []Record{
+		{Setting: own, Kind: Baseline, Built: true},
+		{Setting: own, Step: 1, Kind: "tag", Edit: "first", Built: true},
+		{Setting: own, Step: 2, Kind: Undo, Built: true},
+		{Setting: own, Step: 2, Kind: "type", Edit: "second"},
+		{Setting: Setting{Module: own.Module, Seed: 2, Go: own.Go}, Step: 7, Kind: "tag", Built: true},
+		{Setting: Setting{Module: own.Module, Seed: 1, Go: "go1.1"}, Step: 8, Kind: "tag", Built: true},
+		{Setting: Setting{Module: "example.com/other", Seed: 1, Go: own.Go}, Step: 9, Kind: "tag", Built: true},
 	}})
 	if err != nil {
 		t.Fatal(err)
@@ -154,7 +182,7 @@ func TestABaselineThatDisagreesIsRefused(t *testing.T) {
 		t.Skip("runs go test")
 	}
 	t.Parallel()
-	c, err := Open(Options{Assay: script(t, "echo '{}'"), Source: generate(t, 1), Evidence: t.TempDir()})
+	c, err := Open(t.Context(), Options{Assay: script(t, "echo '{}'"), Variants: []Variant{Plain}, Source: generate(t, 1), Evidence: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -13,7 +13,7 @@ import (
 // reached returns the lines of files that some test executes. They only steer
 // the choice of edits, so a test that fails under -cover does no harm.
 func (o oracle) reached(ctx context.Context, files tree.Tree, profile string) (edit.Lines, error) {
-	if _, err := o.all(ctx, "-coverpkg=./...", "-coverprofile="+profile); err != nil {
+	if _, err := o.all(ctx, "-coverpkg="+o.pattern, "-coverprofile="+profile); err != nil {
 		return nil, err
 	}
 	blocks, err := os.ReadFile(profile)

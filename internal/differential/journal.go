@@ -18,18 +18,28 @@ const (
 	Undo edit.Kind = "undo"
 )
 
+// Setting is what the records of one campaign share.
+type Setting struct {
+	Module string `json:"module"`
+	Seed   uint64 `json:"seed"`
+	// Go is the toolchain's version.
+	Go string `json:"go"`
+	// Work says that the packages are spread over the modules of a go.work.
+	Work bool `json:"work,omitempty"`
+}
+
 // Record is one comparison, and one line of a journal.
 type Record struct {
-	Module string    `json:"module"`
-	Seed   uint64    `json:"seed"`
-	Step   int       `json:"step"`
-	Kind   edit.Kind `json:"kind"`
-	Edit   string    `json:"edit"`
+	Setting
+	Command
+	Step int       `json:"step"`
+	Kind edit.Kind `json:"kind"`
+	Edit string    `json:"edit"`
 	// Stacked counts the edits in force, this one included.
 	Stacked int `json:"stacked"`
 	// Built says that go test compiled, linked and vetted every package.
 	Built bool `json:"built"`
-	// Broke says that a test which passed before the edit fails after it.
+	// Broke says that a test or a package fails after the edit, and did not before.
 	Broke bool `json:"broke"`
 	// Runaway says that a test ran out of time, memory or stack.
 	Runaway bool   `json:"runaway,omitempty"`
@@ -40,7 +50,7 @@ type Record struct {
 	// Reason is the one that assay gave most often for a rerun.
 	Reason   string    `json:"reason,omitempty"`
 	Findings []Finding `json:"findings,omitempty"`
-	// Evidence is the folder with the patches behind the findings.
+	// Evidence is the folder with the trees behind the findings.
 	Evidence string `json:"evidence,omitempty"`
 }
 
@@ -76,7 +86,7 @@ func Append(journal string, r Record) error {
 }
 
 // ReadJournal returns a journal's records. A line that cannot be read is an
-// error, because it may have held a stale pass.
+// error, because it may have held a wrong pass.
 func ReadJournal(journal string) ([]Record, error) {
 	data, err := os.ReadFile(journal)
 	if err != nil {

@@ -7,8 +7,13 @@ import (
 	"testing"
 )
 
-// crashes is a test that ends its process with no verdict.
-const crashes status = "crashes"
+const (
+	// crashes is a test that ends its process with no verdict.
+	crashes status = "crashes"
+	// needsIsolation and races are tests that pass only when they run alone.
+	needsIsolation status = "needs isolation"
+	races          status = "races"
+)
 
 // suite plays a package whose tests run in the order of their names.
 type suite map[testID]status
@@ -18,6 +23,14 @@ func (s suite) run(only ...testID) *truth {
 	t.packages["."] = passed
 	for _, id := range []testID{".:A", ".:B", ".:C"} {
 		if s[id] == "" || len(only) > 0 && !slices.Contains(only, id) {
+			continue
+		}
+		t.started[id] = true
+		if s[id] == needsIsolation || s[id] == races {
+			t.tests[id] = passed
+			if len(only) != 1 {
+				t.tests[id], t.packages["."], t.raced = failed, failed, s[id] == races
+			}
 			continue
 		}
 		if !s[id].green() {
@@ -49,53 +62,67 @@ func TestJudge(t *testing.T) {
 		first, rerun suite
 		again        status
 		ignored      testID
+		affected     bool
+		raw          string
 		want         Class
+		// then is the class of a second finding.
+		then Class
 	}{
-		"agreement":            {claims: []claim{cached(".:A"), ran(".:B", failed)}, exitCode: 1, first: suite{".:A": passed, ".:B": failed}},
-		"stale pass":           {claims: []claim{cached(".:A")}, first: suite{".:A": failed}, want: Stale},
-		"stale skip":           {claims: []claim{{ID: ".:A", Status: skipped, Cached: true}}, first: suite{".:A": failed}, want: Stale},
-		"stale pass of crash":  {claims: []claim{cached(".:A"), cached(".:B")}, first: suite{".:A": passed, ".:B": crashes}, want: Stale},
-		"stale behind a crash": {claims: []claim{ran(".:A", failed), cached(".:B")}, exitCode: 1, first: suite{".:A": crashes, ".:B": failed}, want: Stale},
-		"sound behind a crash": {claims: []claim{ran(".:A", failed), cached(".:B")}, exitCode: 1, first: suite{".:A": crashes, ".:B": passed}},
-		"flaky under go test":  {claims: []claim{cached(".:A")}, first: suite{".:A": failed}, rerun: suite{".:A": passed}, want: Unsteady},
-		"flaky under assay":    {claims: []claim{ran(".:A", failed)}, exitCode: 1, first: suite{".:A": passed}, again: passed, want: Unsteady},
-		"false failure":        {claims: []claim{ran(".:A", failed)}, exitCode: 1, first: suite{".:A": passed}, again: failed, want: Mismatch},
-		"false pass, uncached": {claims: []claim{ran(".:A", passed)}, first: suite{".:A": failed}, want: Mismatch},
-		"pass that now skips":  {claims: []claim{cached(".:A")}, first: suite{".:A": skipped}, want: Mismatch},
-		"wrong before an edit": {claims: []claim{cached(".:A")}, first: suite{".:A": failed}, ignored: ".:A"},
-		"failing test missed":  {claims: []claim{cached(".:A")}, first: suite{".:A": passed, ".:B": failed}, want: Stale},
-		"passing test missed":  {claims: []claim{cached(".:A")}, first: suite{".:A": passed, ".:B": passed}, want: Mismatch},
-		"test that is gone":    {claims: []claim{cached(".:A"), cached(".:B")}, first: suite{".:A": passed}, want: Mismatch},
-		"exit 0 with failure":  {claims: []claim{ran(".:A", failed)}, first: suite{".:A": failed}, want: Stale},
+		"agreement":             {claims: []claim{cached(".:A"), ran(".:B", failed)}, exitCode: 1, first: suite{".:A": passed, ".:B": failed}},
+		"stale pass":            {claims: []claim{cached(".:A")}, first: suite{".:A": failed}, want: WrongPass},
+		"stale skip":            {claims: []claim{{ID: ".:A", Status: skipped, Cached: true}}, first: suite{".:A": failed}, want: WrongPass},
+		"stale pass of crash":   {claims: []claim{cached(".:A"), cached(".:B")}, first: suite{".:A": passed, ".:B": crashes}, want: WrongPass},
+		"stale behind a crash":  {claims: []claim{ran(".:A", failed), cached(".:B")}, exitCode: 1, first: suite{".:A": crashes, ".:B": failed}, want: WrongPass},
+		"sound behind a crash":  {claims: []claim{ran(".:A", failed), cached(".:B")}, exitCode: 1, first: suite{".:A": crashes, ".:B": passed}},
+		"flaky under go test":   {claims: []claim{cached(".:A")}, first: suite{".:A": failed}, rerun: suite{".:A": passed}, want: Unsteady, then: Unsteady},
+		"flaky under assay":     {claims: []claim{ran(".:A", failed)}, exitCode: 1, first: suite{".:A": passed}, again: passed, want: Unsteady},
+		"false failure":         {claims: []claim{ran(".:A", failed)}, exitCode: 1, first: suite{".:A": passed}, again: failed, want: Mismatch},
+		"false pass, uncached":  {claims: []claim{ran(".:A", passed)}, first: suite{".:A": failed}, want: WrongPass},
+		"pass that now skips":   {claims: []claim{cached(".:A")}, first: suite{".:A": skipped}, want: Mismatch},
+		"wrong before an edit":  {claims: []claim{ran(".:A", failed)}, exitCode: 1, first: suite{".:A": passed}, ignored: ".:A"},
+		"failing test missed":   {claims: []claim{cached(".:A")}, first: suite{".:A": passed, ".:B": failed}, want: WrongPass},
+		"passing test missed":   {claims: []claim{cached(".:A")}, first: suite{".:A": passed, ".:B": passed}, want: Mismatch},
+		"test that is gone":     {claims: []claim{cached(".:A"), cached(".:B")}, first: suite{".:A": passed}, want: Mismatch},
+		"red for no reason":     {claims: []claim{cached(".:A")}, exitCode: 1, first: suite{".:A": passed}, want: Mismatch},
+		"passing test left out": {affected: true, claims: []claim{ran(".:B", failed)}, exitCode: 1, first: suite{".:A": passed, ".:B": failed}},
+		"failing test left out": {affected: true, first: suite{".:A": passed, ".:B": failed}, want: WrongPass},
+		"crash left out":        {affected: true, claims: []claim{ran(".:A", failed)}, exitCode: 1, first: suite{".:A": failed, ".:B": crashes}, want: WrongPass},
+		"hidden by isolation":   {claims: []claim{ran(".:A", passed)}, first: suite{".:A": needsIsolation}, want: Unsteady, then: Isolated},
+		"isolation warned of":   {claims: []claim{ran(".:A", passed)}, raw: `"test.fails_together"`, first: suite{".:A": needsIsolation}, want: Unsteady},
+		"race missed":           {claims: []claim{ran(".:A", passed)}, first: suite{".:A": races}, want: Unsteady, then: WrongPass},
+		"race found":            {claims: []claim{ran(".:A", passed)}, exitCode: 1, raw: `"test.race"`, first: suite{".:A": races}},
+		"exit 0 with failure":   {claims: []claim{ran(".:A", failed)}, first: suite{".:A": failed}, want: WrongPass},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if c.rerun == nil {
 				c.rerun = c.first
 			}
 			j := judge{
-				fresh:   func(_ context.Context, ids ...testID) (*truth, error) { return c.rerun.run(ids...), nil },
-				again:   func(context.Context, testID) (status, error) { return c.again, nil },
-				ignored: map[testID]bool{c.ignored: true},
+				fresh:    func(_ context.Context, _ string, ids ...testID) (*truth, error) { return c.rerun.run(ids...), nil },
+				again:    func(context.Context, testID) (status, error) { return c.again, nil },
+				affected: c.affected,
+				ignored:  map[testID]bool{c.ignored: true},
 			}
-			a := answer{exitCode: c.exitCode}
+			a := answer{exitCode: c.exitCode, raw: []byte(c.raw)}
 			a.Data.Tests = c.claims
 			findings, err := j.compare(t.Context(), a, c.first.run())
 			if err != nil {
 				t.Fatal(err)
 			}
-			wantOnly(t, findings, c.want)
+			wantOnly(t, findings, c.want, c.then)
 		})
 	}
 }
 
 func TestJudgeOfBrokenBuilds(t *testing.T) {
+	const passing = `{"data": {"tests": [{"id": ".:A", "status": "passed"}]}}`
 	const silent, reported = `{}`, `{"diagnostics": [{"code": "build.vet_failed", "severity": "error"}]}`
 	for _, c := range []struct {
 		envelope string
 		exitCode int
 		unbuilt  bool
 		want     Class
-	}{{reported, 1, true, ""}, {silent, 0, true, Stale}, {silent, 1, true, Stale}, {reported, 0, true, Stale}, {reported, 1, false, Mismatch}} {
+	}{{reported, 1, true, ""}, {silent, 0, true, WrongPass}, {silent, 1, true, Mismatch}, {passing, 1, true, WrongPass}, {reported, 0, true, WrongPass}, {reported, 1, false, Mismatch}} {
 		a, found := answer{exitCode: c.exitCode}, newTruth("m")
 		if err := json.Unmarshal([]byte(c.envelope), &a); err != nil {
 			t.Fatal(err)
@@ -107,9 +134,10 @@ func TestJudgeOfBrokenBuilds(t *testing.T) {
 	}
 }
 
-func wantOnly(t *testing.T, findings []Finding, want Class) {
+func wantOnly(t *testing.T, findings []Finding, want ...Class) {
 	t.Helper()
-	if want == "" && len(findings) > 0 || want != "" && !slices.Equal(classes(findings), []Class{want}) {
+	want = slices.DeleteFunc(want, func(c Class) bool { return c == "" })
+	if !slices.Equal(classes(findings), want) {
 		t.Errorf("got %v, want %q", findings, want)
 	}
 }

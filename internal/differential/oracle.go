@@ -5,28 +5,53 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
 
-// truth is what a fresh `go test` found.
+// truth is what `go test` found.
 type truth struct {
 	// module is the import path of the root folder.
 	module string
 	// tests has the top-level tests that ended. A crash leaves the rest out.
 	tests map[testID]status
+	// started has those that began, too.
+	started map[testID]bool
 	// packages is keyed by folder.
 	packages map[string]status
 	// unbuilt has the folders that did not compile, link or pass vet.
 	unbuilt map[string]bool
 	// runaway says that a test ran out of time, memory or stack.
 	runaway bool
+	// raced says that the race detector reported a race.
+	raced bool
 
 	partial []byte
 }
 
 func newTruth(module string) *truth {
-	return &truth{module: module, tests: map[testID]status{}, packages: map[string]status{}, unbuilt: map[string]bool{}}
+	return &truth{module: module, tests: map[testID]status{}, started: map[testID]bool{}, packages: map[string]status{}, unbuilt: map[string]bool{}}
+}
+
+// failing lists the folders that failed, in order.
+func (t *truth) failing() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(t.packages)), func(dir string) bool { return t.packages[dir] != failed })
+}
+
+func (t *truth) green() bool { return len(t.failing()) == 0 }
+
+// stackable reports whether a further edit is worth making on top.
+func (t *truth) stackable() bool { return len(t.unbuilt) == 0 && !t.runaway }
+
+// worseThan reports whether a package or a test fails that did not before.
+func (t *truth) worseThan(before *truth) bool {
+	for id, s := range t.tests {
+		if s == failed && before.tests[id].green() {
+			return true
+		}
+	}
+	return slices.ContainsFunc(t.failing(), func(dir string) bool { return before.packages[dir] != failed })
 }
 
 var (
@@ -58,7 +83,10 @@ func (t *truth) read(line []byte) {
 	}
 	dir := "." + strings.TrimPrefix(e.Package, t.module)
 	switch ending, ends := endings[e.Action]; {
+	case e.Action == "run" && !strings.Contains(e.Test, "/"):
+		t.started[testID(dir+":"+e.Test)] = true
 	case !ends:
+		t.raced = t.raced || strings.Contains(e.Output, "WARNING: DATA RACE")
 		t.runaway = t.runaway || slices.ContainsFunc(runawaySigns, func(sign string) bool { return strings.Contains(e.Output, sign) })
 	case e.Test == "":
 		t.packages[dir] = ending
@@ -73,37 +101,47 @@ func (t *truth) read(line []byte) {
 	}
 }
 
-// oracle gives the verdicts of `go test -count=1` on the workspace as it is.
+// fresh is the flag that keeps go test from reusing a pass.
+const fresh = "-count=1"
+
+// oracle gives the verdicts of `go test` on the workspace as it is.
 type oracle struct {
 	workspace *workspace
 	module    string
+	// pattern selects every package.
+	pattern string
 	// restore undoes what tests wrote to the workspace.
 	restore func() error
 }
 
 // all runs every package: it makes no guess at which an edit can reach.
 func (o oracle) all(ctx context.Context, flags ...string) (*truth, error) {
-	return o.test(ctx, append(flags, "./...")...)
+	return o.test(ctx, append(flags, o.pattern)...)
 }
 
-// some runs tests of one folder in one process.
-func (o oracle) some(ctx context.Context, ids ...testID) (*truth, error) {
-	var dir string
+// some runs tests of one folder afresh, in one process. With none named, it runs all.
+func (o oracle) some(ctx context.Context, dir string, ids ...testID) (*truth, error) {
+	if len(ids) == 0 {
+		return o.test(ctx, fresh, dir)
+	}
 	names := make([]string, len(ids))
 	for i, id := range ids {
-		dir, names[i] = id.split()
+		_, names[i] = id.split()
 	}
-	return o.test(ctx, "-run", "^("+strings.Join(names, "|")+")$", dir)
+	return o.test(ctx, fresh, "-run", "^("+strings.Join(names, "|")+")$", dir)
 }
 
 func (o oracle) test(ctx context.Context, args ...string) (*truth, error) {
 	t := newTruth(o.module)
-	end, err := o.workspace.run(ctx, t, slices.Concat([]string{"go", "test", "-count=1", "-json"}, o.workspace.flags, args)...)
+	end, err := o.workspace.run(ctx, t, slices.Concat([]string{"go", "test", "-json"}, o.workspace.flags, args)...)
 	if err != nil {
 		return nil, err
 	}
-	if len(t.packages) == 0 {
-		return nil, fmt.Errorf("go test exited with %d and tested nothing: %s", end.code, end.stderr)
+	if end.code == 1 && t.green() {
+		// Some errors in loading stop the go command before it names a package.
+		t.packages[o.pattern], t.unbuilt[o.pattern] = failed, true
+	} else if end.code != 0 && end.code != 1 {
+		return nil, fmt.Errorf("go test exited with %d: %s", end.code, end.stderr)
 	}
 	return t, o.restore()
 }

@@ -37,7 +37,7 @@ func TestOracleSurvivesWreckedTests(t *testing.T) {
 			if c.timeout != "" {
 				w.flags = []string{"-timeout=" + c.timeout}
 			}
-			o := oracle{w, "m", func() error { return files.Write(w.dir) }}
+			o := oracle{w, "m", "./...", func() error { return files.Write(w.dir) }}
 			if err := o.restore(); err != nil {
 				t.Fatal(err)
 			}

@@ -21,14 +21,26 @@ type workspace struct {
 	dir string
 	env []string
 	// flags are given to both sides.
-	flags     []string
-	memoryMiB int
+	flags []string
+	// assayFlags are given to assay alone.
+	assayFlags []string
+	memoryMiB  int
 }
 
 // exit is how a command ended.
 type exit struct {
 	code   int
 	stderr string
+}
+
+// output runs a command that must succeed, and returns what it printed.
+func (w *workspace) output(ctx context.Context, command ...string) (string, error) {
+	var stdout strings.Builder
+	end, err := w.run(ctx, &stdout, command...)
+	if err == nil && end.code != 0 {
+		err = fmt.Errorf("%s exited with %d: %s", command[0], end.code, end.stderr)
+	}
+	return strings.TrimSpace(stdout.String()), err
 }
 
 // run runs a command with a limit on the memory of each of its processes, and

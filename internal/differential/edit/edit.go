@@ -15,6 +15,14 @@ import (
 // Kind names a family of edits, such as "constant" or "method-added".
 type Kind string
 
+// The kinds that a campaign names.
+const (
+	// Preparation adds what the next edit needs, and breaks nothing.
+	Preparation  Kind = "preparation"
+	MoveUnmended Kind = "move-unmended"
+	Race         Kind = "race"
+)
+
 // Edit is one change to a module.
 type Edit struct {
 	Kind Kind
@@ -33,6 +41,14 @@ type choice struct {
 	offset int
 	what   string
 	apply  func() tree.Tree
+	// lead has the edits that come first, of which each leaves the tests passing.
+	lead []Edit
+}
+
+// series offers edits that are made one after the other.
+func series(edits ...Edit) []choice {
+	last := edits[len(edits)-1]
+	return []choice{{what: last.Summary, apply: func() tree.Tree { return last.After }, lead: edits[:len(edits)-1]}}
 }
 
 // family finds the edits of one kind that a Go file offers.
@@ -65,9 +81,16 @@ var families = []family{
 	{"rename", 3, renames},
 	{"lines", 3, lineShifts},
 	{"data", 7, dataChanges},
+	{"move", 3, mendedMoves},
+	{MoveUnmended, 2, unmendedMoves},
+	{embedDirective.kind, 2, embedDirective.toggles},
+	{buildDirective.kind, 2, buildDirective.toggles},
+	{noinlineDirective.kind, 2, noinlineDirective.toggles},
+	{debugKind, 2, func(f *file) []choice { return f.debugDirective().toggles(f) }},
+	{Race, 1, races},
 }
 
-// Kinds lists every kind of edit.
+// Kinds lists every kind of edit that can be drawn.
 func Kinds() []Kind {
 	kinds := make([]Kind, len(families))
 	for i, f := range families {
@@ -93,15 +116,15 @@ var ErrExhausted = errors.New("found no new edit to make")
 // attempts is enough to find a kind of edit that only one small file offers.
 const attempts = 2000
 
-// Draw returns an edit that depends only on the editor, the tree and the state
-// of random.
-func (e *Editor) Draw(t tree.Tree, random *rand.Rand) (Edit, error) {
+// Draw returns an edit, after any that prepare for it. They depend only on the
+// editor, the tree and the state of random.
+func (e *Editor) Draw(t tree.Tree, random *rand.Rand) ([]Edit, error) {
 	allowed := slices.DeleteFunc(slices.Clone(families), func(f family) bool {
 		return len(e.Kinds) > 0 && !slices.Contains(e.Kinds, f.kind)
 	})
 	m := newModule(t, random, e.Reached)
 	if len(allowed) == 0 || len(m.names) == 0 {
-		return Edit{}, ErrExhausted
+		return nil, ErrExhausted
 	}
 	var chosen family
 	for attempt := range attempts {
@@ -127,10 +150,10 @@ func (e *Editor) Draw(t tree.Tree, random *rand.Rand) (Edit, error) {
 				e.Made = map[string]bool{}
 			}
 			e.Made[summary] = true
-			return Edit{chosen.kind, summary, after}, nil
+			return append(c.lead, Edit{chosen.kind, summary, after}), nil
 		}
 	}
-	return Edit{}, ErrExhausted
+	return nil, ErrExhausted
 }
 
 func pick[T any](random *rand.Rand, among ...T) T { return among[random.IntN(len(among))] }

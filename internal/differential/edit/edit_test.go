@@ -53,10 +53,31 @@ func sample() tree.Tree {
 	return t
 }
 
+func last(series []Edit, err error) (Edit, error) {
+	if err != nil {
+		return Edit{}, err
+	}
+	return series[len(series)-1], nil
+}
+
+func TestAPackageMovesWithItsDataAndNothingElse(t *testing.T) {
+	const user = "package user\n\nimport _ \"m/a\"\nimport _ \"m/a/b\"\n"
+	files := tree.Tree{}.With("go.mod", "module m\n").With("a/a.go", "package a\n").With("a/testdata/x", "x").
+		With("a/b/b.go", "package b\n").With("user.go", user)
+	f := newModule(files, rand.New(rand.NewPCG(1, 0)), nil).parse("a/a.go")
+	got := f.move(files, "c", f.importers())
+	if names := strings.Join(got.Files(), " "); names != "a/b/b.go c/a.go c/testdata/x go.mod user.go" || got.Has("a/testdata") {
+		t.Errorf("got %s", names)
+	}
+	if want := strings.Replace(user, "m/a", "m/c", 1); got.Text("user.go") != want {
+		t.Errorf("got %s", got.Text("user.go"))
+	}
+}
+
 func TestEveryKindMakesEditsThatParse(t *testing.T) {
 	for _, kind := range Kinds() {
 		for seed := range uint64(20) {
-			e, err := (&Editor{Kinds: []Kind{kind}}).Draw(sample(), rand.New(rand.NewPCG(seed, 0)))
+			e, err := last((&Editor{Kinds: []Kind{kind}}).Draw(sample(), rand.New(rand.NewPCG(seed, 0))))
 			if err != nil || e.Kind != kind || tree.Patch(sample(), e.After) == "" {
 				t.Fatalf("%s, seed %d: got %q, %v", kind, seed, e.Summary, err)
 			}
@@ -66,7 +87,7 @@ func TestEveryKindMakesEditsThatParse(t *testing.T) {
 				}
 			}
 			for _, name := range unbuilt {
-				if e.After.Text(name) != code {
+				if e.After.Text(name) != code && !strings.HasPrefix(string(kind), "move") {
 					t.Errorf("%s changes a file that is not built", e.Summary)
 				}
 			}
@@ -78,7 +99,7 @@ func TestASeedDecidesTheEdits(t *testing.T) {
 	stack := func(seed uint64) string {
 		files, editor, random := sample(), Editor{}, rand.New(rand.NewPCG(seed, 0))
 		for range 40 {
-			e, err := editor.Draw(files, random)
+			e, err := last(editor.Draw(files, random))
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -93,10 +114,10 @@ func TestASeedDecidesTheEdits(t *testing.T) {
 
 func TestNoEditIsMadeTwice(t *testing.T) {
 	editor, random := Editor{Kinds: []Kind{"condition"}}, rand.New(rand.NewPCG(1, 0))
-	if e, err := editor.Draw(sample(), random); err != nil || !strings.HasPrefix(e.Summary, "p.go:23: ") {
+	if e, err := last(editor.Draw(sample(), random)); err != nil || !strings.HasPrefix(e.Summary, "p.go:23: ") {
 		t.Fatalf("got %q, %v", e.Summary, err)
 	}
-	if e, err := editor.Draw(sample(), random); !errors.Is(err, ErrExhausted) {
+	if e, err := last(editor.Draw(sample(), random)); !errors.Is(err, ErrExhausted) {
 		t.Fatalf("got %q, %v", e.Summary, err)
 	}
 }

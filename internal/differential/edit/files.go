@@ -14,7 +14,7 @@ import (
 func renames(f *file) []choice {
 	dir, base := path.Split(f.name)
 	name := dir + pick(f.random, "a_", "z_") + base
-	return []choice{{0, "rename to " + name, func() tree.Tree { return f.tree.Without(f.name).With(name, f.text) }}}
+	return []choice{{what: "rename to " + name, apply: func() tree.Tree { return f.tree.Moved(f.name, name) }}}
 }
 
 // lineShifts moves lines down and changes no token.
@@ -40,7 +40,9 @@ func dataChanges(f *file) []choice {
 	if text == "" || !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
 		return nil
 	}
-	offer := func(what string, apply func() tree.Tree) choice { return choice{nowhere, name + ": " + what, apply} }
+	offer := func(what string, apply func() tree.Tree) choice {
+		return choice{offset: nowhere, what: name + ": " + what, apply: apply}
+	}
 	lines := slices.Collect(strings.Lines(text))
 	line := f.random.IntN(len(lines))
 	copied := path.Join(path.Dir(name), "z_"+path.Base(name))
@@ -66,7 +68,7 @@ func dataChanges(f *file) []choice {
 // mayRead reports whether the Go file names a data file or its folder.
 func (f *file) mayRead(name string) bool {
 	dir, base := path.Split(name)
-	if path.Ext(base) == ".go" && f.builds(path.Dir(name)) || base == "go.mod" || base == "go.sum" {
+	if path.Ext(base) == ".go" && builds(f.tree, path.Dir(name)) || describesModule(name) {
 		return false
 	}
 	folder := path.Base(dir)

@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/mod/modfile"
-
 	"github.com/assay-build/assay/internal/differential/tree"
 )
 
@@ -96,8 +94,8 @@ func (f *file) standIn(s *ast.ImportSpec, imported string) []choice {
 // with the package's import path.
 func (f *file) withPackage(from, to token.Pos, format, name, code string) choice {
 	dir := f.fresh()
-	importing := f.splice(from, to, fmt.Sprintf(format, modfile.ModulePath([]byte(f.tree.Text("go.mod")))+"/"+dir))
-	return choice{importing.offset, "import a package with `" + brief(code) + "`", func() tree.Tree {
+	importing := f.splice(from, to, fmt.Sprintf(format, f.path()+"/"+dir))
+	return choice{offset: importing.offset, what: "import a package with `" + brief(code) + "`", apply: func() tree.Tree {
 		return importing.apply().With(dir+"/"+name+".go", "package "+name+"\n\n"+code+"\n")
 	}}
 }

@@ -9,7 +9,10 @@ import (
 	"io"
 	"math/rand/v2"
 	"path"
+	"slices"
 	"strings"
+
+	"golang.org/x/mod/modfile"
 
 	"github.com/assay-build/assay/internal/differential/tree"
 )
@@ -19,43 +22,54 @@ type module struct {
 	tree    tree.Tree
 	random  *rand.Rand
 	reached Lines
-	// names lists the Go files that `go test ./...` compiles on this machine.
+	// names lists the tree's Sources.
 	names  []string
 	parsed map[string]*file
 }
 
 func newModule(t tree.Tree, random *rand.Rand, reached Lines) *module {
-	m := &module{tree: t, random: random, reached: reached, parsed: map[string]*file{}}
+	m := &module{tree: t, random: random, reached: reached, names: Sources(t), parsed: map[string]*file{}}
 	// One draw in ten may land in code that no test runs.
 	if random.IntN(10) == 0 {
 		m.reached = nil
 	}
+	return m
+}
+
+// Sources lists the Go files that `go test` compiles on this machine when it is
+// given every package.
+func Sources(t tree.Tree) []string {
 	target := build.Default
 	target.JoinPath = path.Join
 	target.OpenFile = func(name string) (io.ReadCloser, error) {
 		return io.NopCloser(strings.NewReader(t.Text(name))), nil
 	}
+	var names []string
 	for _, name := range t.Files() {
-		if path.Ext(name) != ".go" || !m.builds(path.Dir(name)) {
+		if path.Ext(name) != ".go" || !builds(t, path.Dir(name)) {
 			continue
 		}
 		if match, err := target.MatchFile(path.Split(name)); match && err == nil {
-			m.names = append(m.names, name)
+			names = append(names, name)
 		}
 	}
-	return m
+	return names
 }
 
-// builds reports whether the pattern ./... reaches a folder.
-func (m *module) builds(dir string) bool {
+// builds reports whether a folder is a package of the module or of its go.work.
+func builds(t tree.Tree, dir string) bool {
 	for ; dir != "."; dir = path.Dir(dir) {
 		base := path.Base(dir)
-		if base == "testdata" || base == "vendor" || base[0] == '.' || base[0] == '_' || m.tree.Has(dir+"/go.mod") {
+		foreign := t.Has(dir+"/go.mod") && !slices.Contains(strings.Fields(t.Text("go.work")), "./"+dir)
+		if base == "testdata" || base == "vendor" || base[0] == '.' || base[0] == '_' || foreign {
 			return false
 		}
 	}
 	return true
 }
+
+// path is the import path of the root folder.
+func (m *module) path() string { return modfile.ModulePath([]byte(m.tree.Text("go.mod"))) }
 
 // weight favours larger files, up to a point, and code over its tests.
 func (m *module) weight(name string) int {
@@ -119,7 +133,7 @@ func (f *file) place(offset int) string {
 // splice offers to put text between two positions.
 func (f *file) splice(from, to token.Pos, text string) choice {
 	start, end := f.offset(from), f.offset(to)
-	return choice{start, fmt.Sprintf("`%s` to `%s`", brief(f.text[start:end]), brief(text)), func() tree.Tree {
+	return choice{offset: start, what: fmt.Sprintf("`%s` to `%s`", brief(f.text[start:end]), brief(text)), apply: func() tree.Tree {
 		return f.tree.With(f.name, f.text[:start]+text+f.text[end:])
 	}}
 }
@@ -133,7 +147,7 @@ func (f *file) swap(a, b ast.Node) choice {
 
 // extend offers to add declarations at the end of the file, where no line moves.
 func (f *file) extend(about ast.Node, code string) choice {
-	return choice{f.offset(about.Pos()), "append `" + brief(code) + "`", func() tree.Tree {
+	return choice{offset: f.offset(about.Pos()), what: "append `" + brief(code) + "`", apply: func() tree.Tree {
 		return f.tree.With(f.name, f.text+"\n"+code+"\n")
 	}}
 }
@@ -144,7 +158,7 @@ func (f *file) beside(about ast.Node, code string) choice {
 	if isTest(f.name) {
 		name += "_test"
 	}
-	return choice{f.offset(about.Pos()), "add a file with `" + brief(code) + "`", func() tree.Tree {
+	return choice{offset: f.offset(about.Pos()), what: "add a file with `" + brief(code) + "`", apply: func() tree.Tree {
 		return f.tree.With(path.Join(path.Dir(f.name), name+".go"), "package "+f.syntax.Name.Name+"\n\n"+code+"\n")
 	}}
 }

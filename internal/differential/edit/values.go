@@ -116,3 +116,23 @@ func testChanges(f *file) []choice {
 	}
 	return choices
 }
+
+// races adds tests that pass unless the race detector is on. The pauses order
+// nothing, and let both sides of the race be under way at once.
+func races(f *file) []choice {
+	const header = "import (\n\t\"testing\"\n\t\"time\"\n)\n\nvar NAME int\n\nfunc NAMECount() { NAME++; time.Sleep(50 * time.Millisecond); NAME++ }\n\n"
+	if !isTest(f.name) {
+		return nil
+	}
+	var choices []choice
+	for _, tests := range []string{
+		"func Test_NAMEa(t *testing.T) { t.Parallel(); NAMECount() }\nfunc Test_NAMEb(t *testing.T) { t.Parallel(); NAMECount() }",
+		"func Test_NAME(t *testing.T) { go NAMECount(); NAMECount() }",
+	} {
+		name := f.fresh()
+		c := f.beside(f.syntax.Name, strings.ReplaceAll(header+tests, "NAME", name))
+		c.what = "add `" + brief(strings.ReplaceAll(tests, "NAME", name)) + "`"
+		choices = append(choices, c)
+	}
+	return choices
+}

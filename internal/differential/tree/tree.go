@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 )
@@ -95,17 +96,45 @@ func (t Tree) With(name, text string) Tree {
 	return Tree{entries}
 }
 
-// Without returns a tree that lacks the file.
+// Without returns a tree that lacks the file, and the folders that this empties.
 func (t Tree) Without(name string) Tree {
 	entries := maps.Clone(t.entries)
 	delete(entries, name)
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		for other := range entries {
+			if path.Dir(other) == dir {
+				return Tree{entries}
+			}
+		}
+		delete(entries, dir)
+	}
 	return Tree{entries}
 }
 
-// Write makes dir hold the tree, and removes whatever else Read finds there.
-// It leaves alone each file that is already right, and rewrites the others in
-// place, which is the harder case for a cache that trusts a file's stat.
-func (t Tree) Write(dir string) error {
+// Moved returns a tree in which a file has another name.
+func (t Tree) Moved(from, to string) Tree {
+	moved := t.With(to, "")
+	moved.entries[to] = t.entries[from]
+	return moved.Without(from)
+}
+
+// Save is a way in which editors save a file.
+type Save string
+
+// The ways to save.
+const (
+	// InPlace keeps the file's inode and its folder's time.
+	InPlace Save = "in-place"
+	// ByRename writes a new file beside the old and renames it.
+	ByRename Save = "by-rename"
+)
+
+// Write saves the tree in place.
+func (t Tree) Write(dir string) error { return t.Save(dir, InPlace) }
+
+// Save makes dir hold the tree, and removes whatever else Read finds there. It
+// leaves alone each file that is already right.
+func (t Tree) Save(dir string, how Save) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
@@ -125,18 +154,21 @@ func (t Tree) Write(dir string) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.entries)) {
 		if have, ok := found.entries[name]; !ok || have != t.entries[name] {
-			err = errors.Join(err, t.entries[name].write(filepath.Join(dir, name)))
+			err = errors.Join(err, t.entries[name].write(filepath.Join(dir, name), how))
 		}
 	}
 	return err
 }
 
-func (e entry) write(path string) error {
+func (e entry) write(path string, how Save) error {
 	switch e.mode {
 	case fs.ModeDir:
 		return os.Mkdir(path, 0o755)
 	case fs.ModeSymlink:
 		return os.Symlink(e.text, path)
+	}
+	if how == ByRename {
+		return errors.Join(e.write(path+"~", InPlace), os.Rename(path+"~", path))
 	}
 	return os.WriteFile(path, []byte(e.text), e.mode)
 }

@@ -36,6 +36,20 @@ func TestWriteUndoesWhatATestDid(t *testing.T) {
 	wantOnDisk(t, outside, Tree{})
 }
 
+func TestOnlyASaveByRenameReplacesTheFile(t *testing.T) {
+	for how, keeps := range map[Save]bool{InPlace: true, ByRename: false} {
+		dir, want := t.TempDir(), Tree{}.With("f", "new")
+		first := Tree{}.With("f", "old").Write(dir)
+		before, second := os.Stat(filepath.Join(dir, "f"))
+		third := want.Save(dir, how)
+		after, fourth := os.Stat(filepath.Join(dir, "f"))
+		if err := errors.Join(first, second, third, fourth); err != nil || os.SameFile(before, after) != keeps {
+			t.Errorf("%s: want the same file to be %t (%v)", how, keeps, err)
+		}
+		wantOnDisk(t, dir, want)
+	}
+}
+
 func TestGitAppliesAPatch(t *testing.T) {
 	from := Tree{}.With("same", "s\n").With("changed", "1\n2\n3").With("gone", "g\n").With("empty", "")
 	to := from.With("changed", "1\n4\n3\n").Without("gone").Without("empty").With("new/file", "n\n")

@@ -1,12 +1,14 @@
-// Command differential checks an assay binary's cache against `go test` on
+// Command differential checks an assay binary's verdicts against `go test` on
 // random edits to a Go module.
 //
 //	differential run [flags] MODULE_DIR [flags for both assay and go test]
+//	differential replay BINARY EVIDENCE_DIR
 //	differential sum JOURNAL...
 //
 // run appends to a journal, and resumes where that ends for the module and seed.
-// Both commands print the totals, and exit with 1 if those hold a stale pass or
-// a mismatch, or with 2 if the comparison could not be made.
+// replay repeats the steps that led to one finding. Each command prints the
+// totals. It exits with 1 if those hold a finding other than an unsteady test, or
+// with 2 if the comparison could not be made.
 package main
 
 import (
@@ -23,6 +25,7 @@ import (
 
 var errUsage = errors.New(`usage:
   differential run [flags] MODULE_DIR [flags for both assay and go test]
+  differential replay BINARY EVIDENCE_DIR
   differential sum JOURNAL...
 see "differential run -h" for the flags`)
 
@@ -38,6 +41,8 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	err := errUsage
 	if len(args) > 1 && args[0] == "run" {
 		records, err = run(ctx, args[1:], stderr)
+	} else if len(args) == 3 && args[0] == "replay" {
+		records, err = replay(ctx, args[1], args[2], stderr)
 	} else if len(args) > 1 && args[0] == "sum" {
 		records, err = sum(args[1:])
 	}
@@ -48,7 +53,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		fmt.Fprintln(stderr, "differential:", err)
 		return 2
 	}
-	if totals := differential.Sum(records); totals.Stale+totals.Mismatched > 0 {
+	if totals := differential.Sum(records); totals.WrongPasses+totals.Isolated+totals.Mismatched > 0 {
 		return 1
 	}
 	return 0

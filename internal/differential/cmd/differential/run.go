@@ -30,31 +30,57 @@ func parse(args []string, stderr io.Writer) (request, error) {
 	flags.SetOutput(stderr)
 	flags.StringVar(&r.Assay, "assay", "assay", "the `binary` to check")
 	flags.IntVar(&r.edits, "edits", 100, "stop when the journal has `n` edits that compiled, for this module and seed")
-	flags.Uint64Var(&r.Seed, "seed", 1, "the seed of the edits")
+	flags.Uint64Var(&r.Seed, "seed", 1, "the seed of the edits and the commands")
 	flags.StringVar(&r.journal, "journal", "differential.jsonl", "the `file` to append to and resume from")
-	flags.StringVar(&r.Evidence, "evidence", "differential-evidence", "the `folder` for the patches behind each finding")
+	flags.StringVar(&r.Evidence, "evidence", "differential-evidence", "the `folder` for the trees behind each finding")
 	flags.DurationVar(&r.Timeout, "timeout", 30*time.Second, "the limit for a test under assay, and for a package under go test")
 	flags.IntVar(&r.MemoryMiB, "memory", 2048, "the limit for each process, in `MiB`")
 	flags.StringVar(&r.between, "between", "", "a shell `command` to run after each comparison; if it fails, the campaign stops")
-	flags.Func("kinds", fmt.Sprintf("a comma-separated `list` out of %v", edit.Kinds()), func(list string) error {
-		for name := range strings.SplitSeq(list, ",") {
-			if !slices.Contains(edit.Kinds(), edit.Kind(name)) {
-				return fmt.Errorf("%q is not a kind of edit", name)
-			}
-			r.Kinds = append(r.Kinds, edit.Kind(name))
-		}
-		return nil
-	})
+	flags.BoolVar(&r.Work, "work", false, "make a module of each top-level folder, and join them in a go.work")
+	flags.StringVar(&r.Toolchain, "go", "", "the `GOTOOLCHAIN` of both sides, such as go1.27.3")
+	listFlag(flags, "kinds", "kind of edit", edit.Kinds(), &r.Kinds)
+	listFlag(flags, "variants", "variant", differential.Variants(), &r.Variants)
 	if flags.Parse(args) != nil || flags.NArg() == 0 {
 		return r, errUsage
 	}
 	r.Source, r.Flags = flags.Arg(0), flags.Args()[1:]
-	found, err := exec.LookPath(r.Assay)
-	if err != nil {
-		return r, fmt.Errorf("name the binary to check with -assay: %w", err)
-	}
-	r.Assay, err = filepath.Abs(found)
+	var err error
+	r.Assay, err = findBinary(r.Assay)
 	return r, err
+}
+
+func listFlag[T ~string](flags *flag.FlagSet, name, noun string, known []T, chosen *[]T) {
+	flags.Func(name, fmt.Sprintf("a comma-separated `list` out of %v", known), func(list string) error {
+		for item := range strings.SplitSeq(list, ",") {
+			if !slices.Contains(known, T(item)) {
+				return fmt.Errorf("%q is not a %s", item, noun)
+			}
+			*chosen = append(*chosen, T(item))
+		}
+		return nil
+	})
+}
+
+func findBinary(name string) (string, error) {
+	found, err := exec.LookPath(name)
+	if err != nil {
+		return "", fmt.Errorf("name the assay binary to check: %w", err)
+	}
+	return filepath.Abs(found)
+}
+
+func replay(ctx context.Context, binary, evidence string, stderr io.Writer) ([]differential.Record, error) {
+	assay, err := findBinary(binary)
+	if err != nil {
+		return nil, err
+	}
+	var records []differential.Record
+	err = differential.Replay(ctx, assay, evidence, func(record differential.Record) error {
+		records = append(records, record)
+		describe(stderr, record)
+		return nil
+	})
+	return records, err
 }
 
 // run returns the whole journal, even when the campaign ended early.
@@ -66,7 +92,7 @@ func run(ctx context.Context, args []string, stderr io.Writer) ([]differential.R
 	if r.Earlier, err = differential.ReadJournal(r.journal); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	campaign, err := differential.Open(r.Options)
+	campaign, err := differential.Open(ctx, r.Options)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +120,7 @@ func describe(w io.Writer, r differential.Record) {
 	} else if r.Broke {
 		effect = "broke"
 	}
-	fmt.Fprintf(w, "%4d %-14s %-7s reran %d/%d  %s\n", r.Step, r.Kind, effect, r.Rerun, r.Tests, r.Edit)
+	fmt.Fprintf(w, "%4d %-14s %-14s %-7s reran %d/%d  %s\n", r.Step, r.Variant, r.Kind, effect, r.Rerun, r.Tests, r.Edit)
 	for _, f := range r.Findings {
 		fmt.Fprintf(w, "     %s %s: %s\n", strings.ToUpper(string(f.Class)), f.Test, f.Detail)
 	}
