@@ -25,9 +25,11 @@ func main() {
 }
 
 func run(args []string) int {
-	// Most runs are over before a collection would pay for itself. The ballast puts
-	// off the first, and takes no memory, as it is never touched.
-	debug.SetGCPercent(200)
+	// Most runs are over before a collection would pay for itself, so the first waits
+	// for a heap of 48 MB. The ballast spaces out the later ones. It takes no memory,
+	// as it is never touched.
+	debug.SetGCPercent(1200)
+	runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, 200)
 	defer runtime.KeepAlive(make([]byte, 16<<20))
 	// A signal that nohup or a shell has set to be ignored stays so, also in children.
 	endings := slices.DeleteFunc([]os.Signal{os.Interrupt, syscall.SIGHUP}, signal.Ignored)
