@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/assay-build/assay/actions"
-	"github.com/assay-build/assay/executor/remote/internal/rpc"
+	"github.com/assay-build/assay/executor/remote/internal/reapi"
 )
 
 // A slow cluster gets the timeout and this much for each key and each byte.
@@ -41,7 +41,7 @@ func (c *Cluster) Share(ctx context.Context, runs []actions.Run) error {
 			return passing{errors.New("it takes no results from this client")}
 		}
 		err := c.shelf.Put(ctx, runs)
-		if code := rpc.CodeOf(err); code == rpc.PermissionDenied || code == rpc.Unauthenticated {
+		if reapi.IsRefusal(err) {
 			return passing{fmt.Errorf("it takes no results from this client: %w", err)}
 		}
 		return err

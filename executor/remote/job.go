@@ -61,7 +61,7 @@ func (c *Cluster) executes(ctx context.Context) error {
 		return nil
 	}
 	err := c.client.CheckExecutor(ctx)
-	if c.checked = err == nil; err != nil && !c.client.OneServer() || errors.Is(err, reapi.ErrNoExecutor) {
+	if c.checked = err == nil; err != nil && !c.offer.OneServer || errors.Is(err, reapi.ErrNoExecutor) {
 		return passing{err}
 	}
 	return err
@@ -114,14 +114,14 @@ func (c *Cluster) explain(ctx context.Context, exit reapi.Exit, err error) error
 	case err != nil && (!errors.Is(err, reapi.ErrExecution) || errors.Is(err, reapi.ErrNoWorker)):
 		return err
 	case err == nil:
-		err = passing{fmt.Errorf("assay failed on its worker with exit code %d: %s", exit.Code, c.client.Printed(ctx, exit))}
+		err = passing{fmt.Errorf("assay failed on its worker with exit code %d: %s", exit.Code, exit.Printed)}
 	}
 	if exit.Code == worker.ExitBroken {
 		return err
 	}
 	uname, failure := c.execute(ctx, &reapi.Tree{}, c.timeout, nil, "/bin/sh", "-c", "uname -sm")
-	if kind := c.client.Printed(ctx, uname); failure == nil && uname.Code == 0 && kind != ownKind() {
-		return passing{fmt.Errorf("its worker is %s, and the programs from this machine are for %s", kind, ownKind())}
+	if failure == nil && uname.Code == 0 && uname.Printed != ownKind() {
+		return passing{fmt.Errorf("its worker is %s, and the programs from this machine are for %s", uname.Printed, ownKind())}
 	}
 	return err
 }

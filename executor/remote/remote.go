@@ -24,8 +24,9 @@ const defaultTimeout = 10 * time.Second
 
 // Options says where a cluster is and how to log in.
 type Options struct {
-	// Cache and Executor are grpc://HOST:PORT, or grpcs://HOST:PORT for TLS. Cache
-	// holds a job's inputs too, and is the executor if it is empty.
+	// Cache and Executor are grpc://HOST:PORT, grpcs://HOST:PORT for TLS, or
+	// unix:PATH. A host is reached through HTTPS_PROXY, if that is set. Cache holds
+	// a job's inputs too, and is the executor if it is empty.
 	Cache, Executor string
 	Instance        string
 	// Platform holds the properties that choose a worker.
@@ -42,7 +43,7 @@ type Options struct {
 // Once it has failed to answer, every call returns that error at once, so a run
 // waits for it only once. It is safe for concurrent use.
 type Cluster struct {
-	client   *reapi.Client
+	client   reapi.Client
 	shelf    *shelf.Shelf
 	packer   stage.Packer
 	platform map[string]string

@@ -95,7 +95,7 @@ type RemoteFlag struct {
 // RemoteFlags lists them all.
 func RemoteFlags() []RemoteFlag {
 	return []RemoteFlag{
-		{"cache", "share results through the cache at `URL`: grpc://HOST:PORT or grpcs://HOST:PORT", false},
+		{"cache", "share results through the cache at `URL`: grpc://HOST:PORT, grpcs://HOST:PORT or unix:PATH", false},
 		{"executor", "run tests on the cluster at `URL`, which is also the cache unless that is named", false},
 		{"read-only", "reuse the remote cache's results, and add none", true},
 		{"required", "stop with an error if the cluster fails, instead of going on locally", true},
@@ -119,6 +119,7 @@ type Override struct{ Name, Value string }
 // repeats a value.
 func (r Remote) Resolve(root, dir string, overrides []Override) (Remote, error) {
 	r.CA, r.Cert, r.Key = absolute(root, r.CA), absolute(root, r.Cert), absolute(root, r.Key)
+	r.Cache, r.Executor = absoluteSocket(root, r.Cache), absoluteSocket(root, r.Executor)
 	r.Headers = expandHeaders(r.Headers)
 	for _, flag := range RemoteFlags() {
 		name := "ASSAY_REMOTE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
@@ -170,12 +171,20 @@ func absolute(dir, path string) string {
 	return filepath.Join(dir, path)
 }
 
+// absoluteSocket makes the path of a unix: address absolute, and leaves any other address alone.
+func absoluteSocket(dir, address string) string {
+	if path, ok := strings.CutPrefix(address, "unix:"); ok {
+		return "unix:" + absolute(dir, path)
+	}
+	return address
+}
+
 func (r *Remote) set(dir, name, value string) (err error) {
 	switch name {
 	case "cache":
-		r.Cache = value
+		r.Cache = absoluteSocket(dir, value)
 	case "executor":
-		r.Executor = value
+		r.Executor = absoluteSocket(dir, value)
 	case "worker-cache":
 		r.WorkerCache = value
 	case "property":

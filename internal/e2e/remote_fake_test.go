@@ -35,6 +35,7 @@ type fakeCluster struct {
 	bytestream.UnimplementedByteStreamServer
 
 	t        testing.TB
+	server   *grpc.Server
 	address  string
 	executor *fakeExecutor
 
@@ -90,7 +91,7 @@ func startFake(t testing.TB, options ...grpc.ServerOption) *fakeCluster {
 	if err != nil {
 		t.Fatal(err)
 	}
-	f.address = listener.Addr().String()
+	f.server, f.address = server, listener.Addr().String()
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
 	return f

@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"sync"
 
+	repb "github.com/bazelbuild/remote-apis/build/bazel/remote/execution/v2"
 	"github.com/klauspost/compress/zstd"
-
-	"github.com/assay-build/assay/executor/remote/internal/wire"
+	"google.golang.org/protobuf/proto"
 )
 
 // downloadLimit bounds what a digest from the cluster can make assay allocate.
@@ -28,16 +28,23 @@ func (d Digest) String() string {
 	return hex.EncodeToString(d.Hash[:]) + "/" + strconv.FormatInt(d.Size, 10)
 }
 
-func (d Digest) encode() wire.Message {
-	return wire.Message{}.AddText(1, hex.EncodeToString(d.Hash[:])).AddInt(2, d.Size)
+func (d Digest) message() *repb.Digest {
+	return &repb.Digest{Hash: hex.EncodeToString(d.Hash[:]), SizeBytes: d.Size}
 }
 
-func decodeDigest(m wire.Message) (Digest, bool) {
-	hash, err := hex.DecodeString(m.Text(1))
-	if err != nil || len(hash) != sha256.Size || m.Int(2) < 0 {
+func parseDigest(m *repb.Digest) (Digest, bool) {
+	hash, err := hex.DecodeString(m.GetHash())
+	if err != nil || len(hash) != sha256.Size || m.GetSizeBytes() < 0 {
 		return Digest{}, false
 	}
-	return Digest{[sha256.Size]byte(hash), m.Int(2)}, true
+	return Digest{[sha256.Size]byte(hash), m.GetSizeBytes()}, true
+}
+
+// marshal writes fields in the order of their numbers, which is the canonical
+// form that digests need. Every string in m must be UTF-8.
+func marshal(m proto.Message) []byte {
+	data, _ := proto.MarshalOptions{Deterministic: true}.Marshal(m) // Nothing else can fail.
+	return data
 }
 
 // Blob is content to upload, from memory or from a file.
@@ -116,7 +123,7 @@ func verify(d Digest, data []byte, compressed bool) ([]byte, error) {
 
 // split groups digests into batches within the server's limit, and sets aside
 // those that go by ByteStream.
-func (c *Client) split(digests []Digest) (batches [][]Digest, large []Digest) {
+func (c *client) split(digests []Digest) (batches [][]Digest, large []Digest) {
 	const (
 		// overhead exceeds what an item adds to a message besides its content.
 		overhead = 128

@@ -1,6 +1,5 @@
 // Package reapi is a client of the Remote Execution API, from version 2.0 on.
-// Field numbers are those of remote_execution.proto, bytestream.proto and
-// operations.proto; the tests check them against code generated from those.
+// No other package knows gRPC or the protocol's messages.
 package reapi
 
 import (
@@ -10,22 +9,42 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	mathrand "math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/assay-build/assay/executor/remote/internal/rpc"
-	"github.com/assay-build/assay/executor/remote/internal/wire"
+	repb "github.com/bazelbuild/remote-apis/build/bazel/remote/execution/v2"
+	"google.golang.org/grpc/metadata"
 )
 
-const (
-	service = "/build.bazel.remote.execution.v2."
-	// attempts and firstBackoff make a server that is down cost under a second.
-	attempts     = 4
-	firstBackoff = 80 * time.Millisecond
-)
+// Client is all that assay asks of a cluster. It is safe for concurrent use.
+// The first call that reaches the cluster must be Connect.
+type Client interface {
+	// Address names the servers.
+	Address() string
+	// Connect asks what the cluster offers, and fails if that is not enough.
+	Connect(ctx context.Context) (Capabilities, error)
+	// CheckExecutor fails unless the executor takes this client's actions.
+	CheckExecutor(ctx context.Context) error
+	// Upload returns once the cluster has every blob. It sends only those that are
+	// missing there, and each once however many callers need it.
+	Upload(ctx context.Context, blobs []Blob) error
+	// Download returns the blobs that the cluster has, each verified against its
+	// digest. With ErrDamaged it still returns all the sound ones.
+	Download(ctx context.Context, digests []Digest) (map[Digest][]byte, error)
+	// Result returns an action's outputs from the action cache, or nil if it is not there.
+	Result(ctx context.Context, action Digest) (Files, error)
+	// SetResult updates the action cache. The action, its command and the files
+	// must have been uploaded.
+	SetResult(ctx context.Context, action Digest, files Files) error
+	// Execute uploads an action and its inputs, and waits for its end. It resumes
+	// a broken stream, and starts again if the cluster lost the action or an input.
+	Execute(ctx context.Context, action Action, inputs []Blob) (Exit, error)
+	// Close ends the connections. No call may be under way.
+	Close()
+}
 
 // Options says where a cluster is. Cache holds the blobs, as in Bazel.
 type Options struct {
@@ -36,47 +55,74 @@ type Options struct {
 	Patience time.Duration
 }
 
-// Client is safe for concurrent use. Its first call must be Connect.
-type Client struct {
-	cache, executor *rpc.Conn
+// client is a Client over grpc-go.
+type client struct {
+	// executor is nil if there is none, and is cache if one server does both.
+	cache, executor *conn
 	instance        string
 	patience        time.Duration
-	// invocation names the client's calls and uploads.
-	invocation string
-	offer      Capabilities
+	headers         metadata.MD
+	// secrets are what no message may repeat, longest first.
+	secrets []string
+	offer   Capabilities
+	// noBatchRead says that the server turned out to lack BatchReadBlobs.
+	noBatchRead atomic.Bool
 
 	mu sync.Mutex
 	// uploads holds the blobs that the server has or is being sent.
 	uploads map[Digest]*upload
-	// noBatchRead says that the server turned out to lack BatchReadBlobs.
-	noBatchRead bool
 }
 
-// New checks the options and connects to nothing.
-func New(o Options) (*Client, error) {
+// New checks the options and connects to nothing. An error repeats no secret.
+func New(o Options) (Client, error) {
 	for part := range strings.SplitSeq(o.Instance, "/") {
 		if slices.Contains(strings.Fields("blobs uploads actions actionResults operations capabilities compressed-blobs"), part) {
 			return nil, fmt.Errorf("the protocol does not allow %q in an instance name", part)
 		}
 	}
-	c := &Client{instance: o.Instance, patience: o.Patience, invocation: newUUID(), uploads: map[Digest]*upload{}}
-	// Version 2.0 servers refuse a call without RequestMetadata.
-	metadata := wire.Message{}.Add(1, wire.Message{}.AddText(1, "assay")).AddText(3, c.invocation).AddText(4, c.invocation)
-	open := func(address string) (*rpc.Conn, error) {
-		conn, err := rpc.New(address, o.TLS, o.Headers, o.Patience)
-		if err == nil {
-			conn.SetBinary("build.bazel.remote.execution.v2.requestmetadata-bin", metadata)
-		}
-		return conn, err
+	c := &client{instance: o.Instance, patience: o.Patience, uploads: map[Digest]*upload{}}
+	err := c.setHeaders(o.Headers)
+	if err == nil {
+		c.cache, err = newConn(cmp.Or(o.Cache, o.Executor), o.TLS, o.Patience)
 	}
-	var err error
-	if c.cache, err = open(cmp.Or(o.Cache, o.Executor)); err != nil || o.Executor == "" {
-		return c, err
+	if err != nil {
+		return nil, err
+	} else if o.Executor == "" {
+		return c, nil
 	}
-	if c.executor, err = open(o.Executor); err == nil && c.executor.Address == c.cache.Address {
+	if c.executor, err = newConn(o.Executor, o.TLS, o.Patience); err != nil {
+		_ = c.cache.Close()
+		return nil, err
+	} else if c.executor.address == c.cache.address {
+		_ = c.executor.Close()
 		c.executor = c.cache
 	}
-	return c, err
+	return c, nil
+}
+
+func (c *client) setHeaders(headers map[string]string) error {
+	c.headers = metadata.MD{}
+	for name, value := range headers {
+		name = strings.ToLower(name)
+		if name == "" || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "" {
+			return errors.New("a header's name can have only letters, digits, -, _ and dots")
+		} else if !strings.HasSuffix(name, "-bin") && strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }) {
+			return fmt.Errorf("the value of the header %s must be one line of ASCII", name)
+		}
+		c.headers.Set(name, value)
+		// The last word is the token of "Bearer TOKEN".
+		c.secrets = append(c.secrets, value, value[strings.LastIndexByte(value, ' ')+1:])
+	}
+	// A value such as "1" must not blot out messages.
+	const shortestSecret = 4
+	c.secrets = slices.DeleteFunc(c.secrets, func(secret string) bool { return len(secret) < shortestSecret })
+	slices.SortFunc(c.secrets, func(a, b string) int { return len(b) - len(a) })
+	// Version 2.0 servers refuse a call without RequestMetadata.
+	invocation := newUUID()
+	c.headers.Set("build.bazel.remote.execution.v2.requestmetadata-bin", string(marshal(&repb.RequestMetadata{
+		ToolDetails: &repb.ToolDetails{ToolName: "assay"}, ToolInvocationId: invocation, CorrelatedInvocationsId: invocation,
+	})))
+	return nil
 }
 
 func newUUID() string {
@@ -86,71 +132,17 @@ func newUUID() string {
 	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }
 
-// OneServer reports whether the cache's server is the only one.
-func (c *Client) OneServer() bool { return c.executor == nil || c.executor == c.cache }
+func (c *client) oneServer() bool { return c.executor == nil || c.executor == c.cache }
 
-// Address names the servers.
-func (c *Client) Address() string {
-	if c.OneServer() {
-		return c.cache.Address
+func (c *client) Address() string {
+	if c.oneServer() {
+		return c.cache.address
 	}
-	return c.cache.Address + " and " + c.executor.Address
+	return c.cache.address + " and " + c.executor.address
 }
 
-// Printable makes text from the cluster fit for a message.
-func (c *Client) Printable(text string) string { return c.cache.Printable(text) }
-
-// Close ends the connections. No call may be under way.
-func (c *Client) Close() {
-	if c.cache.Close(); c.executor != nil {
-		c.executor.Close()
+func (c *client) Close() {
+	if _ = c.cache.Close(); !c.oneServer() {
+		_ = c.executor.Close()
 	}
-}
-
-// request starts a message whose first field is the instance name.
-func (c *Client) request() wire.Message { return wire.Message{}.AddText(1, c.instance) }
-
-// transient leaves out DeadlineExceeded: a second wait would double the bound.
-func transient(err error) bool {
-	return slices.Contains([]rpc.Code{rpc.Unavailable, rpc.ResourceExhausted, rpc.Aborted, rpc.Internal, rpc.Unknown}, rpc.CodeOf(err))
-}
-
-// retry repeats an idempotent step while its error may pass.
-func (c *Client) retry(ctx context.Context, step func() error) error {
-	for attempt := 1; ; attempt++ {
-		err := step()
-		if attempt == attempts || !transient(err) {
-			return err
-		}
-		if err := c.backOff(ctx, attempt, err); err != nil {
-			return err
-		}
-	}
-}
-
-// backOff waits after a failed attempt. It returns failure if the server asks
-// for a longer wait than the client has patience for.
-func (c *Client) backOff(ctx context.Context, attempt int, failure error) error {
-	delay := firstBackoff << (attempt - 1)
-	delay = delay/2 + mathrand.N(delay)
-	if status, ok := errors.AsType[*rpc.Error](failure); ok {
-		if status.RetryAfter > c.patience {
-			return failure
-		}
-		delay = max(delay, status.RetryAfter)
-	}
-	select {
-	case <-time.After(delay):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-func (c *Client) call(ctx context.Context, conn *rpc.Conn, method string, request wire.Message) (answer wire.Message, err error) {
-	err = c.retry(ctx, func() (err error) {
-		answer, err = conn.Call(ctx, service+method, request)
-		return err
-	})
-	return answer, err
 }

@@ -3,13 +3,14 @@ package reapi
 import (
 	"context"
 	"errors"
+	"io"
 	"slices"
 	"sync"
 
+	repb "github.com/bazelbuild/remote-apis/build/bazel/remote/execution/v2"
 	"golang.org/x/sync/errgroup"
-
-	"github.com/assay-build/assay/executor/remote/internal/rpc"
-	"github.com/assay-build/assay/executor/remote/internal/wire"
+	"google.golang.org/genproto/googleapis/bytestream"
+	"google.golang.org/grpc/codes"
 )
 
 // streams is how many small blobs are read at once from a server without batches.
@@ -26,32 +27,24 @@ type downloads struct {
 func (all *downloads) add(d Digest, data []byte, err error) error {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	switch code := rpc.CodeOf(err); {
+	switch {
 	case err == nil:
 		all.blobs[d] = data
-	case errors.Is(err, ErrDamaged), code == rpc.DataLoss, code == rpc.Internal: // A server may find the damage first.
+	case errors.Is(err, ErrDamaged), hasCode(err, codes.DataLoss, codes.Internal): // A server may find the damage first.
 		all.damaged = true
-	case code != rpc.NotFound:
+	case !hasCode(err, codes.NotFound):
 		return err
 	}
 	return nil
 }
 
-// Download returns the blobs that the cluster has, each verified against its
-// digest. With ErrDamaged it still returns all the sound ones.
-func (c *Client) Download(ctx context.Context, digests []Digest) (map[Digest][]byte, error) {
+func (c *client) Download(ctx context.Context, digests []Digest) (map[Digest][]byte, error) {
 	all := &downloads{blobs: map[Digest][]byte{NewBlob(nil).Digest: {}}}
 	batches, single := c.split(slices.DeleteFunc(slices.Clone(digests), func(d Digest) bool { return d.Size == 0 || d.Size > downloadLimit }))
 	group, inGroup := errgroup.WithContext(ctx)
 	group.SetLimit(transfers)
 	for _, batch := range batches {
-		group.Go(func() error {
-			err := c.readBatch(inGroup, batch, all)
-			if rpc.CodeOf(err) == rpc.Unimplemented {
-				return c.readEach(inGroup, batch, streams, all)
-			}
-			return err
-		})
+		group.Go(func() error { return c.readBatch(inGroup, batch, all) })
 	}
 	group.Go(func() error { return c.readEach(inGroup, single, transfers, all) })
 	err := group.Wait()
@@ -61,39 +54,34 @@ func (c *Client) Download(ctx context.Context, digests []Digest) (map[Digest][]b
 	return all.blobs, err
 }
 
-func (c *Client) readBatch(ctx context.Context, batch []Digest, all *downloads) error {
-	c.mu.Lock()
-	lacking := c.noBatchRead
-	c.mu.Unlock()
-	if lacking {
-		return &rpc.Error{Code: rpc.Unimplemented}
+func (c *client) readBatch(ctx context.Context, batch []Digest, all *downloads) error {
+	if c.noBatchRead.Load() {
+		return c.readEach(ctx, batch, streams, all)
 	}
-	request := c.request()
+	request := &repb.BatchReadBlobsRequest{InstanceName: c.instance}
 	for _, d := range batch {
-		request = request.Add(2, d.encode())
+		request.Digests = append(request.Digests, d.message())
 	}
 	if c.offer.Zstd {
-		request = request.Add(3, []byte{zstdCompressor})
+		request.AcceptableCompressors = []repb.Compressor_Value{repb.Compressor_ZSTD}
 	}
-	answer, err := c.call(ctx, c.cache, "ContentAddressableStorage/BatchReadBlobs", request)
-	if rpc.CodeOf(err) == rpc.Unimplemented {
-		c.mu.Lock()
-		c.noBatchRead = true
-		c.mu.Unlock()
-	}
-	if err != nil {
+	answer, err := unary(ctx, c, c.cache, repb.NewContentAddressableStorageClient(c.cache).BatchReadBlobs, request)
+	if hasCode(err, codes.Unimplemented) {
+		c.noBatchRead.Store(true)
+		return c.readEach(ctx, batch, streams, all)
+	} else if err != nil {
 		return err
 	}
 	var again []Digest
-	for item := range answer.All(1) {
-		d, ok := decodeDigest(item.Get(1))
+	for _, item := range answer.GetResponses() {
+		d, ok := parseDigest(item.GetDigest())
 		if !ok || !slices.Contains(batch, d) {
 			continue
 		}
 		var data []byte
-		err := c.cache.Status(item.Get(3))
+		err := c.statusError(item.GetStatus())
 		if err == nil {
-			data, err = verify(d, item.Get(2), item.Int(4) == zstdCompressor)
+			data, err = verify(d, item.GetData(), item.GetCompressor() == repb.Compressor_ZSTD)
 		}
 		if transient(err) {
 			again = append(again, d)
@@ -104,13 +92,13 @@ func (c *Client) readBatch(ctx context.Context, batch []Digest, all *downloads) 
 	return c.readEach(ctx, again, streams, all)
 }
 
-func (c *Client) readEach(ctx context.Context, digests []Digest, width int, all *downloads) error {
+func (c *client) readEach(ctx context.Context, digests []Digest, width int, all *downloads) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(width)
 	for _, d := range digests {
 		group.Go(func() error {
 			var data []byte
-			err := c.retry(ctx, func() (err error) {
+			err := c.retry(ctx, c.cache, func(ctx context.Context) (err error) {
 				data, err = c.read(ctx, d)
 				return err
 			})
@@ -120,17 +108,20 @@ func (c *Client) readEach(ctx context.Context, digests []Digest, width int, all 
 	return group.Wait()
 }
 
-func (c *Client) read(ctx context.Context, d Digest) ([]byte, error) {
-	var data []byte
-	err := c.cache.Download(ctx, "/google.bytestream.ByteStream/Read", wire.Message{}.AddText(1, c.resource("", d)), func(m wire.Message) error {
-		// Compression can add a little.
-		if data = append(data, m.Get(10)...); int64(len(data)) > 2*d.Size+chunkSize {
-			return ErrDamaged
-		}
-		return nil
-	})
+func (c *client) read(ctx context.Context, d Digest) ([]byte, error) {
+	stream, err := bytestream.NewByteStreamClient(c.cache).Read(ctx, &bytestream.ReadRequest{ResourceName: c.resource("", d)})
 	if err != nil {
 		return nil, err
 	}
-	return verify(d, data, c.offer.Zstd)
+	// Compression can add a little.
+	for data := []byte{}; int64(len(data)) <= 2*d.Size+chunkSize; {
+		chunk, err := stream.Recv()
+		if errors.Is(err, io.EOF) {
+			return verify(d, data, c.offer.Zstd)
+		} else if err != nil {
+			return nil, err
+		}
+		data = append(data, chunk.GetData()...)
+	}
+	return nil, ErrDamaged
 }

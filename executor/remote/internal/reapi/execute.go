@@ -1,19 +1,21 @@
 package reapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"sync"
 	"time"
 
-	"github.com/assay-build/assay/executor/remote/internal/rpc"
-	"github.com/assay-build/assay/executor/remote/internal/wire"
+	"cloud.google.com/go/longrunning/autogen/longrunningpb"
+	repb "github.com/bazelbuild/remote-apis/build/bazel/remote/execution/v2"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 )
 
 const (
-	// queued is that value of ExecutionStage.
-	queued = 2
 	// queuePatience is how many times its patience a client waits for a worker.
 	queuePatience = 6
 	// cancelLimit is how long an interrupted run waits to tell the cluster.
@@ -31,39 +33,34 @@ var (
 type Exit struct {
 	Code  int64
 	Files Files
-
-	result wire.Message
+	// Printed is the start of its standard output and error, as far as they can be had.
+	Printed string
 }
 
-// Printed returns the standard output and error of a command, as far as they
-// can be had.
-func (c *Client) Printed(ctx context.Context, exit Exit) string {
-	var text []byte
-	for _, raw := range []int{5, 7} {
-		data := exit.result.Get(raw)
-		if d, ok := decodeDigest(exit.result.Get(raw + 1)); ok && len(data) == 0 {
+func (c *client) exit(ctx context.Context, result *repb.ActionResult) Exit {
+	text := func(raw []byte, stored *repb.Digest) string {
+		if d, ok := parseDigest(stored); ok && len(raw) == 0 {
 			blobs, _ := c.Download(ctx, []Digest{d})
-			data = blobs[d]
+			raw = blobs[d]
 		}
-		text = append(text, data...)
+		return string(raw)
 	}
-	return c.Printable(string(text))
+	printed := text(result.GetStdoutRaw(), result.GetStdoutDigest()) + text(result.GetStderrRaw(), result.GetStderrDigest())
+	return Exit{Code: int64(result.GetExitCode()), Files: outputFiles(result), Printed: c.printable(printed)}
 }
 
 // operation follows one action through the executor.
 type operation struct {
 	// name is empty until the server has accepted the action.
 	name string
-	// response is the ExecuteResponse, once there is one.
-	response wire.Message
+	// response is nil until the action has ended.
+	response *repb.ExecuteResponse
 	// queue runs while the action is known to wait for a worker.
 	queue   *time.Timer
 	waiting bool
 }
 
-// Execute uploads an action and its inputs, and waits for its end. It resumes
-// a broken stream, and starts again if the cluster lost the action or an input.
-func (c *Client) Execute(ctx context.Context, action Action, inputs []Blob) (Exit, error) {
+func (c *client) Execute(ctx context.Context, action Action, inputs []Blob) (Exit, error) {
 	name, command := action.Encode()
 	inputs = append(inputs, name, command)
 	if err := c.Upload(ctx, inputs); err != nil {
@@ -86,18 +83,16 @@ func (c *Client) Execute(ctx context.Context, action Action, inputs []Blob) (Exi
 
 	for attempt := 1; ; attempt++ {
 		start := time.Now()
-		err := c.follow(ctx, name.Digest, op)
+		err := c.call(ctx, func(ctx context.Context) error { return c.follow(ctx, name.Digest, op) })
 		if op.response != nil {
-			if err = c.executor.Status(op.response.Get(3)); err == nil {
-				result := op.response.Get(1)
-				return Exit{Code: result.Int(4), Files: decodeFiles(result), result: result}, nil
+			if err = c.statusError(op.response.GetStatus()); err == nil {
+				return c.exit(ctx, op.response.GetResult()), nil
 			}
 		}
 		// Version 2.0 says NotFound for a missing input, as all do for a lost operation.
-		code := rpc.CodeOf(err)
-		lost := code == rpc.NotFound || code == rpc.FailedPrecondition
+		lost := hasCode(err, codes.NotFound, codes.FailedPrecondition)
 		again := lost || transient(err)
-		if op.response != nil || lost || code == rpc.InvalidArgument || code == rpc.PermissionDenied {
+		if op.response != nil || lost || hasCode(err, codes.InvalidArgument, codes.PermissionDenied) {
 			op.name, op.response, err = "", nil, fmt.Errorf("%w: %w", ErrExecution, err)
 		} else if op.name != "" && time.Since(start) > c.patience {
 			// A proxy may cut every quiet stream, any number of times.
@@ -117,60 +112,64 @@ func (c *Client) Execute(ctx context.Context, action Action, inputs []Blob) (Exi
 }
 
 // follow starts or resumes an operation. It fails unless that ends with a response.
-func (c *Client) follow(ctx context.Context, action Digest, op *operation) error {
-	method, request := "Execution/WaitExecution", wire.Message{}.AddText(1, op.name)
-	if op.name == "" {
-		method, request = "Execution/Execute", c.request().AddBool(3, true).Add(6, action.encode())
+func (c *client) follow(ctx context.Context, action Digest, op *operation) (err error) {
+	var stream grpc.ServerStreamingClient[longrunningpb.Operation]
+	if execution := repb.NewExecutionClient(c.executor); op.name == "" {
+		stream, err = execution.Execute(ctx, &repb.ExecuteRequest{InstanceName: c.instance, SkipCacheLookup: true, ActionDigest: action.message()})
+	} else {
+		stream, err = execution.WaitExecution(ctx, &repb.WaitExecutionRequest{Name: op.name})
 	}
-	err := c.executor.Watch(ctx, service+method, request, func(m wire.Message) error {
-		if name := m.Text(1); name != "" {
-			op.name = name
+	for err == nil && op.response == nil {
+		var update *longrunningpb.Operation
+		if update, err = stream.Recv(); err == nil {
+			err = op.apply(update, queuePatience*c.patience)
 		}
-		waiting := m.Get(2).Get(2).Int(1) == queued
-		if !waiting {
-			op.queue.Stop()
-		} else if !op.waiting {
-			op.queue.Reset(queuePatience * c.patience)
-		}
-		if op.waiting = waiting; m.Int(3) == 0 {
-			return nil
-		}
-		// The protocol forbids an operation's own error, and some servers set it.
-		if op.response = m.Get(5).Get(2); op.response == nil {
-			op.response = wire.Message{}.Add(3, m.Get(4))
-		}
-		return errDone
-	})
-	if err == nil {
-		err = &rpc.Error{Code: rpc.Unavailable, Message: "the stream ended before the action"}
+	}
+	if errors.Is(err, io.EOF) {
+		return &statusError{code: codes.Unavailable, message: "the stream ended before the action"}
 	}
 	return err
 }
 
-var errDone = errors.New("the operation is done")
+func (op *operation) apply(update *longrunningpb.Operation, queueLimit time.Duration) error {
+	op.name = cmp.Or(update.GetName(), op.name)
+	var progress repb.ExecuteOperationMetadata
+	waiting := update.GetMetadata().UnmarshalTo(&progress) == nil && progress.GetStage() == repb.ExecutionStage_QUEUED
+	if !waiting {
+		op.queue.Stop()
+	} else if !op.waiting {
+		op.queue.Reset(queueLimit)
+	}
+	if op.waiting = waiting; !update.GetDone() {
+		return nil
+	}
+	// The protocol forbids an operation's own error, and some servers set it.
+	response := &repb.ExecuteResponse{Status: update.GetError()}
+	if update.GetResponse() != nil && update.GetResponse().UnmarshalTo(response) != nil {
+		return &statusError{code: codes.Internal, message: "the action's response is malformed"}
+	}
+	op.response = response
+	return nil
+}
 
 // takePulse returns once the executor stops answering, or ctx ends. An action
 // may be silent for long, and servers hang up on clients that ping too often.
-func (c *Client) takePulse(ctx context.Context) error {
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(c.patience):
-		}
+func (c *client) takePulse(ctx context.Context) error {
+	for sleep(ctx, c.patience) == nil {
 		if _, err := c.capabilities(ctx, c.executor); err != nil {
 			return err
 		}
 	}
+	return context.Cause(ctx)
 }
 
 // abandon frees the worker of an action that nobody waits for, if the server
 // can do that.
-func (c *Client) abandon(ctx context.Context, op *operation) {
+func (c *client) abandon(ctx context.Context, op *operation) {
 	if op.name == "" || op.response != nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelLimit)
 	defer cancel()
-	_, _ = c.executor.Call(ctx, "/google.longrunning.Operations/CancelOperation", wire.Message{}.AddText(1, op.name))
+	_, _ = unary(ctx, c, c.executor, longrunningpb.NewOperationsClient(c.executor).CancelOperation, &longrunningpb.CancelOperationRequest{Name: op.name})
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/assay-build/assay/executor/remote/internal/wire"
+	repb "github.com/bazelbuild/remote-apis/build/bazel/remote/execution/v2"
 )
 
 // Tree is a folder of an action's inputs. The zero Tree is empty.
@@ -37,17 +37,17 @@ func (t *Tree) Add(path string, blob Blob, executable bool) {
 
 // Encode returns the root of the Merkle tree, and every blob in it.
 func (t *Tree) Encode() (root Digest, blobs []Blob) {
-	var directory wire.Message
+	directory := &repb.Directory{}
 	for _, name := range slices.Sorted(maps.Keys(t.files)) {
 		file := t.files[name]
-		directory = directory.Add(1, wire.Message{}.AddText(1, name).Add(2, file.blob.Digest.encode()).AddBool(4, file.executable))
+		directory.Files = append(directory.Files, &repb.FileNode{Name: name, Digest: file.blob.Digest.message(), IsExecutable: file.executable})
 		blobs = append(blobs, file.blob)
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.folders)) {
 		digest, below := t.folders[name].Encode()
-		directory = directory.Add(2, wire.Message{}.AddText(1, name).Add(2, digest.encode()))
+		directory.Directories = append(directory.Directories, &repb.DirectoryNode{Name: name, Digest: digest.message()})
 		blobs = append(blobs, below...)
 	}
-	own := NewBlob(directory)
+	own := NewBlob(marshal(directory))
 	return own.Digest, append(blobs, own)
 }

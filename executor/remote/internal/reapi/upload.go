@@ -3,15 +3,17 @@ package reapi
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 
+	repb "github.com/bazelbuild/remote-apis/build/bazel/remote/execution/v2"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sync/errgroup"
-
-	"github.com/assay-build/assay/executor/remote/internal/rpc"
-	"github.com/assay-build/assay/executor/remote/internal/wire"
+	"google.golang.org/genproto/googleapis/bytestream"
+	"google.golang.org/grpc/codes"
 )
 
 const (
@@ -28,9 +30,7 @@ type upload struct {
 	err  error
 }
 
-// Upload returns once the cluster has every blob. It sends only those that are
-// missing there, and each once however many callers need it.
-func (c *Client) Upload(ctx context.Context, blobs []Blob) error {
+func (c *client) Upload(ctx context.Context, blobs []Blob) error {
 	own := &upload{done: make(chan struct{})}
 	claimed, awaited := map[Digest]Blob{}, map[*upload]bool{own: true}
 	c.mu.Lock()
@@ -55,7 +55,7 @@ func (c *Client) Upload(ctx context.Context, blobs []Blob) error {
 }
 
 // forget makes the next Upload ask about these blobs again.
-func (c *Client) forget(blobs []Blob) {
+func (c *client) forget(blobs []Blob) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, blob := range blobs {
@@ -63,22 +63,22 @@ func (c *Client) forget(blobs []Blob) {
 	}
 }
 
-func (c *Client) sendMissing(ctx context.Context, blobs map[Digest]Blob) error {
+func (c *client) sendMissing(ctx context.Context, blobs map[Digest]Blob) error {
 	var missing []Digest
 	for digests := range slices.Chunk(slices.Collect(maps.Keys(blobs)), queryLimit) {
-		request := c.request()
+		request := &repb.FindMissingBlobsRequest{InstanceName: c.instance}
 		for _, d := range digests {
 			if limit := c.offer.blobLimit; limit > 0 && d.Size > limit {
 				return fmt.Errorf("it takes no blob above %d bytes, and one has %d", limit, d.Size)
 			}
-			request = request.Add(2, d.encode())
+			request.BlobDigests = append(request.BlobDigests, d.message())
 		}
-		answer, err := c.call(ctx, c.cache, "ContentAddressableStorage/FindMissingBlobs", request)
+		answer, err := unary(ctx, c, c.cache, repb.NewContentAddressableStorageClient(c.cache).FindMissingBlobs, request)
 		if err != nil {
 			return err
 		}
-		for item := range answer.All(2) {
-			if d, ok := decodeDigest(item); ok && blobs[d].Digest == d {
+		for _, item := range answer.GetMissingBlobDigests() {
+			if d, ok := parseDigest(item); ok && blobs[d].Digest == d {
 				missing = append(missing, d)
 			}
 		}
@@ -86,41 +86,42 @@ func (c *Client) sendMissing(ctx context.Context, blobs map[Digest]Blob) error {
 	batches, large := c.split(missing)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(transfers)
+	send := func(rpc func(context.Context) error) { group.Go(func() error { return c.retry(ctx, c.cache, rpc) }) }
 	for _, d := range large {
-		group.Go(func() error { return c.retry(ctx, func() error { return c.write(ctx, blobs[d]) }) })
+		send(func(ctx context.Context) error { return c.write(ctx, blobs[d]) })
 	}
 	for _, batch := range batches {
-		group.Go(func() error { return c.retry(ctx, func() error { return c.writeBatch(ctx, batch, blobs) }) })
+		send(func(ctx context.Context) error { return c.writeBatch(ctx, batch, blobs) })
 	}
 	return group.Wait()
 }
 
-func (c *Client) writeBatch(ctx context.Context, batch []Digest, blobs map[Digest]Blob) error {
-	request := c.request()
+func (c *client) writeBatch(ctx context.Context, batch []Digest, blobs map[Digest]Blob) error {
+	request := &repb.BatchUpdateBlobsRequest{InstanceName: c.instance}
 	for _, d := range batch {
 		var content bytes.Buffer
 		if err := blobs[d].writeTo(&content); err != nil {
 			return err
 		}
-		data, form := content.Bytes(), int64(0)
+		item := &repb.BatchUpdateBlobsRequest_Request{Digest: d.message(), Data: content.Bytes()}
 		if c.offer.zstdBatches {
-			if packed := compressor().EncodeAll(data, nil); len(packed) < len(data) {
-				data, form = packed, zstdCompressor
+			if packed := compressor().EncodeAll(item.Data, nil); len(packed) < len(item.Data) {
+				item.Data, item.Compressor = packed, repb.Compressor_ZSTD
 			}
 		}
-		request = request.Add(2, wire.Message{}.Add(1, d.encode()).Add(2, data).AddInt(3, form))
+		request.Requests = append(request.Requests, item)
 	}
-	answer, err := c.cache.Call(ctx, service+"ContentAddressableStorage/BatchUpdateBlobs", request)
-	for item := range answer.All(1) {
+	answer, err := repb.NewContentAddressableStorageClient(c.cache).BatchUpdateBlobs(ctx, request)
+	for _, item := range answer.GetResponses() {
 		if err == nil {
-			err = c.cache.Status(item.Get(2))
+			err = c.statusError(item.GetStatus())
 		}
 	}
 	return err
 }
 
 // resource names a blob for ByteStream.
-func (c *Client) resource(prefix string, d Digest) string {
+func (c *client) resource(prefix string, d Digest) string {
 	if c.instance != "" {
 		prefix = c.instance + "/" + prefix
 	}
@@ -130,22 +131,28 @@ func (c *Client) resource(prefix string, d Digest) string {
 	return prefix + "blobs/" + d.String()
 }
 
-func (c *Client) write(ctx context.Context, blob Blob) error {
-	stream := &chunks{name: c.resource("uploads/"+newUUID()+"/", blob.Digest)}
-	answer, err := c.cache.Upload(ctx, "/google.bytestream.ByteStream/Write", func(send rpc.Receiver) (err error) {
-		if stream.send = send; c.offer.Zstd {
-			err = stream.compress(blob)
-		} else {
-			err = blob.writeTo(stream)
-		}
-		if err != nil {
-			return err
-		}
-		return stream.flush(len(stream.held), true)
-	})
+func (c *client) write(ctx context.Context, blob Blob) error {
+	stream, err := bytestream.NewByteStreamClient(c.cache).Write(ctx)
+	if err != nil {
+		return err
+	}
+	out := &chunks{send: stream.Send, name: c.resource("uploads/"+newUUID()+"/", blob.Digest)}
+	if c.offer.Zstd {
+		err = out.compress(blob)
+	} else {
+		err = blob.writeTo(out)
+	}
+	if err == nil {
+		err = out.flush(len(out.held), true)
+	}
+	// Send gives io.EOF once the server has ended the call.
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	answer, err := stream.CloseAndRecv()
 	// A blob that the server already has ends the call early, with its size or -1.
-	if size := answer.Int(1); err == nil && size != blob.Digest.Size && (!c.offer.Zstd || size != -1 && size != stream.offset) {
-		return &rpc.Error{Code: rpc.Aborted, Message: "an upload was cut short"}
+	if size := answer.GetCommittedSize(); err == nil && size != blob.Digest.Size && (!c.offer.Zstd || size != -1 && size != out.offset) {
+		return &statusError{code: codes.Aborted, message: "an upload was cut short"}
 	}
 	return err
 }
@@ -153,7 +160,7 @@ func (c *Client) write(ctx context.Context, blob Blob) error {
 // chunks turns content into WriteRequests. It holds the last bytes back, as
 // some servers want finish_write on the message that carries them.
 type chunks struct {
-	send   rpc.Receiver
+	send   func(*bytestream.WriteRequest) error
 	name   string
 	offset int64
 	held   []byte
@@ -169,7 +176,7 @@ func (s *chunks) Write(data []byte) (int, error) {
 }
 
 func (s *chunks) flush(size int, last bool) error {
-	request := wire.Message{}.AddText(1, s.name).AddInt(2, s.offset).AddBool(3, last).Add(10, s.held[:size])
+	request := &bytestream.WriteRequest{ResourceName: s.name, WriteOffset: s.offset, FinishWrite: last, Data: s.held[:size]}
 	s.name, s.offset, s.held = "", s.offset+int64(size), s.held[size:]
 	return s.send(request)
 }
