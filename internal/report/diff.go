@@ -6,14 +6,13 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/aymanbagabas/go-udiff/lcs"
+
 	"github.com/assay-build/assay/internal/event"
 )
 
 const (
 	diffContext = 3
-	// maxDiffTable bounds the time and memory of a diff. Beyond it, the part
-	// that differs is shown as removed and added whole.
-	maxDiffTable = 1 << 20
 	// Values longer than pointFrom get a caret under their first difference,
 	// and those longer than valueCells are shown only around it.
 	pointFrom  = 16
@@ -127,8 +126,7 @@ func diffLines(expected, actual []string) []string {
 	return lines
 }
 
-// align returns the lines of a and b, each after ' ', '-' or '+', keeping a
-// longest common subsequence.
+// align returns the lines of a and b, each after ' ', '-' or '+'.
 func align(a, b []string) []string {
 	var edits []string
 	mark := func(sign string, lines []string) {
@@ -136,46 +134,13 @@ func align(a, b []string) []string {
 			edits = append(edits, sign+line)
 		}
 	}
-	head, tail := 0, 0
-	for head < min(len(a), len(b)) && a[head] == b[head] {
-		head++
+	done := 0
+	for _, change := range lcs.DiffLines(a, b) {
+		mark(" ", a[done:change.Start])
+		mark("-", a[change.Start:change.End])
+		mark("+", b[change.ReplStart:change.ReplEnd])
+		done = change.End
 	}
-	for head+tail < min(len(a), len(b)) && a[len(a)-1-tail] == b[len(b)-1-tail] {
-		tail++
-	}
-	mark(" ", a[:head])
-	end := a[len(a)-tail:]
-	a, b = a[head:len(a)-tail], b[head:len(b)-tail]
-	i, j := 0, 0
-	if stride := len(b) + 1; len(a) < maxDiffTable/stride {
-		// common[i*stride+j] is the length of that subsequence for a[i:] and b[j:].
-		common := make([]int32, (len(a)+1)*stride)
-		for x := len(a) - 1; x >= 0; x-- {
-			for y := len(b) - 1; y >= 0; y-- {
-				at := x*stride + y
-				if a[x] == b[y] {
-					common[at] = common[at+stride+1] + 1
-				} else {
-					common[at] = max(common[at+stride], common[at+1])
-				}
-			}
-		}
-		for i < len(a) && j < len(b) {
-			switch at := i*stride + j; {
-			case a[i] == b[j]:
-				mark(" ", a[i:i+1])
-				i, j = i+1, j+1
-			case common[at+stride] >= common[at+1]:
-				mark("-", a[i:i+1])
-				i++
-			default:
-				mark("+", b[j:j+1])
-				j++
-			}
-		}
-	}
-	mark("-", a[i:])
-	mark("+", b[j:])
-	mark(" ", end)
+	mark(" ", a[done:])
 	return edits
 }
