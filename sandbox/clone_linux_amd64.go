@@ -1,3 +1,5 @@
+//go:build !race
+
 package sandbox
 
 import (
@@ -9,6 +11,10 @@ import (
 
 // Copying the helper's memory, and faulting it in again, costs more than all of
 // a sandbox's mounts. So both forks share it, each on a stack of its own.
+//
+// A -race build must copy instead. Assembly reaches a Go function through a
+// wrapper, which calls the detector in spite of go:norace. In a fork that shares
+// memory, that corrupts the detector's state for the helper's thread.
 
 // stackSize is ample: the linker allows a chain of nosplit calls under 1 KiB.
 const stackSize = 4096

@@ -45,7 +45,8 @@ func startHelper(u users) (*helper, error) {
 	defer func() { _ = farNotes.Close() }()
 
 	process, err := os.StartProcess("/proc/self/exe", []string{helperName}, &os.ProcAttr{
-		Dir: "/", Env: []string{"GOMAXPROCS=2"}, Sys: u.attributes(),
+		// In a -race build, a helper that went on after a race would fail no test.
+		Dir: "/", Env: []string{"GOMAXPROCS=2", "GORACE=halt_on_error=1"}, Sys: u.attributes(),
 		Files: []*os.File{null, null, os.Stderr, streamDescriptor: farStream, notesDescriptor: farNotes},
 	})
 	if err != nil {

@@ -37,6 +37,15 @@ func TestEnding(t *testing.T) {
 	})
 }
 
+// A fork that disturbs its helper crashes only now and then, as one that calls the race detector did.
+func TestManyStarts(t *testing.T) {
+	atLevels(t, allLevels, func(f *fixture) {
+		for range 100 {
+			f.prints(f.command("/bin/echo", "started"), "started")
+		}
+	})
+}
+
 func TestCancel(t *testing.T) {
 	atLevels(t, allLevels, func(f *fixture) {
 		ctx, cancel := context.WithCancel(f.Context())
