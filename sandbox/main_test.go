@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"bytes"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -26,7 +27,22 @@ func TestMain(m *testing.M) {
 		}
 		os.Exit(0)
 	}
+	if why := whyNoExample(); why != "" && os.Getenv("CI") != "true" {
+		fmt.Println("skipping the example:", why)
+		_ = flag.Set("test.skip", "^Example") // An example cannot skip itself.
+	}
 	os.Exit(m.Run())
+}
+
+func whyNoExample() string {
+	scratch := must(os.MkdirTemp("", ""))
+	defer func() { _ = os.RemoveAll(scratch) }()
+	box := must(Open(Observed, scratch))
+	defer func() { _ = box.Close() }()
+	if box.Level() == None {
+		return box.Reason()
+	}
+	return ""
 }
 
 // unavailable skips a test that this machine cannot run, except in CI.

@@ -3,6 +3,7 @@ package postgres_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -45,6 +46,10 @@ func TestMain(m *testing.M) {
 	if root, err = os.MkdirTemp("", "postgres-test"); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
+	}
+	if _, err := programs.Find(""); err != nil && os.Getenv("CI") != "true" {
+		fmt.Println("skipping the example:", err)
+		_ = flag.Set("test.skip", "^Example") // An example cannot skip itself.
 	}
 	m.Run()
 	for _, step := range teardown {
