@@ -8,6 +8,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -22,7 +25,7 @@ func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "assay-e2e")
 	if err == nil {
 		binary = filepath.Join(dir, "assay")
-		build := exec.Command("go", "build", "-o", binary, "github.com/assay-build/assay/cmd/assay")
+		build := exec.Command("go", "build", "-race="+strconv.FormatBool(underRace()), "-o", binary, "github.com/assay-build/assay/cmd/assay")
 		build.Stderr = os.Stderr
 		// Some tests run it as another user.
 		err = errors.Join(build.Run(), os.Chmod(dir, 0o755))
@@ -36,6 +39,12 @@ func TestMain(m *testing.M) {
 		code = 1
 	}
 	os.Exit(code)
+}
+
+// underRace reports whether these tests were built with -race. Then assay is too.
+func underRace() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
 // goSettings keeps the go command's caches in use where HOME is changed.
