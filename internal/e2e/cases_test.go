@@ -25,7 +25,7 @@ import (
 //	setup              a command before the first run
 //	remove, shell      more parts of the edit
 //	fails              the tests that fail after the edit; all others pass
-//	broken             the edit breaks compiling, linking or vet
+//	broken             the edit breaks a package: the code of the error, and words from its message
 //	cached             tests that must come from the cache after the edit
 //	notice             the code of a notice that one of the runs must give
 //	go                 the oldest release of Go that can run the case
@@ -91,6 +91,17 @@ func (c editCase) args(args string, env ...string) []string {
 	return words
 }
 
+// blames reports whether a diagnostic or a test's failure has this code and these words.
+func (e envelope) blames(code event.Code, words string) bool {
+	messages := e.said(code)
+	for _, test := range e.Data.Tests {
+		if f := test.Failure; f != nil && f.Code == code {
+			messages = append(messages, f.Message)
+		}
+	}
+	return slices.ContainsFunc(messages, func(message string) bool { return strings.Contains(message, words) })
+}
+
 // play checks the verdicts after the edit, and returns them.
 func (c editCase) play(t *testing.T, p *project, level string) map[string]string {
 	t.Helper()
@@ -121,6 +132,11 @@ func (c editCase) play(t *testing.T, p *project, level string) map[string]string
 	fails, broken := c.words("fails"), c.header["broken"] != nil
 	if want := min(len(fails)+len(c.header["broken"]), 1); code != want {
 		t.Errorf("exit %d, want %d: %+v", code, want, second)
+	}
+	for _, why := range c.header["broken"] {
+		if code, words, _ := strings.Cut(why, " "); !second.blames(event.Code(code), words) {
+			t.Errorf("it should be broken by %s: %+v", why, second)
+		}
 	}
 	for name, got := range second.outcomes() {
 		if !broken && (got == "failed") != slices.Contains(fails, name) {
