@@ -28,7 +28,8 @@ type Lease struct {
 	// Port is where the action connects, if it has a network of its own.
 	Port int
 	// Command is the server's. {port} in its Args stands for the port that it
-	// must listen on, and its program is looked for on its PATH.
+	// must listen on, and its program is looked for on its PATH. It may change
+	// until the last call of Attach.
 	Command sandbox.Command
 	Sandbox *sandbox.Sandbox
 	// Scratch is a folder for the lease's own.
@@ -37,9 +38,11 @@ type Lease struct {
 	listener net.Listener
 	relays   sync.WaitGroup
 
-	mu     sync.Mutex
-	closed bool
-	server *server
+	mu sync.Mutex
+	// command is a copy of Command, for the goroutines that serve connections.
+	command sandbox.Command
+	closed  bool
+	server  *server
 }
 
 // server is a lease's running supervisor.
@@ -58,6 +61,9 @@ type server struct {
 // returns the port. Without a network of its own, that is a free one of the host,
 // the same for every command.
 func (l *Lease) Attach(command *sandbox.Command, level sandbox.Level) (port int, err error) {
+	l.mu.Lock()
+	l.command = l.Command
+	l.mu.Unlock()
 	if level == sandbox.Namespaces && !command.Network {
 		command.Endpoints = append(slices.Clip(command.Endpoints), sandbox.Endpoint{Ports: []int{l.Port}, Serve: l.serve})
 		return l.Port, nil
@@ -133,7 +139,7 @@ func (l *Lease) start() *server {
 
 // supervised returns the command that runs the server under this very program.
 func (l *Lease) supervised(s *server) (sandbox.Command, error) {
-	command, port := l.Command, l.Port
+	command, port := l.command, l.Port
 	self, err := os.Executable()
 	if err != nil {
 		return command, err
@@ -155,7 +161,7 @@ func (l *Lease) supervised(s *server) (sandbox.Command, error) {
 		role = decoyArg
 	}
 	command.Args = []string{self, role, dir, strconv.Itoa(port)}
-	for _, arg := range l.Command.Args {
+	for _, arg := range l.command.Args {
 		command.Args = append(command.Args, strings.ReplaceAll(arg, "{port}", strconv.Itoa(port)))
 	}
 	command.Readable, command.Shared = append(slices.Clip(command.Readable), self), append(slices.Clip(command.Shared), dir)
