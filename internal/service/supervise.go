@@ -7,7 +7,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -72,8 +71,9 @@ func decoy(args []string) (int, error) {
 
 // supervisor runs beside a server, inside its sandbox.
 type supervisor struct {
-	port   string
-	relays sync.WaitGroup
+	port string
+	// relays counts the open connections. One may begin during a drain, which a WaitGroup forbids.
+	relays atomic.Int32
 	// asked says that the server has been told to stop.
 	asked atomic.Bool
 	// failed gets the first reason to give up on the server.
@@ -139,14 +139,8 @@ func (s *supervisor) fail(err error) {
 }
 
 func (s *supervisor) drain() {
-	drained := make(chan struct{})
-	go func() {
-		s.relays.Wait()
-		close(drained)
-	}()
-	select {
-	case <-drained:
-	case <-time.After(drainLimit):
+	for start := time.Now(); s.relays.Load() > 0 && time.Since(start) < drainLimit; {
+		time.Sleep(time.Millisecond / 4)
 	}
 }
 
@@ -182,13 +176,15 @@ func (s *supervisor) accept(listener net.Listener) {
 			s.fail(err)
 			return
 		}
-		s.relays.Go(func() {
+		s.relays.Add(1)
+		go func() {
+			defer s.relays.Add(-1)
 			if server, err := s.dial(); err != nil {
 				s.fail(err)
 			} else {
 				relay(client, server)
 			}
-		})
+		}()
 	}
 }
 
