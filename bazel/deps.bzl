@@ -148,6 +148,14 @@ def go_dependencies():
         version = "v1.5.0",
     )
     go_repository(
+        name = "org_golang_x_exp",
+        build_file_generation = "clean",
+        build_file_proto_mode = "disable_global",
+        importpath = "golang.org/x/exp",
+        sum = "h1:mgKeJMpvi0yx/sU5GsxQ7p6s2wtOnGAHZWCHUM4KGzY=",
+        version = "v0.0.0-20251023183803-a4bb9ffd2546",
+    )
+    go_repository(
         name = "org_golang_x_mod",
         build_file_generation = "clean",
         build_file_proto_mode = "disable_global",
