@@ -4,8 +4,11 @@
 package executor
 
 import (
+	"context"
 	"time"
 
+	"github.com/assay-build/assay/cas"
+	"github.com/assay-build/assay/graph"
 	"github.com/assay-build/assay/sandbox"
 )
 
@@ -15,6 +18,13 @@ const Folder = "{action_folder}"
 
 // SurveyMark names the action's sandbox.Command.SurveyMark, in its folder.
 const SurveyMark = "survey"
+
+// Executor runs actions: local.Executor on this machine, and remote.Executor on a cluster.
+type Executor interface {
+	// Run runs one action. An error says that it could not be run, or that ctx
+	// ended: how the program itself fared is in the outcome.
+	Run(context.Context, Action) (Outcome, error)
+}
 
 // Action is one run of a program.
 type Action struct {
@@ -53,4 +63,19 @@ type Outcome struct {
 	// Program is what the action did to its own program. It is not among the
 	// Accesses.
 	Program sandbox.Access
+	// Digests is nil unless it ran on another machine. It then holds what Digests gave there.
+	Digests map[string]cas.Digest
+}
+
+// Digests returns, by name, the digest of each aspect of some accesses that a trace may hold.
+func Digests(files *graph.Files, accesses []sandbox.Access) map[string]cas.Digest {
+	digests := map[string]cas.Digest{}
+	for _, a := range accesses {
+		for _, aspect := range []graph.Aspect{graph.Status, graph.ModTime, graph.Content} {
+			if name := files.Name(aspect, a.Path); aspect != graph.Content || a.Ops != sandbox.Stat {
+				digests[name] = files.File(name).Digest
+			}
+		}
+	}
+	return digests
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/pipeline"
 	"github.com/assay-build/assay/internal/report"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 // app is one invocation: what every command shares.
@@ -78,7 +79,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 func commandName(cmd *cobra.Command) string { return strings.TrimPrefix(cmd.CommandPath(), "assay ") }
 
 // withSession runs a command's body in the workspace.
-func (a *app) withSession(cmd *cobra.Command, isolation pipeline.Isolation, body func(*pipeline.Session) error) error {
+func (a *app) withSession(cmd *cobra.Command, isolation workspace.Isolation, body func(*pipeline.Session) error) error {
 	a.command = commandName(cmd)
 	here, err := os.Getwd()
 	if err == nil {
@@ -95,7 +96,7 @@ func (a *app) withSession(cmd *cobra.Command, isolation pipeline.Isolation, body
 	if err != nil {
 		return err
 	}
-	a.view.Root, a.view.Dir, a.view.RunDir = s.Root, here, s.Dir
+	a.view.Root, a.view.Dir, a.view.RunDir = s.Workspace.Root, here, s.Workspace.Dir
 	if a.dir != "" {
 		a.view.RerunPrefix = []string{"assay", "-C", a.dir, "test"}
 	}

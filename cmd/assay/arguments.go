@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/assay-build/assay/internal/event"
-	"github.com/assay-build/assay/internal/toolchain/golang"
+	"github.com/assay-build/assay/internal/toolchain/golang/gocmd"
 )
 
 // goJSONFlag is what -json, with one dash, becomes.
@@ -67,7 +67,7 @@ func withTestingFlags(root *cobra.Command, own, rest []string) (_, forTests []st
 			continue
 		}
 		moved = append(moved, rest[i])
-		if i+1 < len(rest) && slices.ContainsFunc(golang.FlagSpecs, func(spec golang.FlagSpec) bool { return spec.Name == name && spec.Value != "" }) {
+		if i+1 < len(rest) && slices.ContainsFunc(gocmd.FlagSpecs, func(spec gocmd.FlagSpec) bool { return spec.Name == name && spec.Value != "" }) {
 			i++
 			moved = append(moved, rest[i])
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/assay-build/assay/internal/pipeline"
 	"github.com/assay-build/assay/internal/report"
 	"github.com/assay-build/assay/internal/upkeep"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 func (a *app) cacheCommand() *cobra.Command {
@@ -26,12 +27,12 @@ func (a *app) cacheCommand() *cobra.Command {
 
 func (a *app) upkeep(name, short string, job upkeep.Job) *cobra.Command {
 	return &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
-		return a.withSession(cmd, pipeline.Off, func(s *pipeline.Session) error {
+		return a.withSession(cmd, workspace.Off, func(s *pipeline.Session) error {
 			usage, err := s.Upkeep(job)
 			if err != nil {
 				return err
 			}
-			notices := s.TakeDamage()
+			notices := s.Workspace.TakeDamage()
 			usage.Damaged += len(notices)
 			rows := [][]string{
 				{"store", fmt.Sprintf("%s (format %d)", usage.Dir, usage.Format)},

@@ -14,6 +14,8 @@ import (
 	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/pipeline"
+	"github.com/assay-build/assay/internal/projects"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 // completionLimit is how long a shell may be kept waiting.
@@ -37,7 +39,7 @@ func (a *app) addCompletions(root *cobra.Command) {
 		"name": a.completer(noFiles, testNames), "run": a.completer(noFiles, testNames), "skip": a.completer(noFiles, testNames),
 		"suite": a.completer(noFiles, suiteNames), "tool": a.completer(noFiles, toolNames),
 		"kind":    cobra.FixedCompletions([]string{"unit", "process", "http", "db"}, noFiles),
-		"sandbox": cobra.FixedCompletions([]string{string(pipeline.Auto), string(pipeline.Strict), string(pipeline.Off)}, noFiles),
+		"sandbox": cobra.FixedCompletions([]string{string(workspace.Auto), string(workspace.Strict), string(workspace.Off)}, noFiles),
 	}
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
@@ -63,7 +65,7 @@ func (a *app) completer(directive cobra.ShellCompDirective, list choices) cobra.
 	return func(cmd *cobra.Command, _ []string, typed string) (words []string, _ cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionLimit)
 		defer cancel()
-		_ = a.withSession(cmd, pipeline.Auto, func(s *pipeline.Session) error {
+		_ = a.withSession(cmd, workspace.Auto, func(s *pipeline.Session) error {
 			words = list(ctx, s, typed)
 			return nil
 		})
@@ -94,7 +96,7 @@ func testTargets(ctx context.Context, s *pipeline.Session, typed string) (target
 		if entry.Tool == "go" {
 			targets = append(targets, entry.Name)
 		}
-		if file, err := filepath.Rel(s.Dir, filepath.Join(s.Root, entry.File)); err == nil && entry.File != "" {
+		if file, err := filepath.Rel(s.Workspace.Dir, filepath.Join(s.Workspace.Root, entry.File)); err == nil && entry.File != "" {
 			targets = append(targets, file, filepath.Dir(file))
 			if dir := filepath.Dir(file); dir != "." {
 				targets = append(targets, "./"+dir)
@@ -105,7 +107,7 @@ func testTargets(ctx context.Context, s *pipeline.Session, typed string) (target
 }
 
 func suiteNames(_ context.Context, s *pipeline.Session, _ string) (names []string) {
-	c, _ := config.Load(s.Root)
+	c, _ := config.Load(s.Workspace.Root)
 	for _, rule := range c.Test.Rules {
 		if rule.Suite != nil {
 			names = append(names, rule.Suite.Name)
@@ -115,12 +117,12 @@ func suiteNames(_ context.Context, s *pipeline.Session, _ string) (names []strin
 }
 
 func actionNames(_ context.Context, s *pipeline.Session, _ string) []string {
-	c, _ := config.Load(s.Root)
+	c, _ := config.Load(s.Workspace.Root)
 	return slices.Collect(maps.Keys(c.Actions))
 }
 
 func toolNames(_ context.Context, s *pipeline.Session, _ string) (names []string) {
-	detected, _ := s.Detect(pipeline.Request{})
+	detected, _ := projects.Detect(s.Workspace, projects.Request{})
 	for _, p := range detected.Projects {
 		for _, tool := range []*event.Tool{p.TestRunner, p.BuildTool} {
 			if tool != nil {

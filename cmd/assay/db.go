@@ -11,6 +11,7 @@ import (
 	"github.com/assay-build/assay/executor/postgres"
 	"github.com/assay-build/assay/internal/pipeline"
 	"github.com/assay-build/assay/internal/report"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 func (a *app) dbCommand() *cobra.Command {
@@ -33,7 +34,7 @@ func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 
 func (a *app) withDatabases(cmd *cobra.Command, body func(*cobra.Command, *postgres.Provider, []string) error) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return a.withSession(cmd, pipeline.Auto, func(s *pipeline.Session) error {
+		return a.withSession(cmd, workspace.Auto, func(s *pipeline.Session) error {
 			provider, err := s.Databases(cmd.Context())
 			if err != nil {
 				return err

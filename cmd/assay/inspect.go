@@ -8,6 +8,7 @@ import (
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/pipeline"
 	"github.com/assay-build/assay/internal/report"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 // testList is the data of list, show and why.
@@ -17,7 +18,7 @@ type testList[T event.Test | event.Explanation] struct {
 
 // inspector gives cmd the flags that select and key tests, and a body.
 func (a *app) inspector(cmd *cobra.Command, body func(*pipeline.Session, pipeline.Request) error) *cobra.Command {
-	var f selection
+	var f requestFlags
 	f.bind(cmd.Flags())
 	f.bindGo(cmd.Flags(), true)
 	cmd.Long = cmd.Short + ".\n\nIt takes the targets and the `go test` flags that `assay test` takes, and builds and runs nothing."
@@ -106,8 +107,8 @@ func (a *app) doctorCommand() *cobra.Command {
 		Use: "doctor", Short: "Say what this machine offers, and how to mend what is missing", Args: cobra.NoArgs,
 		Example: "  assay doctor\n  assay doctor --json",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withSession(cmd, pipeline.Auto, func(s *pipeline.Session) error {
-				checks := append(s.Doctor(cmd.Context()), s.CheckRemote(cmd.Context(), request.Remote)...)
+			return a.withSession(cmd, workspace.Auto, func(s *pipeline.Session) error {
+				checks := s.Doctor(cmd.Context(), request.Remote)
 				if slices.ContainsFunc(checks, func(c event.Check) bool { return c.Severity == event.Error }) {
 					a.exit = exitBroken
 				}

@@ -20,7 +20,7 @@ func (a *app) interactive(ctx context.Context, s *pipeline.Session, request pipe
 	if !term.IsTerminal(int(os.Stdin.Fd())) || !term.IsTerminal(int(os.Stdout.Fd())) || os.Getenv("TERM") == "dumb" {
 		return event.Errorf(event.UsageInvalid, "--interactive needs a terminal").WithHelp(help)
 	}
-	err := tui.Run(ctx, s, tui.Options{Request: request, Report: a.view, Watch: watch, Ignored: outputs(s.Dir, request, "")})
+	err := tui.Run(ctx, s, tui.Options{Request: request, Report: a.view, Watch: watch, Ignored: outputs(s.Workspace.Dir, request, "")})
 	if err == nil {
 		a.exit = exitInterrupted
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 func (a *app) lspCommand() *cobra.Command {
-	var f selection
+	var f requestFlags
 	cmd := &cobra.Command{
 		Use: "lsp", Short: "Serve run lenses and failures to an editor, on stdio", Args: cobra.NoArgs,
 		Long: "Serve run lenses and failures to an editor, with the Language Server Protocol on stdio.\n\n" +
@@ -25,7 +25,7 @@ func (a *app) lspCommand() *cobra.Command {
 			}
 			request, err := f.request(nil, a.testArgs)
 			if err == nil {
-				_, err = golang.ParseFlags(request.Flags)
+				err = golang.CheckFlags(request.Flags)
 			}
 			if err != nil {
 				return err

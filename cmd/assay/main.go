@@ -12,7 +12,7 @@ import (
 	"syscall"
 
 	"github.com/assay-build/assay/executor/remote"
-	"github.com/assay-build/assay/internal/pipeline"
+	"github.com/assay-build/assay/internal/cluster"
 	"github.com/assay-build/assay/internal/service"
 	"github.com/assay-build/assay/sandbox"
 )
@@ -20,7 +20,7 @@ import (
 func main() {
 	sandbox.Init()
 	service.Init()
-	remote.Init(pipeline.Work)
+	remote.Init(cluster.Work)
 	os.Exit(run(os.Args[1:]))
 }
 

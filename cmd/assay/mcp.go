@@ -9,10 +9,11 @@ import (
 	"github.com/assay-build/assay/internal/mcp"
 	"github.com/assay-build/assay/internal/pipeline"
 	"github.com/assay-build/assay/internal/toolchain/golang"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 func (a *app) mcpCommand() *cobra.Command {
-	var f selection
+	var f requestFlags
 	cmd := &cobra.Command{
 		Use: "mcp", Short: "Serve test, check, build, detect and why to a coding agent, on stdio", Args: cobra.NoArgs,
 		Long: "Serve test, check, build, detect and why to a coding agent, with the Model Context Protocol on stdio.\n\n" +
@@ -24,7 +25,7 @@ func (a *app) mcpCommand() *cobra.Command {
 			}
 			request, err := f.request(nil, a.testArgs)
 			if err == nil {
-				_, err = golang.ParseFlags(request.Flags)
+				err = golang.CheckFlags(request.Flags)
 			}
 			options := mcp.Options{
 				Request: request, RerunFlags: f.rerunFlags(), Isolation: f.isolation, Version: version(),
@@ -32,8 +33,8 @@ func (a *app) mcpCommand() *cobra.Command {
 			}
 			if err == nil {
 				// A wrong -C is told now. Each call opens a session of its own.
-				err = a.withSession(cmd, pipeline.Off, func(s *pipeline.Session) error {
-					options.Dir = s.Dir
+				err = a.withSession(cmd, workspace.Off, func(s *pipeline.Session) error {
+					options.Dir = s.Workspace.Dir
 					return nil
 				})
 			}
@@ -44,7 +45,7 @@ func (a *app) mcpCommand() *cobra.Command {
 		},
 	}
 	// A call selects its own tests, so the flags that select are left out.
-	f.isolation = pipeline.Auto
+	f.isolation = workspace.Auto
 	f.bindSandbox(cmd.Flags())
 	f.bindGo(cmd.Flags(), true)
 	return cmd

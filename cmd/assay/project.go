@@ -4,13 +4,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/assay-build/assay/internal/pipeline"
+	"github.com/assay-build/assay/internal/projects"
 	"github.com/assay-build/assay/internal/report"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 // toolCommand gives cmd the flags of a command that runs tools, and a body.
-func (a *app) toolCommand(cmd *cobra.Command, f *selection, body func(*pipeline.Session, pipeline.Request)) *cobra.Command {
+func (a *app) toolCommand(cmd *cobra.Command, f *requestFlags, body func(*pipeline.Session, pipeline.Request)) *cobra.Command {
 	flags := cmd.Flags()
-	flags.SortFlags, f.isolation = false, pipeline.Auto
+	flags.SortFlags, f.isolation = false, workspace.Auto
 	flags.StringVar(&f.Tool, "tool", "", "use only the tool `T`, whatever is detected")
 	flags.BoolVar(&f.NoCache, "no-cache", false, "run everything; results are still stored")
 	flags.IntVarP(&f.Jobs, "jobs", "j", 0, "run `N` commands at once (default: one for each core)")
@@ -33,7 +35,7 @@ func (a *app) checkCommand() *cobra.Command {
 		Use: "check [path]", Short: "Run the linters and type checkers, as one list of findings", Args: cobra.MaximumNArgs(1),
 		Example: "  assay check\n  assay check web/src --tool tsc",
 	}
-	return a.toolCommand(cmd, &selection{}, func(s *pipeline.Session, request pipeline.Request) {
+	return a.toolCommand(cmd, &requestFlags{}, func(s *pipeline.Session, request pipeline.Request) {
 		checked, diagnostics := s.Check(cmd.Context(), request)
 		if a.json || len(checked.Tools) == 0 {
 			conclude(a, checked, diagnostics, nil)
@@ -45,7 +47,7 @@ func (a *app) checkCommand() *cobra.Command {
 }
 
 func (a *app) buildCommand() *cobra.Command {
-	var f selection
+	var f requestFlags
 	cmd := &cobra.Command{
 		Use: "build [name...]", Short: "Build the actions in assay.toml, or else the project with its own tool",
 		Example: "  assay build\n  assay build fixture --check-determinism\n  assay build --tool cargo",
@@ -61,14 +63,14 @@ func (a *app) buildCommand() *cobra.Command {
 }
 
 func (a *app) detectCommand() *cobra.Command {
-	var request pipeline.Request
+	var request projects.Request
 	cmd := &cobra.Command{
 		Use: "detect [path]", Short: "Name each project's test runner, build tool and checkers", Args: cobra.MaximumNArgs(1),
 		Example: "  assay detect\n  assay detect web --json",
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			return a.withSession(cmd, pipeline.Off, func(s *pipeline.Session) error {
+			return a.withSession(cmd, workspace.Off, func(s *pipeline.Session) error {
 				request.Targets = paths
-				detected, err := s.Detect(request)
+				detected, err := projects.Detect(s.Workspace, request)
 				if err == nil {
 					detected = a.view.LocalizeDetected(detected)
 					conclude(a, detected, nil, func(text *report.Text) { text.Detected(detected) })

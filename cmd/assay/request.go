@@ -11,18 +11,21 @@ import (
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/pipeline"
+	"github.com/assay-build/assay/internal/plan"
 	"github.com/assay-build/assay/internal/secret"
-	"github.com/assay-build/assay/internal/toolchain/golang"
+	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/golang/gocmd"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
-// selection holds the flags that choose tests and key their results.
-type selection struct {
+// requestFlags holds the flags that choose tests and key their results.
+type requestFlags struct {
 	pipeline.Request
-	isolation pipeline.Isolation
+	isolation workspace.Isolation
 }
 
-func (s *selection) bind(flags *pflag.FlagSet) {
-	s.isolation = pipeline.Auto
+func (s *requestFlags) bind(flags *pflag.FlagSet) {
+	s.isolation = workspace.Auto
 	flags.SortFlags = false
 	flags.StringVar(&s.Name, "name", "", "only tests whose name contains `TEXT`")
 	flags.StringVar(&s.Kind, "kind", "", "only tests of kind `K`: unit, process, http, db or a rule's own")
@@ -30,21 +33,21 @@ func (s *selection) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&s.Tool, "tool", "", "only the tests of the runner `T`, whatever is detected")
 	flags.BoolVar(&s.Failed, "failed", false, "only tests that failed or never finished last time")
 	flags.StringVar(&s.Affected, "affected", "", "only tests that the changes since the git revision `REV` reach")
-	flags.Lookup("affected").NoOptDefVal = pipeline.MergeBase
+	flags.Lookup("affected").NoOptDefVal = plan.MergeBase
 	flags.Func("shard", "only part `I/N` of the tests", s.setShard)
 	s.bindSandbox(flags)
 }
 
-func (s *selection) bindSandbox(flags *pflag.FlagSet) {
+func (s *requestFlags) bindSandbox(flags *pflag.FlagSet) {
 	flags.Func("env", "pass the variable `NAME[=VALUE]` into the sandbox", s.addVariable)
 	flags.Func("sandbox", "`LEVEL` is auto (the default), strict (refuse to run without namespaces) or off", s.setIsolation)
 }
 
 // bindGo adds the flags of `go test`. Their order is kept: later ones win.
-func (s *selection) bindGo(flags *pflag.FlagSet, hidden bool) {
-	for _, spec := range golang.FlagSpecs {
+func (s *requestFlags) bindGo(flags *pflag.FlagSet, hidden bool) {
+	for _, spec := range gocmd.FlagSpecs {
 		add := func(value string) error {
-			s.Flags = append(s.Flags, golang.Flag{Name: spec.Name, Value: value})
+			s.Flags = append(s.Flags, toolchain.Flag{Name: spec.Name, Value: value})
 			return nil
 		}
 		if spec.Value == "" {
@@ -56,7 +59,7 @@ func (s *selection) bindGo(flags *pflag.FlagSet, hidden bool) {
 	}
 }
 
-func (s *selection) setShard(text string) error {
+func (s *requestFlags) setShard(text string) error {
 	index, count, _ := strings.Cut(text, "/")
 	s.Shard.Index, _ = strconv.Atoi(index)
 	s.Shard.Count, _ = strconv.Atoi(count)
@@ -67,20 +70,20 @@ func (s *selection) setShard(text string) error {
 }
 
 // addVariable leaves the check to request: pflag's error would repeat the value.
-func (s *selection) addVariable(pair string) error {
+func (s *requestFlags) addVariable(pair string) error {
 	s.Env = append(s.Env, pair)
 	return nil
 }
 
-func (s *selection) setIsolation(text string) error {
-	s.isolation = pipeline.Isolation(text)
-	if !slices.Contains([]pipeline.Isolation{pipeline.Auto, pipeline.Strict, pipeline.Off}, s.isolation) {
+func (s *requestFlags) setIsolation(text string) error {
+	s.isolation = workspace.Isolation(text)
+	if !slices.Contains([]workspace.Isolation{workspace.Auto, workspace.Strict, workspace.Off}, s.isolation) {
 		return errors.New("want auto, strict or off")
 	}
 	return nil
 }
 
-func (s *selection) request(targets, testArgs []string) (pipeline.Request, error) {
+func (s *requestFlags) request(targets, testArgs []string) (pipeline.Request, error) {
 	s.Targets, s.Args = targets, testArgs
 	if s.Jobs < 0 || s.Retries < 0 {
 		return s.Request, event.Errorf(event.UsageInvalid, "--jobs and --retries cannot be negative")
@@ -95,7 +98,7 @@ func (s *selection) request(targets, testArgs []string) (pipeline.Request, error
 
 // rerunFlags returns the flags that a failure needs to happen again. A secret
 // is passed by its name alone.
-func (s *selection) rerunFlags() []string {
+func (s *requestFlags) rerunFlags() []string {
 	var words []string
 	for _, flag := range s.Flags {
 		switch flag.Name {
@@ -117,7 +120,7 @@ func (s *selection) rerunFlags() []string {
 	if s.Tool != "" {
 		words = append(words, "--tool", s.Tool)
 	}
-	if s.isolation != pipeline.Auto {
+	if s.isolation != workspace.Auto {
 		words = append(words, "--sandbox", string(s.isolation))
 	}
 	if len(s.Args) > 0 {
@@ -128,7 +131,7 @@ func (s *selection) rerunFlags() []string {
 
 // boolSuffix is what a boolean flag that is on can do without.
 func boolSuffix(name string) string {
-	if slices.ContainsFunc(golang.FlagSpecs, func(spec golang.FlagSpec) bool { return spec.Name == name && spec.Value == "" }) {
+	if slices.ContainsFunc(gocmd.FlagSpecs, func(spec gocmd.FlagSpec) bool { return spec.Name == name && spec.Value == "" }) {
 		return "=true"
 	}
 	return ""

@@ -13,12 +13,12 @@ import (
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/pipeline"
 	"github.com/assay-build/assay/internal/report"
-	"github.com/assay-build/assay/internal/toolchain/golang"
+	"github.com/assay-build/assay/internal/toolchain"
 )
 
 // testFlags are the flags of `assay test`.
 type testFlags struct {
-	selection
+	requestFlags
 	junit                      string
 	watch, interactive, goJSON bool
 }
@@ -81,7 +81,7 @@ func (a *app) testCommand() *cobra.Command {
 	flags.IntVarP(&f.Jobs, "jobs", "j", 0, "run `N` tests at once (default: one for each core)")
 	flags.IntVar(&f.Retries, "retries", 0, "run a failed test up to `N` more times; one that then passes is flaky")
 	flags.BoolFunc("fail-fast", "start no test after the first failure", func(value string) error {
-		f.Flags = append(f.Flags, golang.Flag{Name: "failfast", Value: value})
+		f.Flags = append(f.Flags, toolchain.Flag{Name: "failfast", Value: value})
 		return nil
 	})
 	flags.BoolVar(&f.goJSON, goJSONFlag, false, "print the event stream of go test; also spelt -json, with one dash")
@@ -103,7 +103,7 @@ func (a *app) test(ctx context.Context, s *pipeline.Session, request pipeline.Re
 		profile.Event(e)
 		emit(e)
 	})
-	if err := os.WriteFile(absolute(s.Dir, a.profile), profile.Bytes(), 0o666); err != nil {
+	if err := os.WriteFile(absolute(s.Workspace.Dir, a.profile), profile.Bytes(), 0o666); err != nil {
 		summary.Diagnostics = append(summary.Diagnostics, event.Errorf(event.ReportUnwritable, "cannot write the profile: %v", err).WithHelp("give --profile a file in a folder that you can write to"))
 	}
 	return summary
@@ -143,7 +143,7 @@ func (a *app) present(s *pipeline.Session, junit string, run func(emit func(even
 		text.Summary(summary, time.Since(a.start))
 	}
 	if workspace := os.Getenv("GITHUB_WORKSPACE"); os.Getenv("GITHUB_ACTIONS") == "true" {
-		prefix, _ := filepath.Rel(workspace, s.Root) // Without one, paths start at the root.
+		prefix, _ := filepath.Rel(workspace, s.Workspace.Root) // Without one, paths start at the root.
 		report.Annotate(a.stdout, summary, prefix)
 	}
 }
@@ -151,7 +151,7 @@ func (a *app) present(s *pipeline.Session, junit string, run func(emit func(even
 // judge writes a run's report files and sets the exit code.
 func (a *app) judge(s *pipeline.Session, summary event.Summary, junit string) event.Summary {
 	if junit != "" {
-		if err := writeJUnit(absolute(s.Dir, junit), summary); err != nil {
+		if err := writeJUnit(absolute(s.Workspace.Dir, junit), summary); err != nil {
 			summary.Diagnostics = append(summary.Diagnostics, event.Errorf(event.ReportUnwritable, "cannot write the JUnit report: %v", err))
 		}
 	}

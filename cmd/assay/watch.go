@@ -24,13 +24,13 @@ func (a *app) watch(ctx context.Context, s *pipeline.Session, request pipeline.R
 		stop()
 	}()
 	text := report.NewText(a.stdout, a.view)
-	face := watch.Face{Event: text.Event, Cancelled: text.Abandon}
+	listener := watch.Listener{Event: text.Event, Cancelled: text.Abandon}
 	if a.json {
-		face.Event = func(event.Event) {}
+		listener.Event = func(event.Event) {}
 	}
 	var fatal error
 	first := true
-	face.Answer = func(summary event.Summary, elapsed time.Duration) {
+	listener.Answer = func(summary event.Summary, elapsed time.Duration) {
 		if i := firstUsageError(summary.Diagnostics); first && i >= 0 {
 			text.Abandon()
 			fatal = summary.Diagnostics[i] // No save can mend the command line.
@@ -44,7 +44,7 @@ func (a *app) watch(ctx context.Context, s *pipeline.Session, request pipeline.R
 			text.Answer(summary, elapsed)
 		}
 	}
-	err := watch.Run(watching, s, request, outputs(s.Dir, request, junit), face)
+	err := watch.Run(watching, s, request, outputs(s.Workspace.Dir, request, junit), listener)
 	if a.exit = 0; ctx.Err() != nil {
 		a.exit = exitInterrupted
 	}

@@ -29,8 +29,7 @@ type Executor struct {
 	Attach func(*sandbox.Command) error
 }
 
-// Run runs one action. An error says that the action could not be run, or that
-// ctx ended: how the program itself fared is in the outcome.
+// Run implements executor.Executor.
 func (e Executor) Run(ctx context.Context, a executor.Action) (outcome executor.Outcome, err error) {
 	folder, err := os.MkdirTemp(e.Scratch, "action")
 	if err != nil {

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -29,12 +30,16 @@ type Job struct {
 	Timeout  time.Duration
 }
 
-// Init must be called early in the main function of a program that calls Run.
-// On a worker it passes the job to handle and never returns; elsewhere it
-// returns at once.
+// Init must be called early in the main function of a program that calls Cluster.Run or
+// Executor.Run, after sandbox.Init. On a worker it never returns, and passes the jobs
+// of Cluster.Run to handle. Elsewhere it returns at once.
 func Init(handle func(context.Context, Job) (answer []byte, err error)) {
 	worker.TakeOver(func(ctx context.Context, m stage.Manifest, root string, programs []string) ([]byte, error) {
-		return handle(ctx, Job{Root: root, Programs: programs, Request: m.Request, Timeout: m.Timeout})
+		job := Job{Root: root, Programs: programs, Request: m.Request, Timeout: m.Timeout}
+		if request, ok := bytes.CutPrefix(m.Request, []byte(actionMark)); ok {
+			return serveAction(ctx, job, m.Root, request)
+		}
+		return handle(ctx, job)
 	})
 }
 

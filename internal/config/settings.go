@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -75,4 +76,12 @@ func override[T any](setting, by *T) {
 	if by != nil {
 		*setting = *by
 	}
+}
+
+// Defaults returns the settings of [test] alone.
+func (c Config) Defaults() Settings { return c.Settings(func(int) bool { return false }) }
+
+// RuleHelp words the rule that gives a setting to the tests that a target names.
+func RuleHelp(match, setting string) string {
+	return fmt.Sprintf("add a [[test.rule]] with match = %q and %s to %s", match, setting, Name)
 }

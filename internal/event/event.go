@@ -1,6 +1,6 @@
-// Package event holds what a run tells its faces: the events as they happen,
+// Package event holds what a run tells its front ends: the events as they happen,
 // and the machine-readable types of the final report. File names here are
-// slash-separated and relative to the workspace's root; a face rewrites them
+// slash-separated and relative to the workspace's root; a front end rewrites them
 // for the folder its user is in.
 package event
 

@@ -12,12 +12,13 @@ import (
 	"github.com/fsnotify/fsnotify"
 
 	"github.com/assay-build/assay/internal/event"
-	"github.com/assay-build/assay/internal/pipeline"
+	"github.com/assay-build/assay/internal/history"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
-// workspace is one root with its results. The server's mutex guards all but
+// checkout is one root with its results. The server's mutex guards all but
 // turn and reading.
-type workspace struct {
+type checkout struct {
 	root string
 	// turn is full while a run is active.
 	turn chan struct{}
@@ -37,19 +38,19 @@ type problem struct {
 	source string
 }
 
-func newWorkspace(root string) *workspace {
-	return &workspace{root: root, turn: make(chan struct{}, 1), own: map[string]event.Test{}}
+func newWorkspace(root string) *checkout {
+	return &checkout{root: root, turn: make(chan struct{}, 1), own: map[string]event.Test{}}
 }
 
 // result has no Status if the test has never run.
-func (w *workspace) result(id string) event.Test {
+func (w *checkout) result(id string) event.Test {
 	if test, ok := w.own[id]; ok {
 		return test
 	}
 	return w.stored[id]
 }
 
-func (w *workspace) failures() []event.Test {
+func (w *checkout) failures() []event.Test {
 	var failed []event.Test
 	for id, test := range w.stored {
 		if _, newer := w.own[id]; !newer && test.Status == event.Failed {
@@ -65,7 +66,7 @@ func (w *workspace) failures() []event.Test {
 }
 
 // take reports whether a new read of the store differs from the last.
-func (w *workspace) take(stored map[string]event.Test) (changed bool) {
+func (w *checkout) take(stored map[string]event.Test) (changed bool) {
 	maps.DeleteFunc(w.own, func(id string, test event.Test) bool {
 		now := stored[id].Verdict
 		return reflect.DeepEqual(now, test.Verdict) || now.Status != event.NotRun && !reflect.DeepEqual(now, w.stored[id].Verdict)
@@ -81,10 +82,10 @@ func (w *workspace) take(stored map[string]event.Test) (changed bool) {
 	return changed
 }
 
-func (s *server) reload(w *workspace) {
+func (s *server) reload(w *checkout) {
 	w.reading.Lock()
 	defer w.reading.Unlock()
-	stored, err := pipeline.LastResults(w.root)
+	stored, err := history.LastResults(w.root)
 	if err != nil {
 		s.log.Printf("cannot read the results of %s: %v", w.root, err)
 		return
@@ -115,7 +116,7 @@ const (
 // followStore calls changed whenever a result may have been recorded. Reading
 // results writes nothing, so changed does not cause another call.
 func followStore(ctx context.Context, changed func()) {
-	dir, err := pipeline.StoreDir()
+	dir, err := workspace.StoreDir()
 	if err != nil {
 		return // Runs say so, and their own results are still shown.
 	}
@@ -151,7 +152,7 @@ func watchStore(ctx context.Context, dir string, changed func()) {
 			if e.Name == dir && e.Has(fsnotify.Remove|fsnotify.Rename) {
 				return
 			}
-			if filepath.Base(e.Name) == pipeline.ResultsFile && e.Op != fsnotify.Chmod && due == nil {
+			if filepath.Base(e.Name) == history.ResultsFile && e.Op != fsnotify.Chmod && due == nil {
 				due = time.After(oneCommit)
 			}
 		case <-due:

@@ -11,7 +11,7 @@ import (
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/pipeline"
-	"github.com/assay-build/assay/internal/toolchain/golang"
+	"github.com/assay-build/assay/internal/toolchain/detect"
 )
 
 const runCommand = "assay.run"
@@ -54,7 +54,7 @@ func (s *server) execute(c call, p command) {
 		return
 	}
 	ctx, cancel := context.WithCancel(c.ctx)
-	r := &run{root: golang.FindRoot(filepath.Dir(file)), file: file, test: p.Arguments[0].Test, cancel: cancel, finished: map[string]bool{}}
+	r := &run{root: detect.FindRoot(filepath.Dir(file)), file: file, test: p.Arguments[0].Test, cancel: cancel, finished: map[string]bool{}}
 	for _, earlier := range s.runs {
 		if earlier.file == r.file && earlier.test == r.test {
 			earlier.cancel() // Asking again is how to get out of a test that hangs.
@@ -131,7 +131,7 @@ func (s *server) carryOut(ctx context.Context, r *run) event.Summary {
 	return summary
 }
 
-func (s *server) noteProblems(w *workspace, summary event.Summary) {
+func (s *server) noteProblems(w *checkout, summary event.Summary) {
 	var (
 		problems []problem
 		unbuilt  []string

@@ -16,12 +16,13 @@ import (
 	"github.com/sourcegraph/jsonrpc2"
 
 	"github.com/assay-build/assay/internal/pipeline"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 // Options holds the flags of every run, and what the server says of itself.
 type Options struct {
 	Request   pipeline.Request
-	Isolation pipeline.Isolation
+	Isolation workspace.Isolation
 	Version   string
 	// Log takes what cannot be told to the client.
 	Log io.Writer

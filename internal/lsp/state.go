@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/assay-build/assay/internal/toolchain/golang"
+	"github.com/assay-build/assay/internal/toolchain/detect"
 )
 
 // state is what the client has open. All its paths are real ones.
@@ -15,7 +15,7 @@ type state struct {
 	documents map[uri]document
 	aliases   aliases
 	// workspaces holds, by root, those that a folder or a document belongs to.
-	workspaces map[string]*workspace
+	workspaces map[string]*checkout
 }
 
 type document struct {
@@ -26,7 +26,7 @@ type document struct {
 }
 
 func newState() state {
-	return state{map[uri]string{}, map[uri]document{}, aliases{}, map[string]*workspace{}}
+	return state{map[uri]string{}, map[uri]document{}, aliases{}, map[string]*checkout{}}
 }
 
 func (s *state) addFolder(u uri) {
@@ -101,17 +101,17 @@ func (s *server) rescan() {
 	s.mu.Lock()
 	roots := map[string]bool{}
 	for _, dir := range s.folders {
-		roots[golang.FindRoot(dir)] = true
+		roots[detect.FindRoot(dir)] = true
 	}
 	for u, doc := range s.documents {
-		doc.root = golang.FindRoot(filepath.Dir(doc.path))
+		doc.root = detect.FindRoot(filepath.Dir(doc.path))
 		s.documents[u], roots[doc.root] = doc, true
 	}
 	for _, r := range s.runs {
 		roots[r.root] = true
 	}
-	maps.DeleteFunc(s.workspaces, func(root string, _ *workspace) bool { return !roots[root] })
-	var added []*workspace
+	maps.DeleteFunc(s.workspaces, func(root string, _ *checkout) bool { return !roots[root] })
+	var added []*checkout
 	for root := range roots {
 		if s.workspaces[root] == nil {
 			s.workspaces[root] = newWorkspace(root)

@@ -17,6 +17,7 @@ import (
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/pipeline"
 	"github.com/assay-build/assay/internal/report"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 // Options apply to every call.
@@ -26,7 +27,7 @@ type Options struct {
 	// Request is what each call's arguments add to, and RerunFlags spells it.
 	Request    pipeline.Request
 	RerunFlags []string
-	Isolation  pipeline.Isolation
+	Isolation  workspace.Isolation
 	Version    string
 	// Refused tells a call that could not be carried out from one that found failures.
 	Refused func([]event.Diagnostic) bool
@@ -50,7 +51,7 @@ type server struct {
 
 // call is one use of a tool, in a session of its own.
 type call struct {
-	*pipeline.Session
+	session *pipeline.Session
 	request pipeline.Request
 	view    report.Options
 	origin  *sdk.CallToolRequest
@@ -80,7 +81,7 @@ func add[In interface{ folder() string }, T any](s *server, tool *sdk.Tool, run 
 			return reject(err)
 		}
 		a, err := run(ctx, c, in)
-		if failure := c.Close(); failure != nil {
+		if failure := c.session.Close(); failure != nil {
 			a.diagnostics = append(a.diagnostics, event.Warnf(event.Internal, "%v", failure))
 		}
 		if err != nil {
@@ -104,8 +105,8 @@ func (s *server) open(folder string, origin *sdk.CallToolRequest) (*call, error)
 	if err != nil {
 		return nil, err
 	}
-	c := &call{Session: session, request: s.Request, origin: origin}
-	c.view = report.Options{Root: session.Root, Dir: s.Dir, RunDir: session.Dir, RerunFlags: s.RerunFlags}
+	c := &call{session: session, request: s.Request, origin: origin}
+	c.view = report.Options{Root: session.Workspace.Root, Dir: s.Dir, RunDir: session.Workspace.Dir, RerunFlags: s.RerunFlags}
 	if folder != "" {
 		c.view.RerunPrefix = []string{"assay", "-C", folder, "test"}
 	}

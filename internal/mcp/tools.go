@@ -8,7 +8,8 @@ import (
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/pipeline"
-	"github.com/assay-build/assay/internal/toolchain/golang"
+	"github.com/assay-build/assay/internal/projects"
+	"github.com/assay-build/assay/internal/toolchain"
 )
 
 func (s *server) addTools() {
@@ -51,7 +52,7 @@ func (k keyed) apply(c *call) {
 
 // addFlag leaves the server's own flags, which other calls share, as they are.
 func (c *call) addFlag(name, value string) {
-	c.request.Flags = append(slices.Clip(c.request.Flags), golang.Flag{Name: name, Value: value})
+	c.request.Flags = append(slices.Clip(c.request.Flags), toolchain.Flag{Name: name, Value: value})
 }
 
 type testInput struct {
@@ -77,7 +78,7 @@ func test(ctx context.Context, c *call, in testInput) (answer[event.Summary], er
 	if in.apply(c); in.Run != "" {
 		c.addFlag("run", in.Run)
 	}
-	summary := c.Test(ctx, c.request, c.progress(ctx))
+	summary := c.session.Test(ctx, c.request, c.progress(ctx))
 	summary.Tests = c.view.Localize(summary.Tests, summary.Seed)
 	return answer[event.Summary]{summary, summary.Diagnostics, summary.Counts.Failed+summary.Counts.NotRun > 0}, nil
 }
@@ -96,7 +97,8 @@ func (in detectInput) request(c *call) pipeline.Request {
 }
 
 func detect(_ context.Context, c *call, in detectInput) (answer[event.Detected], error) {
-	detected, err := c.Detect(in.request(c))
+	request := in.request(c)
+	detected, err := projects.Detect(c.session.Workspace, projects.Request{Targets: request.Targets, Tool: request.Tool})
 	return answer[event.Detected]{data: c.view.LocalizeDetected(detected)}, err
 }
 
@@ -107,7 +109,7 @@ type checkInput struct {
 
 func check(ctx context.Context, c *call, in checkInput) (answer[event.Checked], error) {
 	c.request.NoCache = in.NoCache
-	checked, diagnostics := c.Check(ctx, in.request(c))
+	checked, diagnostics := c.session.Check(ctx, in.request(c))
 	return answer[event.Checked]{data: checked, diagnostics: diagnostics}, nil
 }
 
@@ -120,7 +122,7 @@ type buildInput struct {
 
 func build(ctx context.Context, c *call, in buildInput) (answer[event.Built], error) {
 	c.request.Targets, c.request.Tool, c.request.NoCache = in.Targets, in.Tool, in.NoCache
-	built, diagnostics := c.Build(ctx, c.request)
+	built, diagnostics := c.session.Build(ctx, c.request)
 	built.Artifacts = c.view.LocalizePaths(built.Artifacts)
 	return answer[event.Built]{data: built, diagnostics: diagnostics}, nil
 }
@@ -138,6 +140,6 @@ type explanations struct {
 func why(ctx context.Context, c *call, in whyInput) (answer[explanations], error) {
 	in.apply(c)
 	c.request.Targets = in.Targets
-	tests, diagnostics, err := c.Why(ctx, c.request)
+	tests, diagnostics, err := c.session.Why(ctx, c.request)
 	return answer[explanations]{data: explanations{tests}, diagnostics: diagnostics}, err
 }

@@ -5,52 +5,55 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/machine"
 	"github.com/assay-build/assay/internal/store"
+	"github.com/assay-build/assay/internal/workspace"
 	"github.com/assay-build/assay/sandbox"
 )
 
-// Doctor says what the machine and the workspace offer, and how to mend what
-// they lack.
-func (s *Session) Doctor(ctx context.Context) []event.Check {
-	dir, _ := StoreDir() // The store's own check reports an error.
-	checks := []event.Check{s.checkGo(ctx), s.checkSandbox(), s.checkPostgres(ctx), s.checkStore(), s.checkWorkspace()}
-	return append(checks, machine.Checks(machine.Scratch(), dir)...)
-}
-
-func fine(name, format string, args ...any) event.Check {
-	return event.Check{Name: name, Severity: event.Info, Message: fmt.Sprintf(format, args...)}
-}
-
-func lacking(name string, d event.Diagnostic) event.Check {
-	d = explain(d)
-	return event.Check{Name: name, Severity: d.Severity, Message: d.Message, Help: d.Help}
-}
-
-func (s *Session) checkGo(ctx context.Context) event.Check {
-	description, err := s.toolchain.Describe(ctx, s.Dir)
-	if err != nil {
-		return lacking("go", Diagnose(err))
+// Doctor says what the machine, the workspace and its cluster offer, and how to mend what they lack.
+func (s *Session) Doctor(ctx context.Context, remote []config.Override) (checks []event.Check) {
+	for _, planner := range s.toolchains.Planners {
+		if description, err := planner.Describe(ctx, s.Workspace.Dir); err != nil {
+			checks = append(checks, Diagnose(err).Check(planner.Tool))
+		} else {
+			checks = append(checks, event.Fine(planner.Tool, "%s", description))
+		}
 	}
-	return fine("go", "%s", description)
+	dir, _ := workspace.StoreDir() // The store's own check reports an error.
+	checks = append(checks, s.checkSandbox(), s.checkPostgres(ctx), s.checkStore(), s.checkWorkspace())
+	return slices.Concat(checks, machine.Checks(machine.Scratch(), dir), s.checkCluster(ctx, remote))
+}
+
+func (s *Session) checkCluster(ctx context.Context, overrides []config.Override) []event.Check {
+	file, _ := config.Load(s.Workspace.Root) // The workspace's check reports an error.
+	c, err := s.openCluster(ctx, file.Remote, overrides, func(...event.Diagnostic) {})
+	if err != nil {
+		return []event.Check{Diagnose(err).Check("remote")}
+	} else if c == nil {
+		return nil
+	}
+	defer c.Close()
+	return c.Doctor(ctx)
 }
 
 func (s *Session) checkSandbox() event.Check {
-	box, err := s.sandbox()
+	box, err := s.Workspace.Sandbox()
 	if err != nil {
-		return lacking("sandbox", Diagnose(err))
+		return Diagnose(err).Check("sandbox")
 	}
 	switch box.Level() {
 	case sandbox.Namespaces:
-		return fine("sandbox", "namespaces: tests are isolated, and their reads are observed")
+		return event.Fine("sandbox", "namespaces: tests are isolated, and their reads are observed")
 	case sandbox.Observed:
-		return lacking("sandbox", event.Warnf(event.SandboxWeaker, "observed: reads are seen, but tests share this machine's files and ports").WithHelp(box.Reason()))
+		return event.Warnf(event.SandboxWeaker, "observed: reads are seen, but tests share this machine's files and ports").WithHelp(box.Reason()).Check("sandbox")
 	}
-	return lacking("sandbox", event.Warnf(event.SandboxWeaker, "none: reads are not seen, so results are keyed by whole packages and files").WithHelp(box.Reason()))
+	return event.Warnf(event.SandboxWeaker, "none: reads are not seen, so results are keyed by whole packages and files").WithHelp(box.Reason()).Check("sandbox")
 }
 
 func (s *Session) checkPostgres(ctx context.Context) event.Check {
@@ -65,29 +68,29 @@ func (s *Session) checkPostgres(ctx context.Context) event.Check {
 	if err != nil {
 		d := Diagnose(err)
 		d.Severity = event.Warning // Only tests that connect need it.
-		return lacking("postgres", d)
+		return d.Check("postgres")
 	}
 	server, _, _ := strings.Cut(identity, ", template")
-	return fine("postgres", "%s", server)
+	return event.Fine("postgres", "%s", server)
 }
 
 func (s *Session) checkStore() event.Check {
-	err := s.storeError
+	err := s.Workspace.StoreError
 	if err == nil {
-		err = s.store.Update(func(*store.Tx) {})
+		err = s.Workspace.Store.Update(func(*store.Tx) {})
 	}
 	if err != nil {
-		return lacking("cache", storeWarning(err))
+		return workspace.StoreWarning(err).Check("cache")
 	}
-	return fine("cache", "%s (format %d)", s.store.Dir(), store.Format)
+	return event.Fine("cache", "%s (format %d)", s.Workspace.Store.Dir(), store.Format)
 }
 
 func (s *Session) checkWorkspace() event.Check {
-	settings, err := config.Load(s.Root)
+	settings, err := config.Load(s.Workspace.Root)
 	if err != nil {
 		d := Diagnose(err)
-		d.Message = fmt.Sprintf("%s:%d: %s", filepath.Join(s.Root, d.File), d.Line, d.Message)
-		return lacking("workspace", d)
+		d.Message = fmt.Sprintf("%s:%d: %s", filepath.Join(s.Workspace.Root, d.File), d.Line, d.Message)
+		return d.Check("workspace")
 	}
-	return fine("workspace", "%s, with %d rules in %s", s.Root, len(settings.Test.Rules), config.Name)
+	return event.Fine("workspace", "%s, with %d rules in %s", s.Workspace.Root, len(settings.Test.Rules), config.Name)
 }

@@ -1,92 +1,77 @@
 package pipeline
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
-	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/machine"
+	"github.com/assay-build/assay/internal/servers"
 	"github.com/assay-build/assay/sandbox"
 )
 
-// kind names the first thing that an execution was seen to do.
-func (x *execution) kind() string {
-	switch {
-	case x.database.Connected:
-		return "db"
-	case len(x.served) > 0 || x.outcome.Listened || len(x.outcome.Dials) > 0:
-		return "http"
-	case x.outcome.Spawned:
-		return "process"
+// hints names what the machine, the servers and the sandbox did that can explain a failure or a skip.
+func (r *run) hints(a *attempt, output string) []event.Hint {
+	t, own := a.task, a.processes[0]
+	unset := slices.DeleteFunc(slices.Clone(a.evidence.Variables), func(name string) bool {
+		_, set := t.Env.Values[name]
+		return set
+	})
+	symptoms := servers.Symptoms{Group: t.Part.Info.ID, Rules: t.Rules, Connected: a.used.Database.Connected, Dials: own.Dials, Unset: unset, Output: output}
+	hints := append(r.plan.Servers.Hints(symptoms), machine.Hints(output)...)
+	add := func(code event.Code, message, help string) {
+		hints = append(hints, event.Hint{Code: code, Message: message, Help: help})
 	}
-	return "unit"
-}
-
-// ruleHelp words the rule that gives a task's package a setting.
-func ruleHelp(t *task, setting string) string {
-	return fmt.Sprintf("add a [[test.rule]] with match = %q and %s to %s", t.group.ID, setting, config.Name)
-}
-
-// hints names what the sandbox did that can explain a failure or a skip.
-func (x *execution) hints(root string, wrote bool, output string) []event.Hint {
-	var (
-		hints   = machine.Hints(output)
-		blocked []string
-	)
-	for _, dial := range x.outcome.Dials {
+	var blocked []string
+	for _, dial := range own.Dials {
 		if dial.Blocked {
 			blocked = append(blocked, dial.Address)
 		}
 	}
 	if blocked != nil {
-		hints = append(hints, event.Hint{
-			Code: event.HintNetwork, Message: "the sandbox blocked its connection to " + some(blocked), Help: ruleHelp(x.task, "network = true"),
-		})
+		add(event.HintNetwork, "the sandbox blocked its connection to "+event.Some(blocked), t.RuleHelp("network = true"))
 	}
-	if len(x.outcome.Hidden) > 0 {
-		hints = append(hints, event.Hint{
-			Code: event.HintHidden, Message: "the sandbox hides or protects " + some(x.outcome.Hidden), Help: ruleHelp(x.task, "sandbox = false"),
-		})
+	if len(own.Hidden) > 0 {
+		add(event.HintHidden, "the sandbox hides or protects "+event.Some(own.Hidden), t.RuleHelp("sandbox = false"))
 	}
-	if x.task.level == sandbox.Namespaces && strings.Contains(strings.ToLower(output), syscall.EXDEV.Error()) {
-		return append(hints, event.Hint{
-			Code: event.HintRename, Message: "the sandbox allows no rename or hard link between the workspace, TMPDIR and HOME, nor of a folder that was already there",
-			Help: ruleHelp(x.task, "sandbox = false"),
-		})
-	}
-	if paths := written(x.outcome.Outcome, root); paths != nil && !wrote && x.task.level == sandbox.Namespaces {
-		hints = append(hints, event.Hint{
-			Code: event.HintWrite, Message: "its writes to " + some(paths) + " were discarded", Help: "use --write to keep them",
-		})
+	if t.Level == sandbox.Namespaces && strings.Contains(strings.ToLower(output), syscall.EXDEV.Error()) {
+		add(event.HintRename, "the sandbox allows no rename or hard link between the workspace, TMPDIR and HOME, nor of a folder that was already there", t.RuleHelp("sandbox = false"))
+	} else if paths := r.discardedWrites(a); paths != nil {
+		add(event.HintWrite, "its writes to "+event.Some(paths)+" were discarded", "use --write to keep them")
 	}
 	return hints
 }
 
-func withVariableHint(hints []event.Hint, withheld []string) []event.Hint {
-	if len(withheld) == 0 {
-		return hints
+func (r *run) discardedWrites(a *attempt) []string {
+	if r.request.Write || a.task.Level != sandbox.Namespaces {
+		return nil
 	}
-	return append(slices.Clip(hints), event.Hint{
-		Code: event.HintVariable, Message: "it looks for " + some(withheld) + ", which you have set but tests do not see",
-		Help: fmt.Sprintf("use --env %s, or add pass_env = [%[1]q] under [test] in %s", withheld[0], config.Name),
-	})
+	return a.processes[0].Written(r.workspace.Root)
 }
 
-func aloneHint(t *task) event.Hint {
-	return event.Hint{
-		Code: event.HintAlone, Message: "it passed when the package's tests shared one process, so it leans on another test or is flaky",
-		Help: ruleHelp(t, `process = "package"`),
+// noticeConduct tells what the sandbox had to do about a process.
+func (r *run) noticeConduct(a *attempt) {
+	own, id := a.processes[0], a.tests[0].ID
+	if own.Omitted > 0 {
+		r.tally.notice(event.Warnf(event.OutputTruncated, "printed so much that the middle of its output was left out"), id)
+	}
+	if own.Leaked > 0 {
+		r.tally.notice(event.Warnf(event.LeakedProcesses, "left processes running, which were killed"), id)
+	}
+	// Arguments or variables with a write look like an attempt to update golden files.
+	if len(r.request.Args)+len(r.request.Env) > 0 && r.discardedWrites(a) != nil {
+		r.tally.notice(event.Warnf(event.WritesDiscarded, "wrote to the workspace, and the writes were discarded").WithHelp("use --write to keep them"), id)
 	}
 }
 
-// some lists the first few of any number of things.
-func some(names []string) string {
-	const shown = 3
-	if len(names) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+// suggestSharing points out set-up that every test pays for.
+func (r *run) suggestSharing(w *work) {
+	const costly, many = 300 * time.Millisecond, 5
+	if w.part.Info.HasSetUp && len(w.misses) >= many && w.setUp >= costly {
+		d := event.Warnf(event.CostlySetUp, "each of %d tests in %s spent at least %s outside the test itself, as in TestMain", len(w.misses), w.part.Info.ID, w.setUp.Round(10*time.Millisecond))
+		d.Severity = event.Info
+		r.tally.diagnose(d.WithHelp("to pay that once, " + w.misses[0].task.RuleHelp(`process = "package"`)))
 	}
-	return strings.Join(names, ", ")
 }

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/assay-build/assay/executor"
 )
 
 const (
@@ -18,9 +20,9 @@ const (
 
 // shareIdleCores starts a waiting test whenever most of a core goes unused, as
 // it does while tests sleep. It returns the function that ends it.
-func (r *run) shareIdleCores() (stop func()) {
+func shareIdleCores(queue *executor.Queue, slots int) (stop func()) {
 	before, ok := idleTime()
-	if !ok || r.request.Jobs+r.options.Jobs > 0 {
+	if !ok {
 		return func() {}
 	}
 	done := make(chan struct{})
@@ -34,7 +36,7 @@ func (r *run) shareIdleCores() (stop func()) {
 			case now := <-ticker.C:
 				idle, _ := idleTime()
 				if idle-before >= now.Sub(last)*3/4 {
-					r.queue.Overtake(sleepersPerCore * r.jobs())
+					queue.Overtake(sleepersPerCore * slots)
 				}
 				before, last = idle, now
 			}

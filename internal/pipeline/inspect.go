@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 
+	"github.com/assay-build/assay/internal/declared"
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/plan"
 )
 
 // Entry is a selected test with its last result in this checkout. Its Status is
@@ -17,75 +19,75 @@ type Entry struct {
 
 // inspect visits the selected tests, and returns what the plan has to tell. stale
 // says why a test's stored result may not hold once its needs are built, or is "".
-func (s *Session) inspect(ctx context.Context, request Request, visit func(p *plan, t *task, i int, stale string)) ([]event.Diagnostic, error) {
-	p, err := s.plan(ctx, request)
+func (s *Session) inspect(ctx context.Context, request Request, visit func(p *plan.Plan, t *plan.Task, i int, stale string)) ([]event.Diagnostic, error) {
+	tally := newTally(func(event.Event) {})
+	planner, err := s.begin(request, tally.diagnose)
 	if err != nil {
 		return nil, err
 	}
-	tally := newTally(func(event.Event) {})
-	tally.diagnose(p.notices...)
-	staleNeed := p.staleNeeds(ctx)
-	for _, g := range p.groups {
-		tally.diagnose(g.Errors...)
-		for _, t := range g.tasks {
+	p, err := planner.Plan(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	tally.diagnose(p.Notices...)
+	needs := declared.Builder{Runner: planner.Runner}
+	for _, part := range p.Parts {
+		tally.diagnose(part.Errors...)
+		for _, t := range part.Tasks {
 			stale := ""
-			if p.reusable(t) {
-				stale = staleNeed(t)
+			if t.Reusable {
+				stale = needs.WhyStale(ctx, t.Rules.Needs)
 			}
-			for i := range t.tests {
-				if test := t.tests[i]; test.listed() || test.implicit && p.lasts[test.id].Result.Failed {
+			for i, test := range t.Tests {
+				if test.Listed() || test.Implicit && p.History.Lasts[test.ID].Result.Failed {
 					visit(p, t, i, stale)
 				}
 			}
 		}
 	}
-	_ = s.save() // It would only spare the next run some time.
-	return tally.summary.Diagnostics, errors.Join(p.errNoTests(), p.close())
+	_ = s.toolchains.Save() // It would only spare the next run some time.
+	return tally.diagnostics(), errors.Join(p.ErrEmpty(), p.Servers.Close())
 }
 
 // List returns the selected tests. It builds and runs nothing. A test's output
 // is included if the request is verbose.
-func (s *Session) List(ctx context.Context, request Request) ([]Entry, []event.Diagnostic, error) {
-	var entries []Entry
-	diagnostics, err := s.inspect(ctx, request, func(p *plan, t *task, i int, stale string) {
-		entry := p.entry(t, i)
+func (s *Session) List(ctx context.Context, request Request) (entries []Entry, diagnostics []event.Diagnostic, err error) {
+	diagnostics, err = s.inspect(ctx, request, func(p *plan.Plan, t *plan.Task, i int, stale string) {
+		entry := s.entry(p, t, i)
 		entry.Cached = entry.Cached && stale == ""
 		entries = append(entries, entry)
 	})
 	return entries, diagnostics, err
 }
 
-func (p *plan) entry(t *task, i int) Entry {
-	last := p.lasts[t.tests[i].id]
-	result, reports := last.Result, decodeReports(last.Result.Report, 1)
-	if p.reusable(t) && (reports == nil || last.Unfinished) {
-		result, reports = t.answer.Result, t.stored[i:] // from another checkout
-	} else if last.Unfinished {
-		reports = []report{{verdict: event.Verdict{Name: t.tests[i].Name, Status: event.NotRun}}}
+func (s *Session) entry(p *plan.Plan, t *plan.Task, i int) Entry {
+	test := t.Tests[i]
+	last := p.History.Lasts[test.ID]
+	result, entry := last.Result, Entry{Test: t.Describe(test), Seed: last.Seed}
+	switch report, ran := p.History.Report(test.ID); {
+	case t.Reusable && (!ran || last.Unfinished):
+		result, entry.Test = t.Entry.Answer.Result, t.Result(test, t.Stored[i]) // from another checkout
+	case last.Unfinished:
+		entry.Status = event.NotRun
+	case ran:
+		entry.Test = t.Result(test, report)
 	}
-	entry := Entry{Test: t.describe(i), Seed: last.Seed}
-	if reports != nil {
-		entry.Test = t.result(i, reports[0])
-	}
-	if entry.Cached, entry.Reason = p.reusable(t), t.env.secrets.Redact(t.affected); p.request.Verbose && entry.Status != event.NotRun {
-		output, _ := p.cache.Read(result, entry.Name) // The verdict holds without it.
+	if entry.Cached, entry.Reason = t.Reusable, t.Env.Secrets.Redact(t.Affected); p.Request.Verbose && entry.Status != event.NotRun {
+		output, _ := s.Workspace.Cache.Read(result, entry.Name) // The verdict holds without it.
 		entry.Output, entry.Reason = string(output), last.Reason
 	}
 	return entry
 }
 
 // Why says for each selected test why it ran, and why it will run or is cached.
-func (s *Session) Why(ctx context.Context, request Request) ([]event.Explanation, []event.Diagnostic, error) {
-	var explanations []event.Explanation
-	diagnostics, err := s.inspect(ctx, request, func(p *plan, t *task, i int, stale string) {
-		id := t.tests[i].id
-		e := event.Explanation{ID: id, Cached: p.reusable(t), LastStatus: p.entry(t, i).Status, LastReason: p.lasts[id].Reason}
-		if stale != "" {
-			e.Cached, e.Reason = false, stale
-		} else if !e.Cached {
-			e.Reason = p.reason(t)
-		} else if trace, ok := p.cache.Trace(t.answer); ok {
-			e.Inputs = t.describeInputs(trace)
+func (s *Session) Why(ctx context.Context, request Request) (explanations []event.Explanation, diagnostics []event.Diagnostic, err error) {
+	diagnostics, err = s.inspect(ctx, request, func(p *plan.Plan, t *plan.Task, i int, stale string) {
+		id := t.Tests[i].ID
+		e := event.Explanation{ID: id, Cached: t.Reusable && stale == "", Reason: stale, LastStatus: s.entry(p, t, i).Status, LastReason: p.History.Lasts[id].Reason}
+		if e.Cached {
+			e.Inputs = p.Inputs(t)
+		} else if stale == "" {
+			e.Reason = p.Reason(t)
 		}
 		explanations = append(explanations, e)
 	})

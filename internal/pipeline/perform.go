@@ -6,309 +6,192 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/assay-build/assay/actions"
-	"github.com/assay-build/assay/executor"
-	"github.com/assay-build/assay/executor/local"
+	"github.com/assay-build/assay/internal/cluster"
 	"github.com/assay-build/assay/internal/event"
-	"github.com/assay-build/assay/internal/machine"
+	"github.com/assay-build/assay/internal/history"
+	"github.com/assay-build/assay/internal/plan"
+	"github.com/assay-build/assay/internal/servers"
 	"github.com/assay-build/assay/internal/stamp"
 	"github.com/assay-build/assay/internal/toolchain"
-	"github.com/assay-build/assay/internal/toolchain/golang"
-	"github.com/assay-build/assay/sandbox"
+	"github.com/assay-build/assay/internal/trace"
 )
 
-// attempt is a task's execution, worded for the report.
-type attempt struct {
-	*execution
-	reports []report
-	outputs []string
-}
-
-func (a *attempt) failed() bool {
-	return slices.ContainsFunc(a.reports, func(r report) bool { return failing(r.verdict.Status) })
-}
-
-// perform runs a task that missed, and reports and records its tests.
-func (r *run) perform(w *work, t *task) {
-	defer r.ended(w)
+// perform runs a job that missed, and reports and records its tests.
+func (r *run) perform(j *job) {
+	defer r.ended(j.work)
 	if r.pending.Err() != nil {
 		return
 	}
-	r.diagnose(r.TakeDamage()...) // It is why the task missed.
+	r.tally.diagnose(r.workspace.TakeDamage()...) // It is why the job missed.
 	// A file that was saved before the run began must not look saved during it.
-	time.Sleep(time.Until(r.began.Add(stamp.Tick + time.Millisecond)))
-	if t.parallel {
-		r.runParallel(w, t)
+	time.Sleep(time.Until(r.plan.Began.Add(stamp.Tick + time.Millisecond)))
+	if j.task.Together {
+		r.runParallel(j)
 		return
 	}
-	r.started(t)
-	defer r.timeSuites(t, time.Now())
-	first, err := r.attempt(w, t)
-	if err == nil && first.database.GaveUp {
+	r.tally.started(j.tests, j.task.Part.Info.Open)
+	defer r.suites.Ran(j.task, time.Now())
+	first, err := r.attempt(j)
+	if err == nil && first.used.Database.GaveUp {
 		// It stopped waiting for a template, which is ready by now.
-		first, err = r.attempt(w, t)
+		first, err = r.attempt(j)
 	}
-	for retry := 0; err == nil && retry < r.request.Retries && first.hasStatus(event.Failed); retry++ {
+	for retry := 0; err == nil && retry < r.request.Retries && first.hasFailure(); retry++ {
 		var again *attempt
-		if again, err = r.attempt(w, t); err == nil {
+		if again, err = r.attempt(j); err == nil {
 			first.markFlaky(again)
 		}
 	}
 	if err != nil && Diagnose(err).Code == event.MachineLimit {
-		r.notice(Diagnose(err), t.tests[0].id) // It has no verdict, and the others may yet get one.
+		r.tally.notice(Diagnose(err), j.tests[0].ID) // It has no verdict, and the others may yet get one.
 		return
 	} else if err != nil {
 		r.fail(err)
 		return
 	}
-	if t.group.open() {
-		r.counted(t, first.tests)
+	if j.task.Part.Info.Open {
+		r.tally.tell(event.Counted{ID: j.tests[0].ID, More: plan.Count(first.tests) - plan.Count(j.tests)})
+		j.tests = first.tests
 	}
-	if first.hasStatus(event.Failed) && t.group.Options.FailFast {
+	if first.hasFailure() && j.task.Part.Info.Options.FailFast {
 		r.halt()
 	}
-	if !r.suspect(w, first) {
+	if !r.suspect(first) {
 		r.deliver(first)
 	}
 }
 
-func (a *attempt) hasStatus(status event.Status) bool {
-	return slices.ContainsFunc(a.reports, func(r report) bool { return r.verdict.Status == status })
-}
-
-// markFlaky keeps the failure's details for a test that passed on a retry.
-func (a *attempt) markFlaky(again *attempt) {
-	passed := map[string]bool{}
-	for _, r := range again.reports {
-		passed[r.verdict.Name] = r.verdict.Status == event.Passed
-	}
-	// A file that ended early may have tests that only the retry knows.
-	if whole := a.reports[0].verdict; a.task.group.open() && whole.Status == event.Failed && passed[whole.Name] {
-		again.reports[0], again.outputs[0] = a.reports[0], a.outputs[0]
-		*a = *again
-	}
-	for i := range a.reports {
-		if v := &a.reports[i].verdict; v.Status == event.Failed && passed[v.Name] {
-			forgive(v)
-		}
-	}
-}
-
-// forgive makes flaky a failed test and its failed subtests, at every depth.
-func forgive(v *event.Verdict) {
-	if v.Status == event.Failed {
-		v.Status = event.Flaky
-	}
-	for i := range v.Subtests {
-		forgive(&v.Subtests[i])
-	}
-}
-
-// attempt turns to the binary without probes where they could change the verdict.
-func (r *run) attempt(w *work, t *task) (*attempt, error) {
-	if a := r.received(w, t); a != nil {
+// attempt takes a worker's outcome if there is one that counts. It turns to the program
+// without probes where they could change the verdict.
+func (r *run) attempt(j *job) (*attempt, error) {
+	if a := r.received(j); a != nil {
 		return a, nil
 	}
-	if w.binary.Probed && t.wantsProbes() {
-		x, err := r.execute(r.ctx, t, w.binary)
-		if err != nil {
-			return nil, err
-		}
-		if !x.NeedsPlainBuild {
-			return r.word(x), nil
+	program := j.work.program
+	if program.Probed() && j.wantsProbes() {
+		if a, err := r.execute(r.ctx, j, program); err != nil || !a.evidence.NeedsPlain {
+			return a, err
 		}
 	}
-	binary, err := w.plain()
+	program, err := program.Plain(r.ctx)
 	if err != nil {
 		return nil, err
 	}
-	if len(binary.Errors) > 0 {
-		return nil, binary.Errors[0] // The source was edited since the first build.
+	return r.execute(r.ctx, j, program)
+}
+
+// launch words a task's process for its program, and names it.
+func (r *run) launch(t *plan.Task) (id string, _ toolchain.Launch) {
+	if id = t.Part.Info.ID; len(t.Tests) == 1 && !t.Part.Info.Open {
+		id = t.Tests[0].ID
 	}
-	x, err := r.execute(r.ctx, t, binary)
+	return id, toolchain.Launch{
+		Tests: t.Names(), Args: r.request.Args, Env: t.Env, Timeout: t.Timeout, Seed: r.seed, Level: t.Level, Update: r.request.Write,
+		Extra: map[string]string{"ASSAY_SEED": strconv.FormatInt(r.seed, 10), "ASSAY_TEST_ID": id},
+	}
+}
+
+// process forms a task's action, with the servers and the freedom that its rules give it.
+func (r *run) process(t *plan.Task, program toolchain.Program, launch toolchain.Launch) servers.Process {
+	action := program.Action(launch)
+	action.Network, action.WriteWorkspace = t.Rules.Network || !t.Rules.Sandbox, r.request.Write
+	return r.plan.Servers.Process(action, t.Rules, t.Part.Info.Tools, t.Env)
+}
+
+// execute runs one process on this machine. An error says that the sandbox broke, that a
+// limit of the machine made it fail, or that ctx ended.
+func (r *run) execute(ctx context.Context, j *job, program toolchain.Program) (*attempt, error) {
+	t, began := j.task, time.Now()
+	e, err := r.workspace.Executor(t.Rules.Sandbox)
 	if err != nil {
 		return nil, err
 	}
-	return r.word(x), nil
-}
-
-// command forms a task's process, and names it.
-func (r *run) command(t *task, binary golang.Binary) (string, golang.Run, executor.Action) {
-	id := t.group.ID
-	if len(t.tests) == 1 && !t.group.open() {
-		id = t.tests[0].id
+	e.Workspace, e.Scratch = t.Part.Info.Workspace, r.dir
+	id, launch := r.launch(t)
+	outcome, used, err := r.plan.Servers.Run(ctx, e, id, r.process(t, program, launch), r.request.KeepFailed && !t.Together)
+	r.request.Series.NoteWrites(used.Observations(trace.Observation{Outcome: outcome, Level: t.Level}), began, r.request.Write)
+	if broken := used.Database.Migration; err == nil && broken != nil && Diagnose(broken).Code == event.MachineLimit {
+		err = broken
 	}
-	var (
-		process golang.Run
-		action  executor.Action
-	)
-	if own := (map[string]string{"ASSAY_SEED": strconv.FormatInt(r.seed, 10), "ASSAY_TEST_ID": id}); t.group.unit != nil {
-		if r.request.Write {
-			own["ASSAY_WRITE"] = "1" // A runner then updates its snapshots.
-		}
-		action = commandAction(t.group.tools, t.command, t.env, own)
-		action.Timeout = t.timeout
-	} else {
-		process = golang.Run{Binary: binary, Tests: t.names(), Args: r.request.Args, Timeout: t.timeout, Seed: r.seed, Env: t.env.with(own)}
-		action = t.group.pkg.Action(process)
-		action.Readable = append(action.Readable, t.env.programs()...)
-	}
-	action.Network, action.WriteWorkspace = t.rules.Network || !t.rules.Sandbox, r.request.Write
-	return id, process, action
-}
-
-// execute runs one process. An error says that the sandbox broke, that a limit of the
-// machine made it fail, or that ctx ended.
-func (r *run) execute(ctx context.Context, t *task, binary golang.Binary) (*execution, error) {
-	level := r.highest()
-	if !t.rules.Sandbox {
-		level = sandbox.None
-	}
-	id, process, action := r.command(t, binary)
-	if err := machine.CanRun(machine.Scratch()); err != nil && action.Program != "" {
+	if err != nil {
 		return nil, err
 	}
-	box, err := r.opener(level)()
-	if err != nil {
-		return nil, brokenSandbox(id, err)
-	}
-	x, leases, keep := &execution{task: t, tests: t.tests, binary: binary}, r.lease(t, box), ""
-	defer r.request.Series.noteWrites(x, time.Now(), r.request.Write)
-	limitMet := machine.Watch(machine.Scratch())
-	x.outcome, err = local.Executor{Sandbox: box, Workspace: t.group.workspace(r.Root), Scratch: r.dir, Attach: leases.attach}.Run(ctx, action)
-	if err == nil && x.outcome.ExitCode != 0 && r.request.KeepFailed && t.action.Name != "" && !t.parallel {
-		keep = id
-	}
-	x.limit = limitMet(string(x.outcome.Output))
-	released := leases.release(ctx, x, keep)
-	switch {
-	case ctx.Err() != nil && (err != nil || released != nil):
-		return nil, ctx.Err()
-	case err != nil:
-		return nil, brokenSandbox(id, err)
-	case released != nil:
-		return nil, released
-	case x.limit != nil && (x.outcome.ExitCode != 0 || x.database.Migration != nil):
-		return nil, x.limit
-	case x.database.Migration != nil && Diagnose(x.database.Migration).Code == event.MachineLimit:
-		return nil, x.database.Migration
-	}
-	if t.group.unit != nil {
-		x.tests, x.Results = r.readUnit(t, x.outcome)
-		// A tool's own scratch files are no writes of the test's.
-		x.outcome.Accesses = slices.DeleteFunc(x.outcome.Accesses, func(a sandbox.Access) bool {
-			return t.command.Weigh != nil && t.command.Weigh(a) == toolchain.Unused
-		})
-	} else {
-		x.read(process)
-	}
-	x.outcome.Output, x.outcome.Files = nil, nil
-	return x, nil
+	return r.newAttempt(j, t, program.Read(launch, outcome), used), nil
 }
 
-// read interprets the outcome of a Go test binary.
-func (x *execution) read(process golang.Run) {
-	x.Reading = x.task.group.pkg.Read(process, x.outcome)
-	for _, test := range x.tests {
-		x.parallel = append(x.parallel, x.task.group.Options.Race() && golang.MayBeParallel(x.outcome.Output, test.Name))
+// sendToWorker reports false if a job stays here. Otherwise it comes back to the queue,
+// which judges the worker's outcome or else runs the test here.
+func (r *run) sendToWorker(j *job) bool {
+	t := j.task
+	if t.OnWorker == nil || j.work.program.Probed() && !j.wantsProbes() {
+		return false
+	} else if !r.engine.Cluster.MaySend(t.Env, t.Rules.Env) {
+		r.ranHere(j, "secrets among a test's variables are not sent to the cluster")
+		return false
 	}
+	_, launch := r.launch(t)
+	r.tally.started(nil, false)
+	r.dispatcher.Send(r.pending, cluster.Shipment{Process: r.process(t, j.work.program, launch), Cost: r.plan.ExpectedTime(t), Back: func(receipt *cluster.Receipt) {
+		j.receipt = receipt
+		r.queue.Add(r.queued(j))
+	}})
+	return true
 }
 
-func brokenSandbox(id string, err error) error {
-	return event.Errorf(event.SandboxBroken, "cannot run %s: %v", id, err).WithHelp("see `assay doctor`, or use --sandbox off")
+func (r *run) ranHere(j *job, why string) {
+	r.tally.notice(event.Warnf(event.RanLocally, "ran on this machine, because %s", j.task.Env.Secrets.Redact(why)), j.tests[0].ID)
 }
 
-// word turns an execution into reports, with its secrets taken out.
-func (r *run) word(x *execution) *attempt {
-	t, a, variables := x.task, &attempt{execution: x}, r.askedFor(x)
-	for i, result := range x.Results {
-		r.blame(x, &result)
-		rep := report{verdict: t.env.secrets.RedactVerdict(result.Verdict), kind: x.kind(), variables: variables, parallel: x.parallel != nil && x.parallel[i]}
-		if v := &rep.verdict; t.rules.MayNotStart && neverStarted(*v) {
-			*v = event.Verdict{Name: v.Name, Status: event.Skipped, SkipReason: "TestMain did not start it"}
-		}
-		if len(x.tests) == 1 || t.group.open() && i == 0 {
-			rep.verdict.DurationMS = x.outcome.Duration.Milliseconds()
-		}
-		if t.group.open() {
-			rep.file, rep.line = x.tests[i].File, x.tests[i].Line
-		}
-		if rep.verdict.Status != event.Passed {
-			rep.hints = t.env.secrets.RedactHints(append(r.databaseHints(x, result.Output), x.hints(r.Root, r.request.Write, result.Output)...))
-		}
-		if rep.verdict.Status == event.Failed {
-			rep.attachments = x.attachments()
-		}
-		a.reports, a.outputs = append(a.reports, rep), append(a.outputs, t.env.secrets.Redact(result.Output))
+// received returns the attempt that a worker made, once, or nil if the job must run here.
+func (r *run) received(j *job) *attempt {
+	receipt, t := j.receipt, j.task.OnWorker
+	if j.receipt = nil; receipt == nil {
+		return nil
+	} else if receipt.Problem != "" {
+		r.ranHere(j, receipt.Problem)
+		return nil
+	}
+	_, launch := r.launch(t)
+	a := r.newAttempt(j, t, j.work.program.Read(launch, receipt.Unpack()), receipt.Used)
+	if a.receipt = receipt; a.evidence.NeedsPlain {
+		return nil
+	} else if why := r.whyUntrusted(a); why != "" {
+		r.ranHere(j, why)
+		return nil
+	}
+	if history.AnyFailing(a.reports) && t != j.task {
+		// The failure is stored under the worker's key, and contradicts passes under this machine's too.
+		r.engine.Forget(&j.task.Entry)
+	}
+	for i := range a.reports {
+		a.reports[i].Remote = true
 	}
 	return a
 }
 
-// deliver reports and records an attempt.
-func (r *run) deliver(a *attempt) {
-	t, reason := a.task, r.reason(a.task)
-	result := actions.Result{Failed: r.noteFlakes(a) || a.failed(), Report: encodeReports(a.reports...)}
-	t.ran = a.reports
-	for i, rep := range a.reports {
-		test := t.result(i, rep)
-		if test.Reason = reason; r.request.Verbose || test.Status != event.Passed {
-			test.Output = a.outputs[i]
-		}
-		if neverStarted(test.Verdict) {
-			r.notice(event.Errorf(event.NotStarted, "never started, though its process ended without an error").
-				WithHelp("if TestMain is meant to leave it out, "+ruleHelp(t, "may_not_start = true")), test.ID)
-		}
-		if r.finish(t.tests[i], test, true); t.audited {
-			r.compare(t, i, test.Status)
-		}
-		if r.noteWithheld(t, i, rep); failing(test.Status) || !t.narrowed() {
-			r.noteStanding(test.ID, failing(test.Status))
-		}
-		output := actions.File{Name: test.Name, Data: []byte(a.outputs[i])}
-		result.Files = append(result.Files, output)
-		// That some subtests pass says nothing of the whole test.
-		if last := (actions.Result{Failed: failing(test.Status), Report: encodeReports(rep), Files: []actions.File{output}}); last.Failed || !t.narrowed() {
-			r.setLast(t, i, actions.Last{Result: last, Reason: reason, Seed: r.seed})
-		}
+// whyUntrusted says why a worker's attempt does not count, or is "".
+func (r *run) whyUntrusted(a *attempt) string {
+	own, passed, timedOut := a.processes[0], true, false
+	for _, result := range a.evidence.Results {
+		v := result.Verdict
+		passed, timedOut = passed && whollyPassed(v), timedOut || v.Failure != nil && v.Failure.Code == event.Timeout
 	}
-	if t.group.Options.Cover && t.group.pkg != nil {
-		r.cover(a.Profile)
-		result.Files = append(result.Files, actions.File{Name: profileFile, Data: a.Profile})
+	switch {
+	case own.Signal == "SIGKILL", own.TimedOut, timedOut:
+		return "it was killed or ran out of time on the worker"
+	case own.ExitCode != 0 && a.used.Database.Connected && r.request.KeepFailed:
+		return "--keep-failed keeps databases on this machine"
 	}
-	r.noticeConduct(a)
-	if !r.request.Write {
-		r.recorder.add(a.execution, result)
+	if why := a.receipt.Verify(a.task.Entry.State, a.processes, passed); why != "" {
+		return why
 	}
+	t, err := a.engineRun().Trace(a.receipt.View)
+	if err != nil {
+		return err.Error()
+	}
+	return a.receipt.Differs(t.Paths)
 }
 
-// setLast records the result of a task's test. Of an open unit, only a run of all
-// its tests says which there are, or that the file as a whole is well.
-func (r *run) setLast(t *task, i int, last actions.Last) {
-	if t.group.open() && i == 0 {
-		if t.name != "" && !last.Result.Failed {
-			return
-		}
-		last.Result.Files = append(slices.Clip(last.Result.Files), t.listing())
-	}
-	r.recorder.write(func(b *actions.Batch) { b.SetLast(r.Root, t.tests[i].id, last, t.action.Settings) })
-}
-
-// noticeConduct tells what the sandbox had to do about a process.
-func (r *run) noticeConduct(a *attempt) {
-	t, id := a.task, a.task.tests[0].id
-	if a.outcome.Omitted > 0 {
-		r.notice(event.Warnf(event.OutputTruncated, "printed so much that the middle of its output was left out"), id)
-	}
-	if a.outcome.Leaked > 0 {
-		r.notice(event.Warnf(event.LeakedProcesses, "left processes running, which were killed"), id)
-	}
-	// Arguments or variables with a write look like an attempt to update golden files.
-	if !r.request.Write && len(r.request.Args)+len(r.request.Env) > 0 && t.level == sandbox.Namespaces && written(a.outcome.Outcome, r.Root) != nil {
-		r.notice(event.Warnf(event.WritesDiscarded, "wrote to the workspace, and the writes were discarded").WithHelp("use --write to keep them"), id)
-	}
-}
-
-// neverStarted reports whether a test's process ended well without starting it.
-func neverStarted(v event.Verdict) bool {
-	return v.Failure != nil && v.Failure.Code == event.NotStarted
+func whollyPassed(v event.Verdict) bool {
+	return v.Status == event.Passed && !slices.ContainsFunc(v.Subtests, func(sub event.Verdict) bool { return !whollyPassed(sub) })
 }

@@ -5,252 +5,243 @@ import (
 	"context"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/assay-build/assay/actions"
 	"github.com/assay-build/assay/executor"
+	"github.com/assay-build/assay/internal/cluster"
 	"github.com/assay-build/assay/internal/config"
+	"github.com/assay-build/assay/internal/declared"
+	"github.com/assay-build/assay/internal/engine"
+	"github.com/assay-build/assay/internal/environ"
 	"github.com/assay-build/assay/internal/event"
-	"github.com/assay-build/assay/internal/store"
-	"github.com/assay-build/assay/internal/toolchain/golang"
-	"github.com/assay-build/assay/sandbox"
+	"github.com/assay-build/assay/internal/plan"
+	"github.com/assay-build/assay/internal/selection"
+	"github.com/assay-build/assay/internal/series"
+	"github.com/assay-build/assay/internal/steps"
+	"github.com/assay-build/assay/internal/suites"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 // run carries a plan out.
 type run struct {
-	*plan
-	*tally
+	plan      *plan.Plan
+	request   Request
+	engine    *engine.Engine
+	workspace *workspace.Workspace
+	tally     *tally
 	// ctx ends the tests that are running. pending, which halt ends too, ends the
 	// work that has not begun.
 	ctx, pending context.Context //nolint:containedctx // A run lasts for one call.
 	halt         context.CancelFunc
 
-	seed       int64
+	seed int64
+	// dir is the run's scratch folder. It is "" if nothing had to be built or run.
 	dir        string
-	builder    golang.Builder
+	works      []*work
 	queue      *executor.Queue
-	recorder   *recorder
-	sharer     sharer
-	dispatcher dispatcher
-	// scripts holds the variables that each script names, and withheld the tests that lacked each.
-	scripts  sync.Map
-	withheld map[string][]string
-	suites   map[*config.Suite]*suiteRun
+	dispatcher *cluster.Dispatcher
+	suites     *suites.Run
+	scripts    environ.Scripts
 }
 
 // Test runs the selected tests and reuses every result that still holds. emit
 // gets each event, one at a time. Whatever went wrong is among the summary's
 // diagnostics. If ctx ends, finished results are kept and the rest are not run.
 func (s *Session) Test(ctx context.Context, request Request, emit func(event.Event)) event.Summary {
-	start, t := time.Now(), newTally(emit)
-	p, err := s.planBuilt(ctx, request, t)
-	defer p.closeCluster()
-	if err == nil {
-		err = p.consultCluster(ctx)
-	}
-	if err == nil {
-		t.summary.Sandbox = string(p.level)
-		t.diagnose(p.notices...)
-		if !p.onlyUntested() {
-			err = p.errNoTests()
-		}
-		if err != nil {
-			_, _ = s.save(), p.close() // The one would only spare time, and the other has nothing to stop.
-		}
-	}
-	t.summary.StagesMS.Plan = time.Since(start).Milliseconds()
-	if err != nil {
-		t.diagnose(Diagnose(err))
-		t.diagnose(s.keepWithinCap(true)...)
-		return t.summary
-	}
-	r := &run{plan: p, tally: t, ctx: ctx, withheld: map[string][]string{}, seed: *cmp.Or(request.Seed, p.options.Seed, new(rand.Int64N(100_000)))}
-	request.Series.begin(p)
+	start, r := time.Now(), &run{request: request, workspace: s.Workspace, tally: newTally(emit), ctx: ctx}
 	r.pending, r.halt = context.WithCancel(ctx)
 	defer r.halt()
-	r.queue = executor.NewQueue(p.jobs())
-	r.recorder = newRecorder(p, func(id, why string) {
-		r.notice(event.Warnf(event.NotCached, "not cached, because %s", why), id)
-	})
-	r.recorder.share = r.share
-	r.openSuites()
-	r.carryOut()
-	r.closeSuites()
-	return r.conclude()
+	planner, err := s.begin(request, r.tally.diagnose)
+	if err == nil {
+		r.engine = planner.Runner.Engine
+		err = s.planRun(r, planner)
+	}
+	r.tally.summary.StagesMS.Plan = time.Since(start).Milliseconds()
+	if err != nil {
+		r.tally.diagnose(event.Diagnose(err))
+	} else {
+		r.carryOut(planner.Runner, s.toolchains.Save)
+	}
+	if r.engine != nil {
+		r.engine.Cluster.Close()
+	}
+	r.tally.diagnose(s.keepWithinCap(err != nil || r.dir != "" || planner.Runner.Worked())...)
+	if r.tally.flushNotices(); err == nil && ctx.Err() != nil {
+		r.tally.diagnose(event.Diagnose(context.Canceled))
+	}
+	return r.tally.close()
 }
 
-func (r *run) carryOut() {
-	var works []*work
-	cached := 0
-	for _, g := range r.groups {
-		w := r.newWork(g)
-		works = append(works, w)
-		for _, t := range w.hits {
-			cached += t.count()
+// Vet completes an Early run: it compiles and vets the selection's groups, and
+// returns their errors. If there are none, it readies the next Early run.
+func (s *Session) Vet(ctx context.Context, request Request) []event.Diagnostic {
+	request.Early, request.CheckOnly, request.Series = false, true, nil
+	summary := s.Test(ctx, request, func(event.Event) {})
+	return slices.DeleteFunc(summary.Diagnostics, func(d event.Diagnostic) bool { return d.Severity != event.Error })
+}
+
+// planRun gives a run its cluster and its plan.
+func (s *Session) planRun(r *run, planner plan.Planner) error {
+	c, err := s.openCluster(r.ctx, planner.Runner.Config.Remote, r.request.Remote, func(faults ...event.Diagnostic) {
+		// A fault is an error only if the user requires the cluster.
+		if r.tally.diagnose(faults...); faults[0].Severity == event.Error {
+			r.halt()
+		}
+	})
+	if err != nil {
+		return err
+	} else if time.Since(s.clusterFailed) < clusterRest {
+		c.Close()
+	} else {
+		r.engine.Cluster = c
+	}
+	builder := &declared.Builder{Runner: planner.Runner, Here: r.request.Series != nil, Emit: r.tally.tell}
+	if r.plan, r.tally.summary.Actions, err = planner.Ready(r.ctx, r.request, builder); err != nil {
+		return err
+	}
+	if c.Fault() != nil {
+		s.clusterFailed = time.Now()
+	}
+	r.tally.summary.Sandbox = string(r.plan.Level)
+	r.tally.diagnose(r.plan.Notices...)
+	if err := r.plan.ErrEmpty(); err != nil && !r.plan.OnlyUntested() {
+		_, _ = s.toolchains.Save(), r.plan.Servers.Close() // The one would only spare time, and the other has nothing to stop.
+		return err
+	}
+	return nil
+}
+
+// carryOut is the stages that follow the plan. save stores what planning has learnt.
+func (r *run) carryOut(runner *steps.Runner, save func() error) {
+	p := r.plan
+	r.seed, r.queue = *cmp.Or(r.request.Seed, p.Options.Seed, new(rand.Int64N(100_000))), executor.NewQueue(runner.Jobs)
+	r.dispatcher = &cluster.Dispatcher{Cluster: r.engine.Cluster, Worker: p.Worker, Postgres: runner.Config.Postgres, Scope: r.engine.Scope}
+	r.joinSeries()
+	r.suites = suites.Open(r.ctx, runner, p.Tasks())
+	r.announce()
+	unready := r.reuseWhatIsChecked()
+	stopFlushing := r.engine.KeepFlushing(save)
+	if len(unready) > 0 || r.request.CheckOnly {
+		r.buildAndRun(unready, runner.Jobs)
+	}
+	r.suites.Close(r.ctx)
+	r.conclude()
+	r.engine.Warn(stopFlushing())
+	if err := p.Servers.Close(); err != nil {
+		r.tally.diagnose(event.Diagnose(err))
+	}
+	r.writeCoverage()
+}
+
+// joinSeries tells a watch what the run selects and reads.
+func (r *run) joinSeries() {
+	if r.request.Series == nil {
+		return
+	}
+	start := series.Start{Level: r.plan.Level, Views: r.engine.Views(), Paths: r.plan.Servers.Postgres.Inputs()}
+	for _, part := range r.plan.Parts {
+		start.Groups = append(start.Groups, part.Group)
+	}
+	for t := range r.plan.Tasks() {
+		for _, test := range t.Tests {
+			if test.Listed() || !t.Part.Info.Open {
+				start.Tests = append(start.Tests, test.ID)
+			}
 		}
 	}
-	r.summary.Seed = r.seed
-	r.summary.ProcessPerTest = slices.ContainsFunc(r.groups, (*group).runsApart)
-	r.expect(r.count())
-	r.emit(event.Planned{Total: r.count(), Cached: cached, Seed: r.seed, Sandbox: string(r.level)})
+	r.request.Series.Begin(start)
+	r.engine.Saw = r.request.Series.NoteView
+}
 
-	if r.wantsDatabase() && r.database.missing() != nil {
-		r.diagnose(Diagnose(r.database.missing()))
+// announce sorts the tasks into hits and misses, and says what the run will do.
+func (r *run) announce() {
+	p, cached, apart, unshuffled := r.plan, 0, false, false
+	for _, part := range p.Parts {
+		w := r.newWork(part)
+		r.works = append(r.works, w)
+		for _, j := range w.hits {
+			cached += plan.Count(j.tests)
+		}
+		// The language's own command would run these tests in one process.
+		apart = apart || part.Check != nil && len(part.Tasks) > 0 && len(part.Candidates) > 1
+		unshuffled = unshuffled || part.Check != nil && len(part.Tasks) > 1 && part.Info.Options.Shuffles(r.request.Args)
 	}
-	if slices.ContainsFunc(r.groups, func(g *group) bool {
-		return g.pkg != nil && len(g.tasks) > 1 && g.Options.Shuffles(r.request.Args)
-	}) {
-		r.diagnose(event.Warnf(event.NotShuffled, "tests that have a process of their own cannot show that they depend on their order").
+	r.tally.planned(event.Planned{Total: p.Count(), Cached: cached, Seed: r.seed, Sandbox: string(p.Level)}, apart)
+	if p.Servers.WantsDatabase() && p.Servers.Missing() != nil {
+		r.tally.diagnose(event.Diagnose(p.Servers.Missing()))
+	}
+	if unshuffled {
+		r.tally.diagnose(event.Warnf(event.NotShuffled, "tests that have a process of their own cannot show that they depend on their order").
 			WithHelp(`to shuffle them in one process, as go test does, add a [[test.rule]] with process = "package" to ` + config.Name))
 	}
-	var unbuilt []*work
-	for _, w := range works {
-		if w.broken = len(w.Errors) > 0; w.broken {
-			r.diagnoseBroken(w, w.Errors)
-			continue
-		}
-		sound := w.check.Found || r.request.Early && len(w.misses) == 0 && !w.Options.Cover && w.pkg.TypeChecks()
-		if sound {
-			r.reuse(w)
-		}
-		if !sound || len(w.misses) > 0 {
-			unbuilt = append(unbuilt, w)
-		}
-		for _, t := range w.misses {
-			r.markUnfinished(t)
-			if t.level == sandbox.None {
-				// What the workspace held before any test ran.
-				t.state.Path(dataName)
-				t.state.Path(treeName)
-				t.state.Path(gitName)
-			}
-		}
-	}
-	r.recorder.start()
-	if len(unbuilt) == 0 && !r.request.vetOnly {
-		return
-	}
-	var err error
-	if r.dir, err = os.MkdirTemp(r.scratch.dir, "run"); err != nil {
-		r.fail(err)
-		return
-	}
-	defer func() { _ = store.RemoveTree(r.dir) }() // Closing the session tries again.
-	r.builder = golang.Builder{Scratch: r.dir, Planned: r.made, SkipVet: r.request.Early}
-	r.scratch.sweep()
-	r.buildAndRun(unbuilt)
-	if r.request.vetOnly && len(r.summary.Diagnostics) == len(r.plan.notices) {
-		var packages []*golang.Package
-		for _, g := range r.groups {
-			packages = append(packages, g.pkg)
-		}
-		r.builder.Warm(r.pending, packages, r.level != sandbox.None)
-	}
-}
-
-// markUnfinished lets --failed find tests that a run did not get to, even if it
-// is killed.
-func (r *run) markUnfinished(t *task) {
-	if t.narrowed() || t.parallel || t.group.open() && t.name != "" {
-		return
-	}
-	tests := t.tests
-	if t.group.open() {
-		tests = tests[:1] // The file stands for them all.
-	}
-	r.recorder.write(func(b *actions.Batch) {
-		for _, test := range tests {
-			if last := r.lasts[test.id]; !last.Unfinished {
-				last.Unfinished = true
-				b.SetLast(r.Root, test.id, last, nil)
-			}
-		}
-	})
-}
-
-// diagnoseBroken reports why a package could not be built.
-func (r *run) diagnoseBroken(w *work, errs []event.Diagnostic) {
-	errs = explainAll(errs)
-	// What a build says after it met a limit is no news of the code.
-	if i := slices.IndexFunc(errs, func(d event.Diagnostic) bool { return d.Code == event.MachineLimit }); i >= 0 {
-		w.limited, errs = true, errs[i:i+1]
-	}
-	r.diagnose(errs...)
 }
 
 // fail ends the run because assay, or something that it depends on, broke.
 func (r *run) fail(err error) {
 	if r.pending.Err() == nil {
-		r.diagnose(Diagnose(err))
+		r.tally.diagnose(event.Diagnose(err))
 	}
 	r.halt()
 }
 
-func (r *run) conclude() event.Summary {
-	for _, g := range r.groups {
-		for _, t := range g.tasks {
-			for i, test := range t.tests {
-				if _, ok := r.verdicts[test.id]; !ok && !test.listed() {
+// conclude gives the summary every test, with or without a verdict, and says what shows only now.
+func (r *run) conclude() {
+	var childless []string
+	reached, broken := false, false
+	for _, w := range r.works {
+		broken = broken || w.broken
+		for _, j := range w.jobs {
+			for _, test := range j.tests {
+				result, ok := r.tally.verdicts[test.ID]
+				if !ok && !test.Listed() {
 					continue
 				} else if !ok {
-					result := t.describe(i)
-					if result.Status = event.NotRun; t.held != nil {
-						result.Status, result.SkipReason, result.Failure = t.held.Status, t.held.SkipReason, t.held.Failure
-					} else if g.broken && !g.limited {
-						result.Failure = &event.Failure{Code: event.BuildFailed, Message: "its package has errors"}
-					}
-					if r.finish(test, result, false); result.Status == event.NotRun {
-						r.markUnfinished(t)
-					}
+					result = r.giveUp(j, test)
 				}
-				r.summary.Tests = append(r.summary.Tests, r.verdicts[test.id])
+				r.tally.summary.Tests = append(r.tally.summary.Tests, result)
+				if w.part.Check != nil && result.Status == event.Passed && !w.part.Info.Options.Reaches(result.Verdict) {
+					childless = append(childless, test.ID)
+				} else {
+					reached = reached || test.Listed()
+				}
 			}
 		}
 	}
-	// Which tests an open unit has, and whether an untested package is sound, shows only now.
-	if r.summary.Counts.Total == 0 && r.request.expectsTests() && r.pending.Err() == nil &&
-		!slices.ContainsFunc(r.groups, func(g *group) bool { return g.broken }) {
-		r.diagnose(r.noTests())
+	switch {
+	case !r.request.ExpectsTests():
+	case r.tally.summary.Counts.Total == 0 && r.pending.Err() == nil && !broken:
+		r.tally.diagnose(r.plan.NoTests())
+	case !reached && childless != nil:
+		slices.Sort(childless)
+		r.tally.diagnose(event.Errorf(event.NoTests, "no subtest of %s matches -run", event.Some(childless)).WithHelp("`assay test -v` without -run shows the subtests there are"))
 	}
-	if err := r.errNoSubtests(); err != nil && r.request.expectsTests() {
-		r.diagnose(Diagnose(err))
+	r.tally.warnWithheld()
+}
+
+// giveUp reports a test that the run did not get to.
+func (r *run) giveUp(j *job, test selection.Test) event.Test {
+	result := j.task.Describe(test)
+	result.Status = event.NotRun
+	if held := r.suites.Held[j.task]; held != nil {
+		result.Status, result.SkipReason, result.Failure = held.Status, held.SkipReason, held.Failure
+	} else if j.work.broken && !j.work.limited {
+		result.Failure = &event.Failure{Code: event.BuildFailed, Message: "its package has errors"}
 	}
-	r.warnWithheld()
-	if err := r.recorder.close(); err != nil {
-		r.diagnose(storeWarning(err))
+	if r.tally.finish(test, result, false); result.Status == event.NotRun {
+		r.markUnfinished(j)
 	}
-	if err := r.close(); err != nil {
-		r.diagnose(Diagnose(err))
-	}
-	r.finishSharing()
-	r.diagnose(r.keepWithinCap(r.dir != "" || r.host.ran.Load())...)
-	r.flushNotices()
-	if r.ctx.Err() != nil {
-		r.diagnose(Diagnose(context.Canceled))
-	}
-	r.writeCoverage()
-	if !r.endRun.IsZero() {
-		r.summary.StagesMS.Run = r.endRun.Sub(r.firstRun).Milliseconds()
-	}
-	return r.summary
+	return r.tally.verdicts[test.ID]
 }
 
 func (r *run) writeCoverage() {
-	if len(r.groups) == 0 || !r.groups[0].Options.Cover || r.ctx.Err() != nil {
+	if len(r.works) == 0 || !r.works[0].part.Info.Options.Cover || r.ctx.Err() != nil {
 		return
 	}
-	r.summary.Coverage = r.coverage.Packages()
-	path := r.groups[0].Options.CoverProfile
-	if path == "" {
-		return
-	}
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(r.Dir, path)
-	}
-	if err := os.WriteFile(path, r.coverage.Profile(), 0o666); err != nil {
-		r.diagnose(event.Errorf(event.ReportUnwritable, "cannot write the coverage profile: %v", err))
+	r.tally.summary.Coverage = r.tally.coverage.Packages()
+	if name := r.works[0].part.Info.Options.CoverProfile; name != "" {
+		if err := os.WriteFile(workspace.Path(r.workspace.Dir, name), r.tally.coverage.Bytes(), 0o666); err != nil {
+			r.tally.diagnose(event.Errorf(event.ReportUnwritable, "cannot write the coverage profile: %v", err))
+		}
 	}
 }

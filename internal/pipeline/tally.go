@@ -2,15 +2,17 @@ package pipeline
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/assay-build/assay/internal/config"
+	"github.com/assay-build/assay/internal/coverage"
 	"github.com/assay-build/assay/internal/event"
-	"github.com/assay-build/assay/internal/toolchain/golang"
-	"github.com/assay-build/assay/internal/toolchain/golang/output"
+	"github.com/assay-build/assay/internal/selection"
 )
 
 var verdictHidden = event.Warnf(event.VerdictHidden, "counted as skipped, because the process exited with 0 and printed no result").
@@ -23,22 +25,42 @@ type tally struct {
 	summary  event.Summary
 	verdicts map[string]event.Test
 	building map[string]bool
-	coverage golang.Coverage
+	coverage coverage.Profile
 	// notices holds the tests that each notice is about.
-	notices          map[event.Diagnostic][]string
+	notices map[event.Diagnostic][]string
+	// withheld holds the tests that lacked each variable.
+	withheld         map[string][]string
 	firstRun, endRun time.Time
 }
 
 func newTally(emit func(event.Event)) *tally {
 	return &tally{
-		emit: emit, verdicts: map[string]event.Test{}, building: map[string]bool{}, notices: map[event.Diagnostic][]string{},
+		emit: emit, verdicts: map[string]event.Test{}, building: map[string]bool{}, notices: map[event.Diagnostic][]string{}, withheld: map[string][]string{},
 		summary: event.Summary{Kinds: map[string]int{}, Tests: []event.Test{}},
 	}
 }
 
-// expect makes room for some tests' verdicts, before the first comes.
-func (t *tally) expect(tests int) {
-	t.verdicts, t.summary.Tests = make(map[string]event.Test, tests), make([]event.Test, 0, tests)
+// planned begins the run's own events. apart is for event.Summary.ProcessPerTest.
+func (t *tally) planned(e event.Planned, apart bool) {
+	t.verdicts, t.summary.Tests = make(map[string]event.Test, e.Total), make([]event.Test, 0, e.Total)
+	t.summary.Seed, t.summary.ProcessPerTest = e.Seed, apart
+	t.tell(e)
+}
+
+func (t *tally) diagnostics() []event.Diagnostic {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.summary.Diagnostics)
+}
+
+// close returns the summary.
+func (t *tally) close() event.Summary {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.endRun.IsZero() {
+		t.summary.StagesMS.Run = t.endRun.Sub(t.firstRun).Milliseconds()
+	}
+	return t.summary
 }
 
 // tell passes on an event that adds nothing to the summary.
@@ -52,8 +74,8 @@ func (t *tally) tell(e event.Event) {
 func (t *tally) diagnose(diagnostics ...event.Diagnostic) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, d := range explainAll(diagnostics) {
-		if !slices.ContainsFunc(t.summary.Diagnostics, func(known event.Diagnostic) bool {
+	for _, d := range diagnostics {
+		if d = explain(d); !slices.ContainsFunc(t.summary.Diagnostics, func(known event.Diagnostic) bool {
 			return known.Message == d.Message && known.File == d.File && known.Line == d.Line && known.Column == d.Column
 		}) {
 			t.summary.Diagnostics = append(t.summary.Diagnostics, d)
@@ -73,18 +95,18 @@ func (t *tally) flushNotices() {
 	for _, d := range slices.SortedFunc(maps.Keys(t.notices), func(a, b event.Diagnostic) int { return strings.Compare(a.Message, b.Message) }) {
 		ids := t.notices[d]
 		slices.Sort(ids)
-		d.Message = some(ids) + ": " + d.Message
+		d.Message = event.Some(ids) + ": " + d.Message
 		t.diagnose(d)
 	}
 }
 
-func (t *tally) setBuilding(building bool, groups ...*group) {
+func (t *tally) setBuilding(building bool, ids ...string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	before := len(t.building)
-	for _, g := range groups {
-		if delete(t.building, g.ID); building {
-			t.building[g.ID] = true
+	for _, id := range ids {
+		if delete(t.building, id); building {
+			t.building[id] = true
 		}
 	}
 	if len(t.building) != before {
@@ -92,31 +114,41 @@ func (t *tally) setBuilding(building bool, groups ...*group) {
 	}
 }
 
-func (t *tally) started(task *task) {
+// started tells that a process has, here or on a worker. Of an open unit, the first test stands for all.
+func (t *tally) started(tests []selection.Test, open bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.firstRun.IsZero() {
 		t.firstRun = time.Now()
 	}
-	for i, test := range task.tests {
-		if task.group.open() && i == 0 || !task.group.open() && test.listed() {
-			t.emit(event.Started{ID: test.id})
+	for i, test := range tests {
+		if open && i == 0 || !open && test.Listed() {
+			t.emit(event.Started{ID: test.ID})
 		}
 	}
 }
 
-// counted gives an open unit's task the tests that its process found.
-func (t *tally) counted(task *task, tests []test) {
+// withhold notes that a test asked in vain for a variable that the user has set.
+func (t *tally) withhold(variable, id string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	planned := task.count()
-	task.tests = tests
-	t.emit(event.Counted{ID: tests[0].id, More: task.count() - planned})
+	t.withheld[variable] = append(t.withheld[variable], id)
+}
+
+// warnWithheld gives the run's one warning about them.
+func (t *tally) warnWithheld() {
+	names := slices.Sorted(maps.Keys(t.withheld))
+	if len(names) == 0 {
+		return
+	}
+	ids := slices.Compact(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(t.withheld))...))))
+	d := event.Warnf(event.VariableWithheld, "%s asked for %s, which you have set and assay did not pass", event.Some(ids), strings.Join(names, ", "))
+	t.diagnose(d.WithHelp(fmt.Sprintf(`use --env %s, or add pass_env = ["%s"] under [test] in %s`, strings.Join(names, " --env "), strings.Join(names, `", "`), config.Name)))
 }
 
 // finish takes a test's verdict. executed says that its process ran.
-func (t *tally) finish(planned test, test event.Test, executed bool) {
-	if planned.unselected || planned.implicit && test.Status == event.Passed {
+func (t *tally) finish(planned selection.Test, test event.Test, executed bool) {
+	if planned.Unselected || planned.Implicit && test.Status == event.Passed {
 		return
 	}
 	t.mu.Lock()
@@ -138,7 +170,7 @@ func (t *tally) finish(planned test, test event.Test, executed bool) {
 	if test.Status != event.NotRun {
 		t.summary.Kinds[test.Kind]++
 	}
-	if test.SkipReason == output.NotKnown {
+	if test.SkipReason == event.NotKnown {
 		t.notices[verdictHidden] = append(t.notices[verdictHidden], test.ID)
 	}
 	t.verdicts[test.ID] = test

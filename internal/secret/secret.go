@@ -4,7 +4,9 @@
 package secret
 
 import (
+	"bytes"
 	"cmp"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -138,4 +140,23 @@ func (s *Set) redactBelow(test string, v event.Verdict) event.Verdict {
 		v.Subtests[i] = s.redactBelow(test, sub)
 	}
 	return v
+}
+
+// RedactName leaves alone the start of a test's name if that is its file's own text.
+func (s *Set) RedactName(name, file string) string {
+	hidden := s.Redact(name)
+	if hidden == name {
+		return name
+	}
+	source, _ := os.ReadFile(file) // Then none of it is.
+	head, _, _ := strings.Cut(name, "[")
+	for part := range strings.SplitSeq(strings.ReplaceAll(head, "::", " > "), " > ") {
+		if !bytes.Contains(source, []byte(part)) {
+			return hidden
+		}
+	}
+	if tail := s.Redact(name[len(head):]); s.Redact(head)+tail == hidden {
+		return head + tail
+	}
+	return hidden
 }

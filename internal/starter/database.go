@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/toolchain/detect"
 )
 
 // database is what a workspace shows of its database.
@@ -52,7 +53,7 @@ func findDatabase(root fs.FS, projects []event.Project) database {
 	}
 	var manifests []byte
 	for _, p := range projects {
-		for _, name := range []string{"go.mod", "package.json", "pyproject.toml", "requirements.txt", "Cargo.toml"} {
+		for _, name := range detect.Markers() {
 			text, _ := fs.ReadFile(root, path.Join(p.Dir, name)) // Most are not there.
 			manifests = append(manifests, text...)
 		}
@@ -96,10 +97,7 @@ func schemas(root fs.FS) (found []string) {
 }
 
 // skipped are folders of other people's code, of samples and of products.
-func skipped(name string) bool {
-	return name[0] == '.' || name[0] == '_' ||
-		slices.Contains([]string{"node_modules", "vendor", "third_party", "testdata", "fixtures", "examples", "target", "site-packages"}, name)
-}
+func skipped(name string) bool { return detect.IsForeign(name) || name == "examples" }
 
 // chosen is the schema to set, or "". A [postgres] section makes every run need PostgreSQL.
 func (db database) chosen() string {

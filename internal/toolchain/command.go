@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/assay-build/assay/executor"
+	"github.com/assay-build/assay/internal/environ"
 	"github.com/assay-build/assay/sandbox"
 )
 
@@ -39,12 +40,7 @@ type Command struct {
 }
 
 // Variable is one entry of a command's environment.
-type Variable struct {
-	Name, Value string
-	// Incidental says that the value is this machine's way to find something,
-	// and stays out of the key.
-	Incidental bool
-}
+type Variable = environ.Variable
 
 // Weight is how a path joins a trace.
 type Weight int
@@ -81,8 +77,8 @@ type Step struct {
 	// Products, if not nil, lists files that it made in Shared folders. The
 	// outcome is reused only while they are as it left them.
 	Products func(Outcome) []string
-	// Go gives it the variables, caches and key of the go command for the module of its folder.
-	Go bool
+	// Toolchain gives it the Tools that a Planner has for its folder.
+	Toolchain bool
 	// Writes lets it write to the workspace. The outcome is reused only while what
 	// it wrote is as it left it.
 	Writes bool

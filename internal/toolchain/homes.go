@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/assay-build/assay/internal/environ"
 	"github.com/assay-build/assay/internal/event"
 )
 
@@ -19,17 +20,17 @@ var homes = [][2]string{
 	{"VOLTA_HOME", ".volta"},
 }
 
-// Homes returns what lets a command whose HOME is private use the toolchains in
-// the user's: variables, PATH among them, and folders to keep readable.
-func Homes() (variables []Variable, readable []string) {
+// Homes returns what lets a command whose HOME is private use the toolchains in the user's.
+func Homes() environ.Tools {
 	home, _ := os.UserHomeDir() // Without one, only the variables count.
-	variables = []Variable{{"PATH", os.Getenv("PATH"), true}}
+	t := environ.Tools{Variables: []Variable{{Name: "PATH", Value: os.Getenv("PATH"), Incidental: true}}}
 	for _, h := range homes {
 		if dir, err := filepath.EvalSymlinks(cmp.Or(os.Getenv(h[0]), filepath.Join(home, h[1]))); err == nil && filepath.IsAbs(dir) {
-			variables, readable = append(variables, Variable{h[0], dir, true}), append(readable, dir)
+			t.Variables, t.Readable = append(t.Variables, Variable{Name: h[0], Value: dir, Incidental: true}), append(t.Readable, dir)
 		}
 	}
-	return append(variables, Passed("PYENV_VERSION", "RUSTUP_TOOLCHAIN")...), readable
+	t.Variables = append(t.Variables, Passed("PYENV_VERSION", "RUSTUP_TOOLCHAIN")...)
+	return t
 }
 
 // Passed returns those of some variables that the user has set.

@@ -1,12 +1,14 @@
 // Package toolchain says what an adapter for a tool is. An adapter recognises
 // its projects, forms commands and reads what they print. Running, observing and
-// caching them is the pipeline's job. Each ecosystem has a package below this one.
+// caching them is the engine's job. Each ecosystem has a package below this one.
 package toolchain
 
 import (
 	"context"
 
+	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/store"
 )
 
 // Ecosystem is a language's tools. Of two tools with equal evidence, the earlier wins.
@@ -17,9 +19,24 @@ type Ecosystem struct {
 	// LockFiles are patterns for the files that, besides the markers, say which
 	// packages are installed. Each is matched against the end of a path.
 	LockFiles []string
+	// Module names the file that makes a folder one of its projects wherever that lies, and
+	// WorkFile the one that joins several. Where neither a repository nor those show the
+	// workspace's root, the outermost folder with one of Manifests does.
+	Module, WorkFile string
+	Manifests        []string
+	// Foreign lists the names of folders with other people's code or with products, and
+	// ForeignMarks the files that show such a folder. No project is looked for there.
+	Foreign, ForeignMarks []string
+	// Installed lists the parts of a path that show an installed package, such as /node_modules/.
+	Installed []string
+	// IsSource, if not nil, reports whether its Planner reads files of that name.
+	// IsCode reports whether a file, spelt from the root, is covered by a group's Code.
+	IsSource, IsCode func(path string) bool
 	// Member, if not nil, reports whether a project is a part of one that
 	// encloses it, whose tools then stand for both.
-	Member   func(inner, outer Project) bool
+	Member func(inner, outer Project) bool
+	// Planner, if not nil, finds its tests in place of the Units of its runner, and gives them keys by function.
+	Planner  func(root string, s *store.Store, memo *cas.Memo) Planner
 	Runners  []Runner
 	Checkers []Checker
 	Builders []Builder
@@ -45,8 +62,8 @@ const (
 	Configuration
 )
 
-// Evidence says why a project is taken to use a tool.
-type Evidence struct {
+// Clue says why a project is taken to use a tool.
+type Clue struct {
 	Strength Strength
 	// File is the file or folder that shows it, from the project's folder.
 	File string
@@ -57,15 +74,15 @@ type Tool struct {
 	// Name is the value of --tool, and Cmd what a user would type to run it.
 	Name, Cmd string
 	// Detect reads a few files and starts no process.
-	Detect func(Project) Evidence
+	Detect func(Project) Clue
 }
 
 // Runner is a tool that runs tests. A project uses the one with the best evidence.
 type Runner struct {
 	Tool
 	// Units finds the project's tests. It is called for every run, so whatever is
-	// slow goes through the host. An error is an event.Diagnostic.
-	Units func(context.Context, Host, Project) ([]Unit, error)
+	// slow goes through the Steps. An error is an event.Diagnostic.
+	Units func(context.Context, Steps, Project) ([]Unit, error)
 }
 
 // Checker is a linter or type checker. A project uses every one that it has a
@@ -75,18 +92,18 @@ type Checker struct {
 	// Check returns the findings for a file or folder at or below the project's.
 	// It may return others too, and marks as Blocking those that may hide some.
 	// An error says that the tool gave no verdict.
-	Check func(ctx context.Context, host Host, project Project, path string) ([]event.Diagnostic, error)
+	Check func(ctx context.Context, steps Steps, project Project, path string) ([]event.Diagnostic, error)
 }
 
 // Builder is a build tool. A project uses the one with the best evidence.
 type Builder struct {
 	Tool
 	// Build returns the absolute paths of the artifacts.
-	Build func(context.Context, Host, Project) ([]string, error)
+	Build func(context.Context, Steps, Project) ([]string, error)
 }
 
-// Host runs the steps of adapters.
-type Host interface {
+// Steps runs the steps of adapters.
+type Steps interface {
 	// Run gives the stored outcome of a step while all that it read is unchanged,
 	// and otherwise runs it. An error says that it could not be run at all.
 	Run(context.Context, Step) (Outcome, error)

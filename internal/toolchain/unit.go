@@ -30,6 +30,10 @@ type Test struct {
 	// File is absolute, or "" for the unit's own. Line is 0 if it is not known.
 	File string
 	Line int
+	// End is its last line, if that is known.
+	End int
+	// StartUp says that it stands for the whole run of a program that has no test.
+	StartUp bool
 }
 
 // Result is what became of one test. Its Verdict has the test's name. A Failure's
@@ -43,4 +47,6 @@ type Result struct {
 	Line int
 	// Output is what the test printed, with the runner's account of its failure.
 	Output string
+	// Parallel says, under the race detector, that it runs beside others when they share a process.
+	Parallel bool
 }

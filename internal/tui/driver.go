@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/history"
 	"github.com/assay-build/assay/internal/pipeline"
 	"github.com/assay-build/assay/internal/watch"
 )
@@ -83,7 +84,7 @@ func (d *driver) controls() controls {
 			}
 		},
 		receive:    func() batch { return d.mail.take(d.ctx.Done()) },
-		withOutput: d.session.WithOutput,
+		withOutput: func(test event.Test) event.Test { return history.WithOutput(d.session.Workspace, test) },
 	}
 }
 
@@ -115,7 +116,7 @@ func (d *driver) watch(ctx context.Context) {
 		d.sibling, err = d.session.Sibling()
 	}
 	if err == nil {
-		err = watch.Run(ctx, d.sibling, d.Request, append(d.session.OwnFolders(), d.Ignored...), watch.Face{
+		err = watch.Run(ctx, d.sibling, d.Request, append(d.session.Workspace.OwnFolders(), d.Ignored...), watch.Listener{
 			Event:     func(e event.Event) { d.mail.post(stepped{watched, e}) },
 			Cancelled: func() { d.mail.post(abandoned{watched}) },
 			Answer:    func(summary event.Summary, elapsed time.Duration) { d.mail.post(answered{watched, summary, elapsed}) },

@@ -3,7 +3,7 @@ package watch
 import (
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/internal/event"
-	"github.com/assay-build/assay/internal/pipeline"
+	"github.com/assay-build/assay/internal/series"
 )
 
 // mostEchoes is how many rounds in a row may follow changes of unknown author.
@@ -11,7 +11,7 @@ const mostEchoes = 5
 
 // change is a path's state after a round. The zero change is a user's save.
 type change struct {
-	author pipeline.Author
+	author series.Author
 	digest cas.Digest
 	// unread says that no test was known to read the path.
 	unread bool
@@ -32,10 +32,10 @@ func (e *echoes) follow(changes map[string]change) bool {
 	for path, c := range changes {
 		before, known := e.digests[path]
 		switch {
-		case c.author == pipeline.User:
+		case c.author == series.User:
 			*e = echoes{}
 			return true
-		case c.author == pipeline.Tests, known && before == c.digest:
+		case c.author == series.Tests, known && before == c.digest:
 		case e.count >= mostEchoes && (known || c.unread): // The last answer said so.
 		default:
 			news = true

@@ -5,22 +5,22 @@ import (
 	"testing"
 
 	"github.com/assay-build/assay/cas"
-	"github.com/assay-build/assay/internal/pipeline"
+	"github.com/assay-build/assay/internal/series"
 )
 
 func TestOnlyEchoesEnd(t *testing.T) {
 	const endless = 20
 	for name, c := range map[string]struct {
-		author           pipeline.Author
+		author           series.Author
 		varies, newNames bool
 		rounds           int
 		warns            bool
 	}{
-		"saves":                    {pipeline.User, true, false, endless, false},
-		"seen writes":              {pipeline.Tests, true, false, 1, false},
-		"unseen, the same bytes":   {pipeline.Either, false, false, 1, false},
-		"unseen, other bytes":      {pipeline.Either, true, false, mostEchoes, true},
-		"unseen, ever other files": {pipeline.Either, false, true, mostEchoes, true},
+		"saves":                    {series.User, true, false, endless, false},
+		"seen writes":              {series.Tests, true, false, 1, false},
+		"unseen, the same bytes":   {series.Either, false, false, 1, false},
+		"unseen, other bytes":      {series.Either, true, false, mostEchoes, true},
+		"unseen, ever other files": {series.Either, false, true, mostEchoes, true},
 	} {
 		var e echoes
 		rounds := 0
@@ -39,7 +39,7 @@ func TestOnlyEchoesEnd(t *testing.T) {
 		if warns := e.notices([]string{"log"}) != nil; rounds != c.rounds || warns != c.warns {
 			t.Errorf("%s: %d rounds, warns: %v", name, rounds, warns)
 		}
-		if !e.follow(map[string]change{"data": {author: pipeline.Either}}) {
+		if !e.follow(map[string]change{"data": {author: series.Either}}) {
 			t.Errorf("%s: lost a change to another file", name)
 		}
 	}

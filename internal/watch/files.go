@@ -12,6 +12,8 @@ import (
 	"github.com/fsnotify/fsnotify"
 
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/toolchain/detect"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 // files reports the changes under a workspace, and in other folders on request.
@@ -56,7 +58,7 @@ func (f *files) addTree(top string) error {
 		if err != nil || !entry.IsDir() {
 			return nil //nolint:nilerr // What cannot be read, or is gone, holds nothing to watch.
 		}
-		if path != f.root && (f.ignores(path) || slices.Contains([]string{".git", ".hg", ".jj", "node_modules", ".venv"}, entry.Name())) {
+		if path != f.root && (f.ignores(path) || slices.Contains([]string{".git", ".hg", ".jj"}, entry.Name()) || detect.IsInstalled("/"+entry.Name()+"/")) {
 			return fs.SkipDir
 		}
 		return f.add(path)
@@ -85,7 +87,7 @@ func (f *files) has(dir string) bool { return f.watched[dir] != nil }
 // forget ends the watches of a folder and of all below it.
 func (f *files) forget(top string) {
 	for dir := range f.watched {
-		if under(top, dir) {
+		if workspace.Within(top, dir) {
 			delete(f.watched, dir)
 			_ = f.Remove(dir) // The kernel may have dropped it already.
 		}
@@ -110,7 +112,7 @@ func (f *files) renew(dir string) (changed bool, err error) {
 }
 
 func (f *files) ignores(path string) bool {
-	return slices.ContainsFunc(f.ignored, func(dir string) bool { return under(dir, path) })
+	return slices.ContainsFunc(f.ignored, func(dir string) bool { return workspace.Within(dir, path) })
 }
 
 // follow keeps the watches in step with folders that come and go.
@@ -118,7 +120,7 @@ func (f *files) follow(e fsnotify.Event) error {
 	if f.has(e.Name) && e.Has(fsnotify.Remove|fsnotify.Rename) {
 		f.forget(e.Name)
 	}
-	if e.Has(fsnotify.Create) && under(f.root, e.Name) {
+	if e.Has(fsnotify.Create) && workspace.Within(f.root, e.Name) {
 		return f.addTree(e.Name)
 	}
 	return nil
@@ -142,9 +144,4 @@ func isEditorsOwn(path string) bool {
 	name := filepath.Base(path)
 	return name == "4913" || name == ".git" || name == ".DS_Store" || strings.HasPrefix(name, ".#") || strings.HasPrefix(name, "#") ||
 		strings.HasSuffix(name, "~") || strings.Contains(name, "___jb_") || name[0] == '.' && strings.HasPrefix(filepath.Ext(name), ".sw")
-}
-
-func under(dir, path string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (rest == "" || rest[0] == '/')
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/pipeline"
+	"github.com/assay-build/assay/internal/series"
 )
 
 // repeatedWithin is how soon a second change to the same files counts as part
@@ -17,9 +18,9 @@ const repeatedWithin = 250 * time.Millisecond
 
 // rounds turns runs into answers. One round is played at a time.
 type rounds struct {
-	session *pipeline.Session
-	request pipeline.Request
-	face    Face
+	session  *pipeline.Session
+	request  pipeline.Request
+	listener Listener
 
 	// verdicts is nil until the first answer.
 	verdicts map[string]event.Status
@@ -47,9 +48,9 @@ func (r *rounds) play(ctx context.Context, c cause, answered func()) {
 	request, changed, since := r.request, c.changed, c.since
 	// While there are errors, only the whole check can say that they are fixed.
 	request.Early = r.verdicts != nil && !r.broken
-	summary := r.session.Test(ctx, request, r.face.Event)
+	summary := r.session.Test(ctx, request, r.listener.Event)
 	if r.executed = r.executed || summary.Counts.Executed > 0; ctx.Err() != nil {
-		r.face.Cancelled()
+		r.listener.Cancelled()
 		return
 	}
 	summary.Watch = &event.Watch{Event: r.classify(summary), Changed: changed}
@@ -61,11 +62,11 @@ func (r *rounds) play(ctx context.Context, c cause, answered func()) {
 	same := summary.Watch.Event == event.NothingToRerun || r.broken && summary.Counts.Executed == 0 && slices.Equal(known, r.problems)
 	// A log that is written inside the workspace, even this report's own, would
 	// otherwise be answered without end.
-	idle := summary.Watch.Event == event.NothingToRerun && !slices.ContainsFunc(changed, pipeline.IsSource)
+	idle := summary.Watch.Event == event.NothingToRerun && !slices.ContainsFunc(changed, series.IsSource)
 	if c.guessed && same || idle && slices.Equal(changed, r.idle) && time.Since(r.lastIdle) < repeatedWithin {
-		r.face.Cancelled()
+		r.listener.Cancelled()
 	} else {
-		r.face.Answer(summary, time.Since(since))
+		r.listener.Answer(summary, time.Since(since))
 	}
 	if r.idle = nil; idle && !c.guessed {
 		r.idle, r.lastIdle = changed, time.Now()
@@ -78,7 +79,7 @@ func (r *rounds) play(ctx context.Context, c cause, answered func()) {
 		summary.Watch, summary.Diagnostics, r.broken = &event.Watch{Event: event.Broke, Changed: changed}, problems, true
 		r.problems = problemsOf(problems)
 		summary.Counts.Executed = 0 // They have been answered for.
-		r.face.Answer(summary, time.Since(since))
+		r.listener.Answer(summary, time.Since(since))
 	}
 }
 

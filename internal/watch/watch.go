@@ -17,6 +17,8 @@ import (
 	"github.com/assay-build/assay/graph"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/pipeline"
+	"github.com/assay-build/assay/internal/series"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 const (
@@ -30,8 +32,8 @@ const (
 	renewEvery = 500 * time.Millisecond
 )
 
-// Face is told of a watch's progress, one call at a time.
-type Face struct {
+// Listener is told of a watch's progress, one call at a time.
+type Listener struct {
 	// Event gets the events of each run, also of one that a later save cancels.
 	Event func(event.Event)
 	// Cancelled says that the run in progress will have no answer.
@@ -43,14 +45,14 @@ type Face struct {
 // Run runs the request, and then again after each save, until ctx ends. Changes
 // to the ignored files and folders are not saves. It returns an error only if
 // it cannot watch.
-func Run(ctx context.Context, s *pipeline.Session, request pipeline.Request, ignored []string, face Face) error {
-	f, err := newFiles(s.Root, append(s.OwnFolders(), ignored...))
+func Run(ctx context.Context, s *pipeline.Session, request pipeline.Request, ignored []string, listener Listener) error {
+	f, err := newFiles(s.Workspace.Root, append(s.Workspace.OwnFolders(), ignored...))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = f.Close() }() // Nothing is left to lose.
-	request.Series = &pipeline.Series{}
-	w := &watcher{files: f, rounds: rounds{session: s, request: request, face: face}, wanted: map[string]bool{}}
+	request.Series = &series.Series{}
+	w := &watcher{files: f, rounds: rounds{session: s, request: request, listener: listener}, wanted: map[string]bool{}}
 	defer w.cancel()
 	w.start(ctx)
 	timer, renewal := time.NewTimer(longestWait), time.NewTicker(renewEvery)
@@ -65,12 +67,12 @@ func Run(ctx context.Context, s *pipeline.Session, request pipeline.Request, ign
 			}
 		case failure := <-f.Errors:
 			if !errors.Is(failure, fsnotify.ErrEventOverflow) {
-				return explain(s.Root, failure)
+				return explain(s.Workspace.Root, failure)
 			}
 			// Events were lost, which the next plan does not depend on.
-			w.note(fsnotify.Event{Name: s.Root, Op: fsnotify.Write})
-			f.forget(s.Root) // Any of its folders may be a new one by now.
-			err = f.addTree(s.Root)
+			w.note(fsnotify.Event{Name: s.Workspace.Root, Op: fsnotify.Write})
+			f.forget(s.Workspace.Root) // Any of its folders may be a new one by now.
+			err = f.addTree(s.Workspace.Root)
 			timer.Reset(manySaves)
 		case <-renewal.C:
 			var changed bool
@@ -143,7 +145,7 @@ func (w *watcher) note(e fsnotify.Event) bool {
 	w.expect(e.Name, sighting{unread: !matters})
 	// Outside a sandbox's overlay, tests' own writes look like saves. Whose a
 	// change was shows once the round has ended.
-	if matters && (pipeline.IsSource(e.Name) || !w.request.Write && !w.session.LetsTestsWrite()) {
+	if matters && (series.IsSource(e.Name) || !w.request.Write && !w.session.Workspace.LetsTestsWrite()) {
 		w.cancel()
 	}
 	return true
@@ -152,21 +154,21 @@ func (w *watcher) note(e fsnotify.Event) bool {
 // concerns reports whether an event can reach a test. Any in the workspace may,
 // while the folders outside it hold other things too.
 func (w *watcher) concerns(e fsnotify.Event) bool {
-	series, dir := w.request.Series, filepath.Dir(e.Name)
+	known, dir := w.request.Series, filepath.Dir(e.Name)
 	switch {
-	case under(w.root, e.Name) || series.Reads(e.Name):
+	case workspace.Within(w.root, e.Name) || known.Reads(e.Name):
 		return true
-	case pipeline.IsSource(e.Name) && !under(dir, w.root):
+	case series.IsSource(e.Name) && !workspace.Within(dir, w.root):
 		return true // A plan with errors may not know all of its packages.
 	case !e.Has(fsnotify.Create | fsnotify.Remove | fsnotify.Rename):
 		return false
 	}
 	for wanted := range w.wanted {
-		if under(e.Name, wanted) {
+		if workspace.Within(e.Name, wanted) {
 			return true
 		}
 	}
-	return series.Reads(dir) || series.InPackage(dir)
+	return known.Reads(dir) || known.InPackage(dir)
 }
 
 // expect adds a change for the next round to cover.
@@ -186,10 +188,10 @@ func (w *watcher) proceed(ctx context.Context) {
 	changes, look := map[string]change{}, graph.NewFiles(w.root, &cas.Memo{})
 	for path, s := range w.pending {
 		c := change{unread: s.unread}
-		if !w.owed && !pipeline.IsSource(path) {
+		if !w.owed && !series.IsSource(path) {
 			c.author = w.request.Series.Author(path, w.began)
 		}
-		if c.author != pipeline.User {
+		if c.author != series.User {
 			c.digest = look.File(look.Name(graph.Content, path)).Digest
 		}
 		changes[path] = c
@@ -276,7 +278,7 @@ func (w *watcher) cancel() {
 func (w *watcher) afterAnswer() error {
 	w.answered = nil
 	for _, dir := range w.request.Series.Folders(w.root) {
-		if w.ignores(dir) || !under(w.root, dir) && under(dir, w.root) && dir != filepath.Dir(w.root) {
+		if w.ignores(dir) || !workspace.Within(w.root, dir) && workspace.Within(dir, w.root) && dir != filepath.Dir(w.root) {
 			continue // The folders far above the workspace are busy with other things.
 		}
 		// The root is only ever watched with all its tree.
@@ -303,7 +305,7 @@ func (w *watcher) afterAnswer() error {
 func (w *watcher) renewWatches() (expected bool, err error) {
 	dirs := []string{w.root}
 	for dir := range w.wanted {
-		if !under(w.root, dir) {
+		if !workspace.Within(w.root, dir) {
 			dirs = append(dirs, dir)
 		}
 	}
@@ -322,7 +324,7 @@ func (w *watcher) renewWatches() (expected bool, err error) {
 // catchUp expects whatever may have changed in a folder between the round's
 // start and its watch.
 func (w *watcher) catchUp(dir string) {
-	recent := func(path string) bool { return !w.ignores(path) && !pipeline.ChangeTime(path).Before(w.began) }
+	recent := func(path string) bool { return !w.ignores(path) && !series.ChangeTime(path).Before(w.began) }
 	entries, _ := os.ReadDir(dir) // If it has gone, its watch tells.
 	found := false
 	for _, entry := range entries {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 // depth is how far below the workspace's root, or a named folder, projects are looked for.
@@ -26,8 +27,8 @@ type Project struct {
 
 // Choice is a tool and what showed it.
 type Choice[T toolchain.Runner | toolchain.Builder | toolchain.Checker] struct {
-	Adapter  T
-	Evidence toolchain.Evidence
+	Adapter T
+	Clue    toolchain.Clue
 }
 
 // Find returns the projects above, at and below some folders of a workspace,
@@ -40,10 +41,10 @@ func Find(root string, dirs, forced []string) []Project {
 	for i := range f.found {
 		for _, other := range f.found {
 			if p := &f.found[i]; p.Ecosystem == last && other.Ecosystem != last {
-				if other.Runner != nil && (toolchain.Within(other.Dir, p.Dir) || toolchain.Within(p.Dir, other.Dir)) {
+				if other.Runner != nil && (workspace.Within(other.Dir, p.Dir) || workspace.Within(p.Dir, other.Dir)) {
 					p.Runner = nil
 				}
-				if other.Builder != nil && toolchain.Within(other.Dir, p.Dir) {
+				if other.Builder != nil && workspace.Within(other.Dir, p.Dir) {
 					p.Builder = nil
 				}
 			}
@@ -52,7 +53,7 @@ func Find(root string, dirs, forced []string) []Project {
 	f.found = slices.DeleteFunc(f.found, Project.bare)
 	for i := range f.found {
 		for _, other := range f.found[i+1:] {
-			if p := &f.found[i]; other.Ecosystem == p.Ecosystem && other.Runner != nil && toolchain.Within(p.Dir, other.Dir) {
+			if p := &f.found[i]; other.Ecosystem == p.Ecosystem && other.Runner != nil && workspace.Within(p.Dir, other.Dir) {
 				p.Nested = append(p.Nested, other.Dir)
 			}
 		}
@@ -69,22 +70,13 @@ type finder struct {
 	found         []Project
 }
 
-// skipped are folders of other people's code, of samples and of products.
-func skipped(name string) bool {
-	switch name {
-	case "node_modules", "vendor", "third_party", "testdata", "fixtures", "target", "site-packages":
-		return true
-	}
-	return name[0] == '.' || name[0] == '_'
-}
-
 func (f *finder) walk(dir string, left int) {
 	entries, _ := os.ReadDir(dir) // A folder that cannot be read holds no project.
 	has := func(name string) bool {
 		_, ok := slices.BinarySearchFunc(entries, name, func(e os.DirEntry, name string) int { return strings.Compare(e.Name(), name) })
 		return ok
 	}
-	if dir != f.root && (has("pyvenv.cfg") || has("conda-meta") || has("CMakeCache.txt")) {
+	if dir != f.root && anyEcosystem(func(e toolchain.Ecosystem) bool { return slices.ContainsFunc(e.ForeignMarks, has) }) {
 		return
 	}
 	for _, e := range f.ecosystems {
@@ -102,7 +94,7 @@ func (f *finder) walk(dir string, left int) {
 		}
 		path := filepath.Join(dir, entry.Name())
 		if slices.ContainsFunc(f.named, func(named string) bool {
-			return toolchain.Within(path, named) || left > 0 && !skipped(entry.Name()) && toolchain.Within(named, path)
+			return workspace.Within(path, named) || left > 0 && !IsForeign(entry.Name()) && workspace.Within(named, path)
 		}) {
 			f.walk(path, left-1)
 		}
@@ -112,13 +104,13 @@ func (f *finder) walk(dir string, left int) {
 func (f *finder) consider(e toolchain.Ecosystem, dir string, marked bool) {
 	p := Project{Project: toolchain.Project{Root: f.root, Dir: dir}, Ecosystem: e.Name}
 	if e.Member != nil && slices.ContainsFunc(f.found, func(outer Project) bool {
-		return outer.Ecosystem == e.Name && toolchain.Within(outer.Dir, dir) && e.Member(p.Project, outer.Project)
+		return outer.Ecosystem == e.Name && workspace.Within(outer.Dir, dir) && e.Member(p.Project, outer.Project)
 	}) {
 		return
 	}
-	evidence := func(tool toolchain.Tool) toolchain.Evidence {
+	evidence := func(tool toolchain.Tool) toolchain.Clue {
 		if f.forced != nil && !slices.Contains(f.forced, tool.Name) {
-			return toolchain.Evidence{}
+			return toolchain.Clue{}
 		}
 		found := tool.Detect(p.Project)
 		if f.forced != nil && (marked || len(f.named) == 1 && f.named[0] == dir && !f.anyMarked(e)) {
@@ -126,11 +118,11 @@ func (f *finder) consider(e toolchain.Ecosystem, dir string, marked bool) {
 		}
 		return found
 	}
-	p.Runner = best(rate(e.Runners, func(r toolchain.Runner) toolchain.Evidence { return evidence(r.Tool) }))
-	p.Builder = best(rate(e.Builders, func(b toolchain.Builder) toolchain.Evidence { return evidence(b.Tool) }))
-	checkers := rate(e.Checkers, func(c toolchain.Checker) toolchain.Evidence { return evidence(c.Tool) })
+	p.Runner = best(rate(e.Runners, func(r toolchain.Runner) toolchain.Clue { return evidence(r.Tool) }))
+	p.Builder = best(rate(e.Builders, func(b toolchain.Builder) toolchain.Clue { return evidence(b.Tool) }))
+	checkers := rate(e.Checkers, func(c toolchain.Checker) toolchain.Clue { return evidence(c.Tool) })
 	for _, c := range checkers {
-		if c.Evidence.Strength >= toolchain.LockFile || f.forced != nil {
+		if c.Clue.Strength >= toolchain.LockFile || f.forced != nil {
 			p.Checkers = append(p.Checkers, c)
 		}
 	}
@@ -154,13 +146,13 @@ func (f *finder) anyMarked(e toolchain.Ecosystem) bool {
 }
 
 // rate returns the tools that have any evidence, the best first.
-func rate[T toolchain.Runner | toolchain.Builder | toolchain.Checker](tools []T, evidence func(T) toolchain.Evidence) (choices []Choice[T]) {
+func rate[T toolchain.Runner | toolchain.Builder | toolchain.Checker](tools []T, evidence func(T) toolchain.Clue) (choices []Choice[T]) {
 	for _, tool := range tools {
 		if found := evidence(tool); found.Strength > toolchain.None {
 			choices = append(choices, Choice[T]{tool, found})
 		}
 	}
-	slices.SortStableFunc(choices, func(a, b Choice[T]) int { return int(b.Evidence.Strength - a.Evidence.Strength) })
+	slices.SortStableFunc(choices, func(a, b Choice[T]) int { return int(b.Clue.Strength - a.Clue.Strength) })
 	return choices
 }
 

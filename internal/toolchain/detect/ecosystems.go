@@ -4,9 +4,12 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/assay-build/assay/cas"
+	"github.com/assay-build/assay/internal/store"
 	"github.com/assay-build/assay/internal/toolchain"
-	"github.com/assay-build/assay/internal/toolchain/gotools"
+	"github.com/assay-build/assay/internal/toolchain/golang"
 	"github.com/assay-build/assay/internal/toolchain/makefile"
 	"github.com/assay-build/assay/internal/toolchain/node"
 	"github.com/assay-build/assay/internal/toolchain/python"
@@ -14,8 +17,34 @@ import (
 )
 
 // ecosystems ends with make, the last resort.
-func ecosystems() []toolchain.Ecosystem {
-	return []toolchain.Ecosystem{gotools.Ecosystem(), python.Ecosystem(), node.Ecosystem(), rust.Ecosystem(), makefile.Ecosystem()}
+var ecosystems = sync.OnceValue(func() []toolchain.Ecosystem {
+	return []toolchain.Ecosystem{
+		golang.Ecosystem(),
+		python.Ecosystem(),
+		node.Ecosystem(),
+		rust.Ecosystem(),
+		makefile.Ecosystem(),
+	}
+})
+
+func anyEcosystem(test func(toolchain.Ecosystem) bool) bool {
+	return slices.ContainsFunc(ecosystems(), test)
+}
+
+// NamedPlanner is a planner with the name of its test runner.
+type NamedPlanner struct {
+	Tool string
+	toolchain.Planner
+}
+
+// Planners returns a new one for each ecosystem that has one.
+func Planners(root string, s *store.Store, memo *cas.Memo) (planners []NamedPlanner) {
+	for _, e := range ecosystems() {
+		if e.Planner != nil {
+			planners = append(planners, NamedPlanner{e.Runners[0].Name, e.Planner(root, s, memo)})
+		}
+	}
+	return planners
 }
 
 // Names lists the values of --tool, by role.
@@ -45,7 +74,37 @@ func IsManifest(file string) bool {
 		matched, _ := path.Match(pattern, path.Join(end...)) // The patterns are well formed.
 		return matched
 	}
-	return slices.ContainsFunc(ecosystems(), func(e toolchain.Ecosystem) bool {
+	return anyEcosystem(func(e toolchain.Ecosystem) bool {
 		return slices.ContainsFunc(e.Markers, matches) || slices.ContainsFunc(e.LockFiles, matches)
 	})
+}
+
+// Markers lists the names of the files that can make a folder a project.
+func Markers() (names []string) {
+	for _, e := range ecosystems() {
+		names = append(names, e.Markers...)
+	}
+	return names
+}
+
+// IsSource reports whether some planner reads files of that name.
+func IsSource(file string) bool {
+	return anyEcosystem(func(e toolchain.Ecosystem) bool { return e.IsSource != nil && e.IsSource(file) })
+}
+
+// IsCode reports whether a file, spelt from the root, is source that traces cover by function.
+func IsCode(file string) bool {
+	return anyEcosystem(func(e toolchain.Ecosystem) bool { return e.IsCode != nil && e.IsCode(file) })
+}
+
+// IsInstalled reports whether a file is part of an installed package.
+func IsInstalled(file string) bool {
+	return anyEcosystem(func(e toolchain.Ecosystem) bool {
+		return slices.ContainsFunc(e.Installed, func(part string) bool { return strings.Contains(file, part) })
+	})
+}
+
+// IsForeign reports whether a folder of that name is hidden, or holds other people's code, samples or products.
+func IsForeign(name string) bool {
+	return strings.IndexAny(name, "._") == 0 || anyEcosystem(func(e toolchain.Ecosystem) bool { return slices.Contains(e.Foreign, name) })
 }

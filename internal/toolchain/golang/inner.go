@@ -4,20 +4,23 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"unicode/utf8"
+
+	"github.com/assay-build/assay/internal/toolchain/golang/listing"
 )
 
 // patternLimit keeps -test.run well within Linux's 128 KiB for one argument.
 const patternLimit = 48 << 10
 
-// readInnerPattern returns an alternative for -test.run that matches every name
+// innerPattern returns an alternative for -test.run that matches every name
 // but those of the package's tests. testing.RunTests obeys that flag too, and
 // would run nothing where `go test` runs all. It is "" if no code calls RunTests.
-func (p *Package) readInnerPattern() string {
-	calls := slices.ContainsFunc(p.root.Linked, func(i int) bool {
-		if p.module.listing.Units[i].Origin != local {
+func innerPattern(p *listing.Package) string {
+	calls := slices.ContainsFunc(p.Root.Linked, func(i int) bool {
+		if p.Module.Listing.Units[i].Origin != listing.Local {
 			return false
 		}
-		files, _ := p.module.files(i) // The program reports an unreadable file.
+		files, _ := p.Module.Files(i) // The program reports an unreadable file.
 		for _, file := range files {
 			if bytes.Contains(file.Src, []byte("RunTests(")) && bytes.Contains(file.Src, []byte("InternalTest")) {
 				return true
@@ -43,12 +46,11 @@ func anyBut(names []string) string {
 	var firsts []rune
 	rests := map[rune][]string{}
 	for _, name := range names {
-		for _, first := range name {
+		if first, size := utf8.DecodeRuneInString(name); size > 0 {
 			if rests[first] == nil {
 				firsts = append(firsts, first)
 			}
-			rests[first] = append(rests[first], name[len(string(first)):])
-			break
+			rests[first] = append(rests[first], name[size:])
 		}
 	}
 	if firsts == nil {

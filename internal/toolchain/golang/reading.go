@@ -2,8 +2,8 @@ package golang
 
 import (
 	"bytes"
-	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -11,99 +11,77 @@ import (
 	"github.com/assay-build/assay/actions"
 	"github.com/assay-build/assay/executor"
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/golang/building"
 	"github.com/assay-build/assay/internal/toolchain/golang/output"
 	"github.com/assay-build/assay/internal/toolchain/golang/source"
+	"github.com/assay-build/assay/internal/workspace"
 	"github.com/assay-build/assay/sandbox"
 )
 
-// Reading is what one process of a test binary showed.
-type Reading struct {
-	// Results follow the order of the run's tests.
-	Results []output.Result
-	// Code is what they depend on in the source. Unreadable says that it is not
-	// known, because a file changed since the plan.
-	Code       []actions.Input
-	Unreadable bool
-	// NeedsPlainBuild says that probes may have changed the verdict.
-	NeedsPlainBuild bool
-	// SeesTimes and SeesPath say that the code can depend on the modification
-	// times of files, and on PATH.
-	SeesTimes, SeesPath bool
-	// SeesSource says that it may read Go files as data.
-	SeesSource bool
-	// Variables may have been looked for in the environment.
-	Variables []string
-	// Logged holds the paths that package testing saw the tests use. It misses
-	// start-up and child processes.
-	Logged []string
-	// Profile is the coverage profile, if one was asked for.
-	Profile []byte
-}
-
-// Read interprets an outcome of the action for run.
-func (p *Package) Read(run Run, outcome executor.Outcome) Reading {
-	r := Reading{Profile: outcome.Files[coverName]}
-	r.Results = output.Read(p.process(run, outcome))
-	if v := &r.Results[0].Verdict; p.Tests[0].StartUp && v.Failure != nil && v.Failure.Code == event.NotStarted {
-		v.Status, v.Failure = event.Passed, nil
-	}
+func (p *program) Read(l toolchain.Launch, outcome executor.Outcome) toolchain.Evidence {
+	e := toolchain.Evidence{Results: p.results(l, outcome), Coverage: outcome.Files[coverName]}
+	pkg := p.group.pkg
 	var reach source.Reach
-	if run.Binary.Probed {
-		entered, reported := p.entered(outcome.Files[hitsName])
+	if p.binary.Probed {
+		entered, reported := p.group.slots().Entered(outcome.Files[building.HitsName])
 		// A copy of the binary, or a child that ends early, reports nothing.
 		starts := max(outcome.Program.Execs, 1)
-		copied := outcome.Program.Ops&sandbox.Read != 0 && (!p.root.HashesItself || outcome.Program.Reads != starts)
+		copied := outcome.Program.Ops&sandbox.Read != 0 && (!pkg.Root.HashesItself || outcome.Program.Reads != starts)
 		unseen := reported < starts || copied || outcome.Program.Ops&sandbox.Write != 0
-		reach = p.program().Reach(source.Run{Tests: run.Tests, Entered: entered, Unseen: unseen, StartedItself: outcome.Program.Execs > 1})
-		failed := slices.ContainsFunc(r.Results, func(result output.Result) bool {
+		reach = pkg.Program().Reach(source.Run{Tests: l.Tests, Entered: entered, Unseen: unseen, StartedItself: outcome.Program.Execs > 1})
+		failed := slices.ContainsFunc(e.Results, func(result toolchain.Result) bool {
 			return result.Verdict.Status == event.Failed && result.Verdict.Failure.Code != event.Timeout
 		})
-		r.NeedsPlainBuild = !unseen && (reach.Traits&source.SeesAllocations != 0 || failed && reach.Traits&(source.SeesFunctions|source.Reorders) != 0)
+		e.NeedsPlain = !unseen && (reach.Traits&source.SeesAllocations != 0 || failed && reach.Traits&(source.SeesFunctions|source.Reorders) != 0)
 	} else {
-		reach = p.everything()
+		reach = pkg.Everything()
 	}
-	r.Code, r.Unreadable = make([]actions.Input, len(reach.Nodes)), reach.Unreadable
+	e.Code = make([]actions.Input, len(reach.Nodes))
 	for i, node := range reach.Nodes {
-		r.Code[i] = actions.Input{Name: node, Digest: reach.Digests[i]}
+		e.Code[i] = actions.Input{Name: node, Digest: reach.Digests[i]}
 	}
-	variables := r.readLog(p.Dir, string(outcome.Files[logName]))
-	r.SeesTimes, r.SeesPath = reach.Traits&source.SeesTimes != 0, reach.Traits&source.SeesPath != 0 || variables["PATH"]
-	r.SeesSource = reach.Traits&source.SeesSource != 0
+	if !p.binary.Settled || reach.Unreadable {
+		e.Unknown = "source changed while it was built"
+	}
+	log := readLog(pkg.Dir, string(outcome.Files[logName]))
+	e.Observation, e.Race = p.observation(l.Level, outcome, reach.Traits, log), raceReport(e.Results)
 	for _, word := range reach.Words {
-		variables[word] = true
+		log.variables[word] = true
 	}
-	r.Variables = slices.Sorted(maps.Keys(variables))
-	return r
+	e.Variables = slices.Sorted(maps.Keys(log.variables))
+	return e
 }
 
-// process words an outcome for package output.
-func (p *Package) process(run Run, outcome executor.Outcome) output.Process {
+// results has one for each of the launch's tests.
+func (p *program) results(l toolchain.Launch, outcome executor.Outcome) []toolchain.Result {
+	info, root := &p.group.info, p.group.pkg.Module.Toolchain.Root
 	process := output.Process{
-		Output: outcome.Output, Tests: run.Tests, ExitCode: outcome.ExitCode, Signal: outcome.Signal, TimedOut: outcome.TimedOut,
-		MarksErrors: p.MarksErrors(), Root: p.module.toolchain.root, Locate: p.locate, Source: p.line,
+		Output: outcome.Output, Tests: l.Tests, ExitCode: outcome.ExitCode, Signal: outcome.Signal, TimedOut: outcome.TimedOut,
+		MarksErrors: info.MarksErrors, Root: root, Locate: p.group.pkg.Locate,
+		Source: func(file string, line int) string { return workspace.SourceLine(filepath.Join(root, file), line) },
 	}
 	// Package testing completes its log only once the tests have run.
 	if bytes.HasSuffix(outcome.Files[logName], []byte("\n")) {
-		process.Output, process.Finished = framed(outcome.Output), !p.Tests[0].StartUp
+		process.Output, process.Finished = framed(outcome.Output), !info.Tests[0].StartUp
 	}
-	if hits := outcome.Files[hitsName]; run.Binary.Probed && len(hits) > hitsSize {
+	if hits := outcome.Files[building.HitsName]; p.binary.Probed && len(hits) > building.HitsSize {
 		entered := sync.OnceValue(func() []string {
-			nodes, _ := p.entered(hits)
+			nodes, _ := p.group.slots().Entered(hits)
 			return nodes
 		})
 		process.Entered = func(test string) bool {
 			return slices.ContainsFunc(entered(), func(node string) bool { return strings.HasSuffix(node, " "+test) })
 		}
 	}
-	return process
-}
-
-// MarksErrors reports whether package testing marks the text of t.Error.
-func (p *Package) MarksErrors() bool {
-	_, release, _ := strings.Cut(p.module.env.Settings["GOVERSION"], "go1.")
-	var minor int
-	_, _ = fmt.Sscanf(release, "%d", &minor) // A version of another form counts as old.
-	return minor >= 27
+	results := make([]toolchain.Result, len(l.Tests))
+	for i, r := range output.Read(process) {
+		results[i] = toolchain.Result{Verdict: r.Verdict, Output: r.Output, Parallel: info.Options.Race && mayBeParallel(outcome.Output, l.Tests[i])}
+	}
+	if v := &results[0].Verdict; info.Tests[0].StartUp && v.Failure != nil && v.Failure.Code == event.NotStarted {
+		v.Status, v.Failure = event.Passed, nil
+	}
+	return results
 }
 
 // framed restores the marks that a TestMain lost by setting -test.v. Unless the
@@ -126,24 +104,24 @@ func framed(plain []byte) []byte {
 	return text
 }
 
-// readLog returns the variables in the log that package testing keeps for the
-// go command's own cache, and notes the paths.
-func (r *Reading) readLog(dir, log string) map[string]bool {
-	variables, paths := map[string]bool{}, map[string]bool{}
-	for line := range strings.Lines(log) {
-		switch op, name, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " "); op {
-		case "getenv":
-			variables[name] = true
-		case "chdir":
-			dir = resolve(dir, name)
-			paths[dir] = true
-		case "open", "stat":
-			paths[resolve(dir, name)] = true
-		}
+// mayBeParallel reports whether a test called t.Parallel, or its output is lost.
+func mayBeParallel(printed []byte, test string) bool {
+	announced := func(what string) bool {
+		return bytes.Contains(printed, []byte(string(rune(output.Marker))+what+test+"\n"))
 	}
-	r.Logged = slices.Sorted(maps.Keys(paths))
-	return variables
+	return announced("=== PAUSE ") || !announced("=== RUN   ")
 }
 
-// IsFunction reports whether a name in Code stands for a function that ran.
-func IsFunction(name string) bool { return source.IsFunction(name) }
+// raceReport returns the race detector's first report, from the line break after its headline, or "".
+func raceReport(results []toolchain.Result) string {
+	var all strings.Builder
+	for _, r := range results {
+		all.WriteString(r.Output)
+	}
+	_, text, found := strings.Cut(all.String(), "WARNING: DATA RACE")
+	if !found {
+		return ""
+	}
+	text, _, _ = strings.Cut(text, "\n==================")
+	return "\n" + strings.TrimPrefix(text, "\n")
+}

@@ -1,6 +1,7 @@
 package golang
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -17,6 +18,8 @@ import (
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/store"
+	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/golang/gocmd"
 )
 
 // layout is a generated workspace. Its folders are named from root, and ../sibling lies outside.
@@ -56,7 +59,7 @@ func (l *layout) newFolder() string {
 func (l *layout) importPath(dir string) string {
 	for top := dir; top != ".."; top = path.Join(top, "..") {
 		if module, ok := l.modules[top]; ok {
-			return path.Join(module, relative(top, dir))
+			return path.Join(module, gocmd.Relative(top, dir))
 		}
 	}
 	return "example.com/none"
@@ -120,7 +123,7 @@ func (l *layout) change() {
 
 func (l *layout) pattern(from string) string {
 	dir := l.pick("target", l.folders...)
-	local, imported := dotted(from, filepath.Join(l.root, dir)), l.importPath(dir)
+	local, imported := gocmd.Dotted(from, filepath.Join(l.root, dir)), l.importPath(dir)
 	return l.pick("pattern", "./...", local+"/...", "example.com/...", imported+"/...", "work", local, imported, "all", "tool",
 		filepath.Join(l.root, dir)+"/...", imported+"...", "./a...", "./.../b", "./.../vendor/...", "example.com/.../a")
 }
@@ -154,31 +157,48 @@ func (l *layout) compare(notes *store.Store, from, pattern string) {
 	if !ok {
 		return // assay takes more kinds of target than the go command does.
 	}
-	var (
-		toolchain = New(l.root, notes, &cas.Memo{})
-		packages  []*Package
-		warned    bool
-	)
-	target, err := ParseTarget(l.root, from, pattern)
-	if err == nil {
-		packages, err = toolchain.Plan(l.Context(), Request{Dir: from, Targets: []Target{target}, Warn: func(d event.Diagnostic) { warned = d.Code == event.LeftOut }})
+	planner := newPlanner(l.root, notes, &cas.Memo{})
+	target, ok := planner.ParseTarget(from, pattern)
+	if !ok {
+		target, ok = folderTarget(from, pattern)
 	}
-	l.must(toolchain.Save())
+	found, err := toolchain.Found{}, target.Missing()
+	if ok {
+		found, err = planner.Plan(l.Context(), toolchain.Request{Dir: from, Targets: []toolchain.Target{target}})
+		err = cmp.Or(err, found.NoProject)
+	}
+	warned := slices.ContainsFunc(found.Notices, func(d event.Diagnostic) bool { return d.Code == event.LeftOut })
+	l.must(planner.Save())
 	// The go command finds nothing in ./_x/..., even if that is a module. assay takes the module.
-	if want == nil && (err != nil || target.folders != nil && isModule(target.dir) && skipsFolder(filepath.Base(target.dir))) {
+	if want == nil && (err != nil || target.Folders != nil && gocmd.ModuleOf(target.Dir) == target.Dir && gocmd.SkipsFolder(filepath.Base(target.Dir))) {
 		return
 	}
 	var got []string
-	for _, p := range packages {
+	for _, g := range found.Groups {
+		p := g.(*group).pkg
 		// A pattern of folders also enters the nested modules of a go.work, and the
 		// module that the user is in counts even if the go.work leaves it out.
-		if module := p.module.env; target.imports == nil && module.dir == ModuleOf(target.dir) || target.imports != nil && !module.Alone {
+		if module := p.Module.Env; target.Paths == nil && module.Dir == gocmd.ModuleOf(target.Dir) || target.Paths != nil && !module.Alone {
 			got = append(got, p.Dir)
 		}
 	}
 	if err != nil || !slices.Equal(got, want) || warned != others {
 		l.Fatalf("%s from %s: got %v, error %v, warning %t; go list has %v, and others %t", pattern, from, got, err, warned, want, others)
 	}
+}
+
+// folderTarget reads a folder or a pattern of folders, which every language has.
+func folderTarget(from, text string) (toolchain.Target, bool) {
+	fixed, _, isPattern := strings.Cut(text, "...")
+	if isPattern {
+		fixed, _ = filepath.Split(fixed)
+	}
+	dir, _, ok := toolchain.Locate(from, filepath.Clean(fixed))
+	target := toolchain.Target{Text: text, Dir: dir, Below: true}
+	if isPattern {
+		target.Folders = toolchain.Wildcard(filepath.Join(dir, text[len(fixed):]))
+	}
+	return target, ok
 }
 
 // For other layouts, give -rapid.seed and -rapid.checks.
@@ -194,7 +214,7 @@ func TestPatternsSelectWhatGoListDoes(t *testing.T) {
 		}
 	}
 	rapid.Check(t, func(r *rapid.T) {
-		top := resolved(t.TempDir())
+		top := gocmd.RealPath(t.TempDir())
 		l := newLayout(r, top)
 		notes, err := store.Open(filepath.Join(top, "store"))
 		l.must(err)

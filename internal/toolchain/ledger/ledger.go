@@ -18,6 +18,7 @@ import (
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/internal/stamp"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/workspace"
 	"github.com/assay-build/assay/sandbox"
 )
 
@@ -34,7 +35,7 @@ type Change struct {
 
 // Tool says how to keep one tool honest.
 type Tool struct {
-	// File is where its ledger is kept, in a folder of the host's.
+	// File is where its ledger is kept, in a folder from Steps.Folder.
 	File string
 	// Mend is called before the tool runs. If known is false, anything may have
 	// changed: the last run was cut short, not observed, or had other settings.
@@ -104,7 +105,7 @@ type keeper struct {
 
 // Run runs a step, whose outcome is reused only while all that any run of it used
 // is unchanged. If the tool passes over an edit, a second run forces the work.
-func Run(ctx context.Context, host toolchain.Host, step toolchain.Step, tool Tool) (toolchain.Outcome, error) {
+func Run(ctx context.Context, steps toolchain.Steps, step toolchain.Step, tool Tool) (toolchain.Outcome, error) {
 	if step.Weigh == nil {
 		step.Weigh = toolchain.AllRead
 	}
@@ -119,9 +120,9 @@ func Run(ctx context.Context, host toolchain.Host, step toolchain.Step, tool Too
 		}
 		return k.settled && outcome.ExitCode == 0
 	}
-	outcome, err := host.Run(ctx, step)
+	outcome, err := steps.Run(ctx, step)
 	if err == nil && k.missed {
-		return host.Run(ctx, step)
+		return steps.Run(ctx, step)
 	}
 	return outcome, err
 }
@@ -171,7 +172,7 @@ func (k *keeper) turn() (changes []Change) {
 func (k *keeper) finish(outcome toolchain.Outcome, used []sandbox.Access) {
 	seen, own := map[string]sandbox.Access{}, map[string]bool{}
 	for _, a := range used {
-		trusted := slices.ContainsFunc(k.step.Trusted, func(dir string) bool { return toolchain.Within(dir, a.Path) })
+		trusted := slices.ContainsFunc(k.step.Trusted, func(dir string) bool { return workspace.Within(dir, a.Path) })
 		if trusted || k.step.Weigh(a) == toolchain.Unused {
 			continue
 		}

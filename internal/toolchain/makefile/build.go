@@ -17,6 +17,7 @@ import (
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
 	"github.com/assay-build/assay/internal/toolchain/ledger"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 // builder is make, or CMake with the tool that it generates for.
@@ -54,13 +55,13 @@ func includedNames(dir string) map[string]bool {
 	return names
 }
 
-func buildMake(ctx context.Context, host toolchain.Host, p toolchain.Project) ([]string, error) {
+func buildMake(ctx context.Context, steps toolchain.Steps, p toolchain.Project) ([]string, error) {
 	included := sync.OnceValue(func() map[string]bool { return includedNames(p.Dir) })
 	return builder{
 		program: "make", args: []string{"make"},
 		tracks:     func(path string) bool { return hasExtension(path, sources) && !included()[filepath.Base(path)] },
 		isScaffold: func(path string) bool { return hasExtension(path, ".o .lo .d .Po .Plo") },
-	}.build(ctx, host, p)
+	}.build(ctx, steps, p)
 }
 
 // cmakeScript configures afresh when the variables differ that CMake reads only the
@@ -73,29 +74,29 @@ if [ "$now" != "$(cat $note 2>/dev/null || printf '' | cksum)" ]; then
 fi
 cmake -S . -B build && exec cmake --build build`
 
-func buildCMake(ctx context.Context, host toolchain.Host, p toolchain.Project) ([]string, error) {
+func buildCMake(ctx context.Context, steps toolchain.Steps, p toolchain.Project) ([]string, error) {
 	return builder{
 		program: "cmake", args: []string{"/bin/sh", "-c", cmakeScript},
-		tracks: func(path string) bool { return toolchain.Within(p.Root, path) },
+		tracks: func(path string) bool { return workspace.Within(p.Root, path) },
 		isScaffold: func(path string) bool {
 			return strings.Contains(strings.TrimPrefix(path, p.Dir), "/CMakeFiles/") || hasExtension(path, ".cmake .ninja .ninja_deps .ninja_log .tcl") ||
 				slices.Contains([]string{"CMakeCache.txt", "Makefile", "compile_commands.json"}, filepath.Base(path))
 		},
-	}.build(ctx, host, p)
+	}.build(ctx, steps, p)
 }
 
-func (b builder) build(ctx context.Context, host toolchain.Host, p toolchain.Project) ([]string, error) {
+func (b builder) build(ctx context.Context, steps toolchain.Steps, p toolchain.Project) ([]string, error) {
 	c, err := command(p, b.program)
 	if err != nil {
 		return nil, err
 	}
-	folder, err := host.Folder(b.program + " " + p.Dir)
+	folder, err := steps.Folder(b.program + " " + p.Dir)
 	if err != nil {
 		return nil, err
 	}
 	c.Args = b.args
 	c.Env = append(c.Env, toolchain.Variable{Name: "CMAKE_BUILD_PARALLEL_LEVEL", Value: strconv.Itoa(runtime.GOMAXPROCS(0)), Incidental: true})
-	outcome, err := ledger.Run(ctx, host, toolchain.Step{Name: b.program, Command: c, Writes: true}, ledger.Tool{
+	outcome, err := ledger.Run(ctx, steps, toolchain.Step{Name: b.program, Command: c, Writes: true}, ledger.Tool{
 		File: filepath.Join(folder, "ledger"),
 		Mend: func(changes []ledger.Change, known bool) (bool, error) { return b.mend(p.Dir, changes, known) },
 	})

@@ -22,7 +22,8 @@ func Ecosystem() toolchain.Ecosystem {
 		Name: "make", Markers: append(slices.Clone(makefiles), cmakeLists), Member: isMember,
 		// A Makefile can wrap the tools of any language.
 		LockFiles: []string{"*.lock", "*.lockfile", "*.locked", "*.lock.json", "*-lock.json", "*.lock.hcl", "vcpkg.json", "conanfile.*"},
-		Runners:   []toolchain.Runner{{Tool: toolchain.Tool{Name: "make", Cmd: "make test", Detect: detectTest}, Units: units}},
+		Foreign:   []string{"third_party", "fixtures"}, ForeignMarks: []string{"CMakeCache.txt"},
+		Runners: []toolchain.Runner{{Tool: toolchain.Tool{Name: "make", Cmd: "make test", Detect: detectTest}, Units: units}},
 		Builders: []toolchain.Builder{
 			{Tool: toolchain.Tool{Name: "make", Cmd: "make", Detect: detectMake}, Build: buildMake},
 			{Tool: toolchain.Tool{Name: "cmake", Cmd: "cmake -B build && cmake --build build", Detect: detectCMake}, Build: buildCMake},
@@ -47,11 +48,11 @@ func makefileOf(p toolchain.Project) string {
 	return ""
 }
 
-func evidence(file string, found bool) toolchain.Evidence {
+func evidence(file string, found bool) toolchain.Clue {
 	if !found {
-		return toolchain.Evidence{}
+		return toolchain.Clue{}
 	}
-	return toolchain.Evidence{Strength: toolchain.Configuration, File: file}
+	return toolchain.Clue{Strength: toolchain.Configuration, File: file}
 }
 
 func exists(path string) bool {
@@ -59,16 +60,16 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func detectCMake(p toolchain.Project) toolchain.Evidence {
+func detectCMake(p toolchain.Project) toolchain.Clue {
 	return evidence(cmakeLists, exists(filepath.Join(p.Dir, cmakeLists)))
 }
 
-func detectMake(p toolchain.Project) toolchain.Evidence {
+func detectMake(p toolchain.Project) toolchain.Clue {
 	name := makefileOf(p)
 	return evidence(name, name != "")
 }
 
-func detectTest(p toolchain.Project) toolchain.Evidence {
+func detectTest(p toolchain.Project) toolchain.Clue {
 	name := makefileOf(p)
 	return evidence(name, name != "" && testLine(filepath.Join(p.Dir, name)) > 0)
 }

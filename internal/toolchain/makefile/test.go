@@ -40,7 +40,7 @@ $(call assay_note,no)
 export ASSAY_RECIPE = $(if $@,$(call assay_note,yes))
 `
 
-func units(_ context.Context, _ toolchain.Host, p toolchain.Project) ([]toolchain.Unit, error) {
+func units(_ context.Context, _ toolchain.Steps, p toolchain.Project) ([]toolchain.Unit, error) {
 	base, err := command(p, "make")
 	if err != nil {
 		return nil, err

@@ -42,16 +42,16 @@ func (m manager) adapter() toolchain.Builder {
 }
 
 // declaredManager names the package manager that a folder's files show, and the file.
-func declaredManager(dir string) (string, toolchain.Evidence) {
+func declaredManager(dir string) (string, toolchain.Clue) {
 	if name, _, _ := strings.Cut(readManifest(dir).PackageManager, "@"); name != "" {
 		return name, configured(manifestFile)
 	}
 	for _, m := range []manager{pnpm, npm, {name: "yarn", signs: []string{"yarn.lock"}}, {name: "bun", signs: []string{"bun.lock", "bun.lockb"}}} {
 		if file := first(dir, m.signs...); file != "" {
-			return m.name, toolchain.Evidence{Strength: toolchain.LockFile, File: file}
+			return m.name, toolchain.Clue{Strength: toolchain.LockFile, File: file}
 		}
 	}
-	return "", toolchain.Evidence{}
+	return "", toolchain.Clue{}
 }
 
 func managerOf(p toolchain.Project) string {
@@ -67,7 +67,7 @@ func hasMembers(dir string) bool {
 	return readManifest(dir).fields["workspaces"] != nil || exists(dir, "pnpm-workspace.yaml")
 }
 
-func (m manager) detect(p toolchain.Project) toolchain.Evidence {
+func (m manager) detect(p toolchain.Project) toolchain.Clue {
 	name, evidence := declaredManager(p.Dir)
 	switch {
 	case !exists(p.Dir, manifestFile):
@@ -76,12 +76,12 @@ func (m manager) detect(p toolchain.Project) toolchain.Evidence {
 	case name == m.name:
 		return evidence
 	case name == "" && m.name == npm.name && (readManifest(p.Dir).Scripts["build"] != "" || hasMembers(p.Dir)):
-		return toolchain.Evidence{Strength: toolchain.Layout, File: manifestFile}
+		return toolchain.Clue{Strength: toolchain.Layout, File: manifestFile}
 	}
-	return toolchain.Evidence{}
+	return toolchain.Clue{}
 }
 
-func (m manager) build(ctx context.Context, host toolchain.Host, p toolchain.Project) ([]string, error) {
+func (m manager) build(ctx context.Context, steps toolchain.Steps, p toolchain.Project) ([]string, error) {
 	own := readManifest(p.Dir)
 	if own.err != nil {
 		return nil, own.err
@@ -90,7 +90,7 @@ func (m manager) build(ctx context.Context, host toolchain.Host, p toolchain.Pro
 		return nil, toolchain.Missing(m.name, p, m.help)
 	}
 	if hasMembers(p.Dir) || len(own.Dependencies)+len(own.DevDependencies)+len(own.OptionalDependencies) > 0 {
-		if err := m.installPackages(ctx, host, p); err != nil {
+		if err := m.installPackages(ctx, steps, p); err != nil {
 			return nil, err
 		}
 	}
@@ -101,7 +101,7 @@ func (m manager) build(ctx context.Context, host toolchain.Host, p toolchain.Pro
 		}
 	}
 	step := toolchain.Step{Name: m.name + " run build", Command: m.scriptCommand(p, args), Writes: true}
-	outcome, err := host.Run(ctx, step)
+	outcome, err := steps.Run(ctx, step)
 	if err != nil {
 		return nil, err
 	} else if outcome.ExitCode != 0 {
@@ -138,9 +138,9 @@ func (m manager) scriptCommand(p toolchain.Project, args []string) toolchain.Com
 
 // installPackages does nothing while the manifests, the lock file and the
 // manager's record are as the last installation left them.
-func (m manager) installPackages(ctx context.Context, host toolchain.Host, p toolchain.Project) error {
+func (m manager) installPackages(ctx context.Context, steps toolchain.Steps, p toolchain.Project) error {
 	name := m.name + " install"
-	dir, err := host.Folder(name + " " + p.Dir)
+	dir, err := steps.Folder(name + " " + p.Dir)
 	if err != nil {
 		return err
 	}
@@ -148,7 +148,7 @@ func (m manager) installPackages(ctx context.Context, host toolchain.Host, p too
 	if last, err := os.ReadFile(note); err == nil && string(last) == m.installed(p) {
 		return nil
 	}
-	outcome, err := host.Run(ctx, toolchain.Step{Name: name, Command: toolchain.Command{Args: slices.Concat([]string{m.name}, m.install), Dir: p.Dir}, Installs: true})
+	outcome, err := steps.Run(ctx, toolchain.Step{Name: name, Command: toolchain.Command{Args: slices.Concat([]string{m.name}, m.install), Dir: p.Dir}, Installs: true})
 	if err != nil {
 		return err
 	} else if outcome.ExitCode != 0 {

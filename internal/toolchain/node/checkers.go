@@ -17,26 +17,26 @@ import (
 
 const tsconfig = "tsconfig.json"
 
-func detectESLint(p toolchain.Project) toolchain.Evidence {
+func detectESLint(p toolchain.Project) toolchain.Clue {
 	if file := first(p.Dir, "eslint.config.*", ".eslintrc", ".eslintrc.*"); file != "" {
 		return configured(file)
 	}
 	if readManifest(p.Dir).fields["eslintConfig"] != nil {
 		return configured(manifestFile)
 	}
-	return toolchain.Evidence{}
+	return toolchain.Clue{}
 }
 
-func detectTSC(p toolchain.Project) toolchain.Evidence {
+func detectTSC(p toolchain.Project) toolchain.Clue {
 	if exists(p.Dir, tsconfig) {
 		return configured(tsconfig)
 	}
-	return toolchain.Evidence{}
+	return toolchain.Clue{}
 }
 
 // check runs a checker. An outcome that can be read is a verdict, and is stored.
-func check(ctx context.Context, host toolchain.Host, name string, c toolchain.Command, read func(toolchain.Outcome) ([]event.Diagnostic, bool)) ([]event.Diagnostic, error) {
-	outcome, err := host.Run(ctx, toolchain.Step{Name: name, Command: c, Sound: func(o toolchain.Outcome) bool {
+func check(ctx context.Context, steps toolchain.Steps, name string, c toolchain.Command, read func(toolchain.Outcome) ([]event.Diagnostic, bool)) ([]event.Diagnostic, error) {
+	outcome, err := steps.Run(ctx, toolchain.Step{Name: name, Command: c, Sound: func(o toolchain.Outcome) bool {
 		_, ok := read(o)
 		return ok
 	}})
@@ -51,7 +51,7 @@ func check(ctx context.Context, host toolchain.Host, name string, c toolchain.Co
 	return found, nil
 }
 
-func checkESLint(ctx context.Context, host toolchain.Host, p toolchain.Project, path string) ([]event.Diagnostic, error) {
+func checkESLint(ctx context.Context, steps toolchain.Steps, p toolchain.Project, path string) ([]event.Diagnostic, error) {
 	script, scripted := readManifest(p.Dir).findCall("eslint", "lint")
 	if script.dynamic {
 		script, scripted = call{}, false
@@ -69,7 +69,7 @@ func checkESLint(ctx context.Context, host toolchain.Host, p toolchain.Project, 
 	c.Args = slices.Concat(c.Args, []string{
 		filepath.Join(dir, "bin", "eslint.js"), "--format", "json", "--output-file", reportPath, "--cache-location", toolchain.Folder + "/cache",
 	}, script.expanded(p.Dir))
-	return check(ctx, host, "eslint", c, readESLint)
+	return check(ctx, steps, "eslint", c, readESLint)
 }
 
 func readESLint(outcome toolchain.Outcome) (found []event.Diagnostic, ok bool) {
@@ -110,7 +110,7 @@ func readESLint(outcome toolchain.Outcome) (found []event.Diagnostic, ok bool) {
 
 var references = regexp.MustCompile(`"references"\s*:\s*\[\s*[^\s\]]`)
 
-func checkTSC(ctx context.Context, host toolchain.Host, p toolchain.Project, path string) ([]event.Diagnostic, error) {
+func checkTSC(ctx context.Context, steps toolchain.Steps, p toolchain.Project, path string) ([]event.Diagnostic, error) {
 	c, dir, err := toolCommand(p, "typescript", "tsc", call{})
 	if err != nil {
 		return nil, err
@@ -126,7 +126,7 @@ func checkTSC(ctx context.Context, host toolchain.Host, p toolchain.Project, pat
 	}
 	// A file keeps all of a long list, where the output would lose its middle.
 	c.Args = slices.Concat([]string{"sh", "-c", `exec "$@" >"$0"`, reportPath}, c.Args, []string{filepath.Join(dir, "bin", "tsc")}, args, []string{"--pretty", "false", "--listFiles"})
-	return check(ctx, host, "tsc", c, func(o toolchain.Outcome) ([]event.Diagnostic, bool) {
+	return check(ctx, steps, "tsc", c, func(o toolchain.Outcome) ([]event.Diagnostic, bool) {
 		found, ok := readTSC(p.Dir, o)
 		for i, d := range found {
 			// A build may skip the projects that depend on one with any error.

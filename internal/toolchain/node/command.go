@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/workspace"
 	"github.com/assay-build/assay/sandbox"
 )
 
@@ -47,7 +48,7 @@ func weigh(a sandbox.Access) toolchain.Weight {
 // linked lists the folders outside the workspace that a project's packages lie in.
 func linked(p toolchain.Project) (dirs []string) {
 	add := func(path string) {
-		if target, err := filepath.EvalSymlinks(path); err == nil && !toolchain.Within(p.Root, target) {
+		if target, err := filepath.EvalSymlinks(path); err == nil && !workspace.Within(p.Root, target) {
 			dirs = append(dirs, installation(target))
 		}
 	}
@@ -113,7 +114,7 @@ func toolCommand(p toolchain.Project, name, program string, script call) (toolch
 	}
 	c := command(p)
 	c.Args, c.Env, c.Wanted = slices.Concat([]string{"node"}, script.nodeFlags), slices.Concat(c.Env, script.env), []string{reportFile}
-	if !toolchain.Within(p.Root, dir) {
+	if !workspace.Within(p.Root, dir) {
 		c.Readable = append(c.Readable, installation(dir))
 	}
 	return c, dir, nil

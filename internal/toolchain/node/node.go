@@ -14,6 +14,7 @@ func Ecosystem() toolchain.Ecosystem {
 			"package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "pnpm-workspace.yaml", "yarn.lock", "bun.lock", "bun.lockb", "deno.lock",
 			".npmrc", ".yarnrc", ".yarnrc.yml", ".pnpmfile.cjs", "patches/*.patch",
 		},
+		Manifests: []string{manifestFile}, Foreign: []string{"node_modules"}, Installed: []string{"/node_modules/"},
 		Runners: []toolchain.Runner{vitest.adapter(), jest.adapter(), mocha.adapter()},
 		Checkers: []toolchain.Checker{
 			{Tool: toolchain.Tool{Name: "eslint", Cmd: "npx eslint .", Detect: detectESLint}, Check: checkESLint},

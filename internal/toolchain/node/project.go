@@ -94,6 +94,6 @@ func ownFiles(dir string, skip func(path string) bool) (files []string) {
 	return files
 }
 
-func configured(file string) toolchain.Evidence {
-	return toolchain.Evidence{Strength: toolchain.Configuration, File: file}
+func configured(file string) toolchain.Clue {
+	return toolchain.Clue{Strength: toolchain.Configuration, File: file}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 // report is what a driver says of one test file.
@@ -116,7 +117,7 @@ func frames(root, stack string) (found []event.Frame) {
 			file = address.Path
 		}
 		line, err := strconv.Atoi(match[3])
-		if err == nil && toolchain.Within(root, file) && !strings.Contains(file[len(root):], "/"+modules+"/") {
+		if err == nil && workspace.Within(root, file) && !strings.Contains(file[len(root):], "/"+modules+"/") {
 			found = append(found, event.Frame{Function: cmp.Or(match[1], "<anonymous>"), File: file, Line: line})
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/workspace"
 	"github.com/assay-build/assay/sandbox"
 )
 
@@ -77,7 +78,7 @@ func (r runner) configuration(dir string, m manifest) string {
 	return ""
 }
 
-func (r runner) detect(p toolchain.Project) toolchain.Evidence {
+func (r runner) detect(p toolchain.Project) toolchain.Clue {
 	m := readManifest(p.Dir)
 	calls := func(name string) bool {
 		_, ok := m.findCall(name, "test")
@@ -85,17 +86,17 @@ func (r runner) detect(p toolchain.Project) toolchain.Evidence {
 	}
 	switch file := r.configuration(p.Dir, m); {
 	case file != "" && !calls(r.name) && slices.ContainsFunc([]string{"jest", "vitest", "mocha"}, calls):
-		return toolchain.Evidence{Strength: toolchain.LockFile, File: file} // What `npm test` runs comes first.
+		return toolchain.Clue{Strength: toolchain.LockFile, File: file} // What `npm test` runs comes first.
 	case file != "":
 		return configured(file)
 	case m.err != nil && exists(p.Dir, modules, r.name):
-		return toolchain.Evidence{Strength: toolchain.Layout, File: manifestFile} // So that the broken file is reported.
+		return toolchain.Clue{Strength: toolchain.Layout, File: manifestFile} // So that the broken file is reported.
 	case !m.depends(r.name):
-		return toolchain.Evidence{}
+		return toolchain.Clue{}
 	case slices.ContainsFunc(upTo(p.Root, p.Dir)[1:], func(dir string) bool { return r.configuration(dir, readManifest(dir)) != "" }):
-		return toolchain.Evidence{} // Its tests are run from there, with those settings.
+		return toolchain.Clue{} // Its tests are run from there, with those settings.
 	}
-	return toolchain.Evidence{Strength: toolchain.LockFile, File: manifestFile}
+	return toolchain.Clue{Strength: toolchain.LockFile, File: manifestFile}
 }
 
 // order tells a driver what to do.
@@ -151,7 +152,7 @@ func weighTest(a sandbox.Access) toolchain.Weight {
 	return weigh(a)
 }
 
-func (r runner) units(ctx context.Context, host toolchain.Host, p toolchain.Project) ([]toolchain.Unit, error) {
+func (r runner) units(ctx context.Context, steps toolchain.Steps, p toolchain.Project) ([]toolchain.Unit, error) {
 	m := readManifest(p.Dir)
 	if m.err != nil {
 		return nil, m.err
@@ -171,14 +172,14 @@ func (r runner) units(ctx context.Context, host toolchain.Host, p toolchain.Proj
 	for _, dir := range upTo(p.Root, p.Dir) {
 		o.Bins = append(o.Bins, filepath.Join(dir, modules, ".bin"))
 	}
-	found, err := r.list(ctx, host, r.ordered(base, o, script.expanded(p.Dir)))
+	found, err := r.list(ctx, steps, r.ordered(base, o, script.expanded(p.Dir)))
 	if err != nil {
 		return nil, err
 	}
-	warnOfStrays(host, p, r.name, found.Files)
+	warnOfStrays(steps, p, r.name, found.Files)
 	var units []toolchain.Unit
 	for _, file := range found.Files {
-		if slices.ContainsFunc(p.Nested, func(dir string) bool { return toolchain.Within(dir, file) }) {
+		if slices.ContainsFunc(p.Nested, func(dir string) bool { return workspace.Within(dir, file) }) {
 			continue
 		}
 		units = append(units, toolchain.Unit{
@@ -197,9 +198,9 @@ func (r runner) units(ctx context.Context, host toolchain.Host, p toolchain.Proj
 	return units, nil
 }
 
-func (r runner) list(ctx context.Context, host toolchain.Host, c toolchain.Command) (found listing, err error) {
+func (r runner) list(ctx context.Context, steps toolchain.Steps, c toolchain.Command) (found listing, err error) {
 	step := r.name + "'s search for test files"
-	outcome, err := host.Run(ctx, toolchain.Step{Name: step, Command: c})
+	outcome, err := steps.Run(ctx, toolchain.Step{Name: step, Command: c})
 	if err != nil {
 		return found, err
 	}

@@ -18,7 +18,7 @@ var (
 
 // warnOfStrays tells of test files that the runner does not collect, and of
 // snapshots whose test file is gone.
-func warnOfStrays(host toolchain.Host, p toolchain.Project, tool string, collected []string) {
+func warnOfStrays(steps toolchain.Steps, p toolchain.Project, tool string, collected []string) {
 	known := map[string]bool{}
 	for _, file := range collected {
 		known[file] = true
@@ -39,6 +39,6 @@ func warnOfStrays(host toolchain.Host, p toolchain.Project, tool string, collect
 			continue
 		}
 		d.File = file
-		host.Warn(d)
+		steps.Warn(d)
 	}
 }

@@ -13,29 +13,29 @@ import (
 	"github.com/assay-build/assay/internal/toolchain"
 )
 
-func buildUv(ctx context.Context, host toolchain.Host, p toolchain.Project) ([]string, error) {
+func buildUv(ctx context.Context, steps toolchain.Steps, p toolchain.Project) ([]string, error) {
 	uv := findInterpreter(p, "uv").program("uv")
 	if uv == "" {
 		return nil, toolchain.Missing("uv", p, "Run `pipx install uv`, or install it with your system's package manager.")
 	}
 	if packaged(p.Dir).Strength != toolchain.None {
-		return distribute(ctx, host, p, "uv build", uv, "build", "--out-dir", "dist")
+		return distribute(ctx, steps, p, "uv build", uv, "build", "--out-dir", "dist")
 	}
-	if err := install(ctx, host, p, "uv sync", uv, "sync"); err != nil {
+	if err := install(ctx, steps, p, "uv sync", uv, "sync"); err != nil {
 		return nil, err
 	}
 	return findInterpreter(p, "uv").artifacts(), nil
 }
 
-func buildPip(ctx context.Context, host toolchain.Host, p toolchain.Project) ([]string, error) {
+func buildPip(ctx context.Context, steps toolchain.Steps, p toolchain.Project) ([]string, error) {
 	python := findInterpreter(p, "")
 	if python.path == "" {
 		return nil, toolchain.Missing("Python", p, installPython)
 	}
 	if packaged(p.Dir).Strength != toolchain.None || (sign{"pyproject.toml", "project"}).in(p.Dir) {
-		return distribute(ctx, host, p, "pip wheel", python.path, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", "dist", ".")
+		return distribute(ctx, steps, p, "pip wheel", python.path, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", "dist", ".")
 	}
-	if err := install(ctx, host, p, "pip install", python.path, "-m", "pip", "install", "--require-virtualenv", "-r", "requirements.txt"); err != nil {
+	if err := install(ctx, steps, p, "pip install", python.path, "-m", "pip", "install", "--require-virtualenv", "-r", "requirements.txt"); err != nil {
 		return nil, err
 	}
 	return python.artifacts(), nil
@@ -50,8 +50,8 @@ func (i interpreter) artifacts() []string {
 }
 
 // install runs a step that may fetch packages, if only the project's build backend.
-func install(ctx context.Context, host toolchain.Host, p toolchain.Project, name string, args ...string) error {
-	outcome, err := host.Run(ctx, toolchain.Step{Name: name, Command: toolchain.Command{Args: args, Dir: p.Dir}, Installs: true})
+func install(ctx context.Context, steps toolchain.Steps, p toolchain.Project, name string, args ...string) error {
+	outcome, err := steps.Run(ctx, toolchain.Step{Name: name, Command: toolchain.Command{Args: args, Dir: p.Dir}, Installs: true})
 	switch {
 	case err != nil || outcome.ExitCode == 0:
 		return err
@@ -62,7 +62,7 @@ func install(ctx context.Context, host toolchain.Host, p toolchain.Project, name
 }
 
 // distribute returns the wheels and archives that a step wrote to dist.
-func distribute(ctx context.Context, host toolchain.Host, p toolchain.Project, name string, args ...string) ([]string, error) {
+func distribute(ctx context.Context, steps toolchain.Steps, p toolchain.Project, name string, args ...string) ([]string, error) {
 	look := func() map[string]stamp.Stamp {
 		stamps := map[string]stamp.Stamp{}
 		for _, path := range children(filepath.Join(p.Dir, "dist"), "") {
@@ -73,7 +73,7 @@ func distribute(ctx context.Context, host toolchain.Host, p toolchain.Project, n
 		return stamps
 	}
 	before := look()
-	if err := install(ctx, host, p, name, args...); err != nil {
+	if err := install(ctx, steps, p, name, args...); err != nil {
 		return nil, err
 	}
 	made := look()

@@ -22,12 +22,12 @@ type checker struct {
 	adjust func(*toolchain.Step)
 }
 
-func (c checker) run(ctx context.Context, host toolchain.Host, p toolchain.Project, python interpreter) ([]event.Diagnostic, error) {
+func (c checker) run(ctx context.Context, steps toolchain.Steps, p toolchain.Project, python interpreter) ([]event.Diagnostic, error) {
 	missing := toolchain.Missing(c.name, p, python.howToInstall(p, c.name))
 	if c.program == "" {
 		return nil, missing
 	}
-	command, err := python.command(host, p)
+	command, err := python.command(steps, p)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +41,7 @@ func (c checker) run(ctx context.Context, host toolchain.Host, p toolchain.Proje
 	if c.adjust != nil {
 		c.adjust(&step)
 	}
-	outcome, err := host.Run(ctx, step)
+	outcome, err := steps.Run(ctx, step)
 	if err != nil {
 		return nil, err
 	}
@@ -72,11 +72,11 @@ func target(p toolchain.Project, path string) string {
 	return "./" + name
 }
 
-func checkRuff(ctx context.Context, host toolchain.Host, p toolchain.Project, path string) ([]event.Diagnostic, error) {
+func checkRuff(ctx context.Context, steps toolchain.Steps, p toolchain.Project, path string) ([]event.Diagnostic, error) {
 	python := findInterpreter(p, "ruff")
 	// Its cache goes by modification times, and it is fast without.
 	args := []string{"check", "--no-cache", "--no-fix", "--no-fix-only", "--output-format=json", target(p, path)}
-	return checker{name: "ruff", program: python.program("ruff"), args: args, read: readRuff}.run(ctx, host, p, python)
+	return checker{name: "ruff", program: python.program("ruff"), args: args, read: readRuff}.run(ctx, steps, p, python)
 }
 
 func readRuff(outcome toolchain.Outcome) ([]event.Diagnostic, bool) {
@@ -98,7 +98,7 @@ func readRuff(outcome toolchain.Outcome) ([]event.Diagnostic, bool) {
 	return findings, explains(findings, outcome)
 }
 
-func checkPyright(ctx context.Context, host toolchain.Host, p toolchain.Project, path string) ([]event.Diagnostic, error) {
+func checkPyright(ctx context.Context, steps toolchain.Steps, p toolchain.Project, path string) ([]event.Diagnostic, error) {
 	python := findInterpreter(p, "")
 	c := checker{name: "pyright", program: python.program("pyright"), args: []string{"--outputjson"}, read: readPyright}
 	if local := filepath.Join(p.Dir, "node_modules", ".bin", "pyright"); exists(local) {
@@ -115,7 +115,7 @@ func checkPyright(ctx context.Context, host toolchain.Host, p toolchain.Project,
 		// The wrapper from PyPI would look for updates.
 		step.Env = append(step.Env, toolchain.Variable{Name: "PYRIGHT_PYTHON_IGNORE_WARNINGS", Value: "1"})
 	}
-	return c.run(ctx, host, p, python)
+	return c.run(ctx, steps, p, python)
 }
 
 func readPyright(outcome toolchain.Outcome) ([]event.Diagnostic, bool) {

@@ -23,8 +23,8 @@ const (
 
 // command is what all of a project's commands share. Every Python that one starts
 // finds the given sitecustomize, and with it the rules for byte code.
-func (i interpreter) command(host toolchain.Host, p toolchain.Project) (toolchain.Command, error) {
-	code, err := host.Folder("python-code")
+func (i interpreter) command(steps toolchain.Steps, p toolchain.Project) (toolchain.Command, error) {
+	code, err := steps.Folder("python-code")
 	if err != nil {
 		return toolchain.Command{}, err
 	}

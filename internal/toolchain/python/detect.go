@@ -41,17 +41,17 @@ func (s sign) in(dir string) bool {
 }
 
 // shown gives the first of some signs that a folder has.
-func shown(dir string, strength toolchain.Strength, signs ...sign) toolchain.Evidence {
+func shown(dir string, strength toolchain.Strength, signs ...sign) toolchain.Clue {
 	for _, s := range signs {
 		if s.in(dir) {
-			return toolchain.Evidence{Strength: strength, File: s.file}
+			return toolchain.Clue{Strength: strength, File: s.file}
 		}
 	}
-	return toolchain.Evidence{}
+	return toolchain.Clue{}
 }
 
 // used looks for a tool's configuration, and then for its name among the dependencies.
-func used(p toolchain.Project, tool string, signs ...sign) toolchain.Evidence {
+func used(p toolchain.Project, tool string, signs ...sign) toolchain.Clue {
 	if e := shown(p.Dir, toolchain.Configuration, signs...); e.Strength != toolchain.None {
 		return e
 	}
@@ -67,7 +67,7 @@ func used(p toolchain.Project, tool string, signs ...sign) toolchain.Evidence {
 		if strings.HasSuffix(file, ".lock") {
 			// A lock file also names what its packages need for their own development.
 			if strings.Contains(content, "\nname = \""+tool+"\"") {
-				return toolchain.Evidence{Strength: toolchain.LockFile, File: file}
+				return toolchain.Clue{Strength: toolchain.LockFile, File: file}
 			}
 			continue
 		}
@@ -75,10 +75,10 @@ func used(p toolchain.Project, tool string, signs ...sign) toolchain.Evidence {
 			named = regexp.MustCompile(`(?m)^(\s*|[^#\n]*["']|deps\s*=\s*)` + tool + `\s*($|["'\[<>=~!;#])`)
 		}
 		if named.MatchString(content) {
-			return toolchain.Evidence{Strength: toolchain.LockFile, File: file}
+			return toolchain.Clue{Strength: toolchain.LockFile, File: file}
 		}
 	}
-	return toolchain.Evidence{}
+	return toolchain.Clue{}
 }
 
 func pytestSigns() []sign {
@@ -88,7 +88,7 @@ func pytestSigns() []sign {
 	}
 }
 
-func detectPytest(p toolchain.Project) toolchain.Evidence {
+func detectPytest(p toolchain.Project) toolchain.Clue {
 	e := used(p, "pytest", append(pytestSigns(), sign{"conftest.py", ""}, sign{"tests/conftest.py", ""}, sign{"test/conftest.py", ""})...)
 	if e.Strength != toolchain.None {
 		return e
@@ -105,12 +105,12 @@ func detectPytest(p toolchain.Project) toolchain.Evidence {
 			return layout(p, file.path)
 		}
 	}
-	return toolchain.Evidence{}
+	return toolchain.Clue{}
 }
 
-func detectUnittest(p toolchain.Project) toolchain.Evidence { return unittestAmong(p, testFiles(p)) }
+func detectUnittest(p toolchain.Project) toolchain.Clue { return unittestAmong(p, testFiles(p)) }
 
-func unittestAmong(p toolchain.Project, files []testFile) toolchain.Evidence {
+func unittestAmong(p toolchain.Project, files []testFile) toolchain.Clue {
 	for _, file := range files {
 		if file.top == "" {
 			continue
@@ -119,14 +119,14 @@ func unittestAmong(p toolchain.Project, files []testFile) toolchain.Evidence {
 			return layout(p, file.path)
 		}
 	}
-	return toolchain.Evidence{}
+	return toolchain.Clue{}
 }
 
-func layout(p toolchain.Project, path string) toolchain.Evidence {
-	return toolchain.Evidence{Strength: toolchain.Layout, File: strings.TrimPrefix(path, p.Dir+"/")}
+func layout(p toolchain.Project, path string) toolchain.Clue {
+	return toolchain.Clue{Strength: toolchain.Layout, File: strings.TrimPrefix(path, p.Dir+"/")}
 }
 
-func detectRuff(p toolchain.Project) toolchain.Evidence {
+func detectRuff(p toolchain.Project) toolchain.Clue {
 	e := used(p, "ruff", sign{"ruff.toml", ""}, sign{".ruff.toml", ""}, sign{"pyproject.toml", "tool.ruff"})
 	if e.Strength == toolchain.None {
 		return shown(p.Dir, toolchain.Layout, sign{"pyproject.toml", "project"}, sign{"pyproject.toml", "tool.poetry"}, sign{"setup.py", ""})
@@ -138,15 +138,15 @@ func mypySigns() []sign {
 	return []sign{{"mypy.ini", ""}, {".mypy.ini", ""}, {"pyproject.toml", "tool.mypy"}, {"setup.cfg", "mypy"}}
 }
 
-func detectMypy(p toolchain.Project) toolchain.Evidence { return used(p, "mypy", mypySigns()...) }
+func detectMypy(p toolchain.Project) toolchain.Clue { return used(p, "mypy", mypySigns()...) }
 
-func detectPyright(p toolchain.Project) toolchain.Evidence {
+func detectPyright(p toolchain.Project) toolchain.Clue {
 	return used(p, "pyright", sign{"pyrightconfig.json", ""}, sign{"pyproject.toml", "tool.pyright"})
 }
 
-func detectUv(p toolchain.Project) toolchain.Evidence {
+func detectUv(p toolchain.Project) toolchain.Clue {
 	if !exists(p.Dir, "pyproject.toml") {
-		return toolchain.Evidence{}
+		return toolchain.Clue{}
 	}
 	if e := shown(p.Dir, toolchain.Configuration, sign{"uv.toml", ""}, sign{"pyproject.toml", "tool.uv"}); e.Strength != toolchain.None {
 		return e
@@ -154,7 +154,7 @@ func detectUv(p toolchain.Project) toolchain.Evidence {
 	return shown(p.Dir, toolchain.LockFile, sign{"uv.lock", ""})
 }
 
-func detectPip(p toolchain.Project) toolchain.Evidence {
+func detectPip(p toolchain.Project) toolchain.Clue {
 	if e := packaged(p.Dir); e.Strength != toolchain.None {
 		return e
 	}
@@ -165,11 +165,11 @@ func detectPip(p toolchain.Project) toolchain.Evidence {
 	if ownEnvironment(p.Dir) != "" {
 		return shown(p.Dir, toolchain.Layout, sign{"requirements.txt", ""})
 	}
-	return toolchain.Evidence{}
+	return toolchain.Clue{}
 }
 
 // packaged gives the sign that a folder says how to make a wheel of it.
-func packaged(dir string) toolchain.Evidence {
+func packaged(dir string) toolchain.Clue {
 	return shown(dir, toolchain.Layout, sign{"pyproject.toml", "build-system"}, sign{"setup.py", ""})
 }
 

@@ -39,7 +39,7 @@ func wantedServer(outcome toolchain.Outcome) bool {
 
 // list finds pytest's files. A listing has no servers, so where a conftest.py may
 // have missed one, the files are listed without, and each finds out for itself.
-func (r runner) list(ctx context.Context, host toolchain.Host, python interpreter) (found listing, err error) {
+func (r runner) list(ctx context.Context, steps toolchain.Steps, python interpreter) (found listing, err error) {
 	var o order
 	for _, dir := range r.project.Nested {
 		o.Nested = append(o.Nested, r.relative(dir))
@@ -47,7 +47,7 @@ func (r runner) list(ctx context.Context, host toolchain.Host, python interprete
 	try := func(into *listing, args ...string) (toolchain.Outcome, bool, error) {
 		c := r.command(o, args)
 		c.Env = slices.Concat(c.Env, noDatabase())
-		outcome, err := host.Run(ctx, toolchain.Step{Name: listingStep, Command: c, Sound: func(outcome toolchain.Outcome) bool {
+		outcome, err := steps.Run(ctx, toolchain.Step{Name: listingStep, Command: c, Sound: func(outcome toolchain.Outcome) bool {
 			return outcome.ExitCode == 0 || wantedServer(outcome)
 		}})
 		return outcome, err == nil && outcome.ExitCode == 0 && json.Unmarshal(outcome.Files[reportFile], into) == nil, err

@@ -17,11 +17,12 @@ import (
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/stamp"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
-func checkMypy(ctx context.Context, host toolchain.Host, p toolchain.Project, path string) ([]event.Diagnostic, error) {
+func checkMypy(ctx context.Context, steps toolchain.Steps, p toolchain.Project, path string) ([]event.Diagnostic, error) {
 	// Its cache names modules by relative paths, so each project needs its own.
-	cache, err := host.Folder("mypy " + p.Dir)
+	cache, err := steps.Folder("mypy " + p.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +40,7 @@ func checkMypy(ctx context.Context, host toolchain.Host, p toolchain.Project, pa
 		step.Shared = append(step.Shared, cache)
 		step.Prepare = func() error { return distrust(cache, sourceFolders(p, python, config)) }
 	}
-	return c.run(ctx, host, p, python)
+	return c.run(ctx, steps, p, python)
 }
 
 // section returns the lines of an INI file's section, or of a TOML file's table for that tool.
@@ -111,7 +112,7 @@ func sourceFolders(p toolchain.Project, python interpreter, config string) []str
 	folders := []string{p.Root}
 	named := append(python.sources(), filepath.SplitList(os.Getenv("MYPYPATH"))...)
 	for _, dir := range append(named, regexp.MustCompile(`\.\./[^\s"',:]*`).FindAllString(config, -1)...) {
-		if dir, err := filepath.EvalSymlinks(absolute(p.Dir, dir)); err == nil && filepath.IsAbs(dir) && !toolchain.Within(p.Root, dir) {
+		if dir, err := filepath.EvalSymlinks(absolute(p.Dir, dir)); err == nil && filepath.IsAbs(dir) && !workspace.Within(p.Root, dir) {
 			folders = append(folders, dir)
 		}
 	}

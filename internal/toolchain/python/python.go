@@ -20,6 +20,8 @@ func Ecosystem() toolchain.Ecosystem {
 			"*requirements*/*.txt", "*requirements*/*.in", "*requirements*/*.pip", "*requirements*/*/*.txt", "constraints/*.txt",
 			"environment*.y*ml", "*conda-lock.y*ml",
 		},
+		Manifests: []string{"pyproject.toml", "setup.py", "setup.cfg", "pytest.ini"},
+		Foreign:   []string{"site-packages"}, ForeignMarks: []string{"pyvenv.cfg", "conda-meta"}, Installed: []string{"/lib/python", "/.venv/"},
 		Member: isMember,
 		Runners: []toolchain.Runner{
 			{Tool: toolchain.Tool{Name: "pytest", Cmd: "python -m pytest", Detect: detectPytest}, Units: pytestUnits},

@@ -40,11 +40,11 @@ type runner struct {
 	base    toolchain.Command
 }
 
-func newRunner(host toolchain.Host, p toolchain.Project, python interpreter, driver string) (runner, error) {
+func newRunner(steps toolchain.Steps, p toolchain.Project, python interpreter, driver string) (runner, error) {
 	if python.path == "" {
 		return runner{}, toolchain.Missing("Python", p, installPython)
 	}
-	c, err := python.command(host, p)
+	c, err := python.command(steps, p)
 	c.Args = []string{python.path, toolchain.Folder + "/" + driver}
 	c.Env = slices.Concat(c.Env, toolchain.Passed("DJANGO_SETTINGS_MODULE", "PYTEST_ADDOPTS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD", "PYTEST_PLUGINS"),
 		// Hypothesis would otherwise read and write its examples in the workspace.
@@ -79,14 +79,14 @@ func (r runner) unit(o order) toolchain.Unit {
 	}
 }
 
-func pytestUnits(ctx context.Context, host toolchain.Host, p toolchain.Project) ([]toolchain.Unit, error) {
+func pytestUnits(ctx context.Context, steps toolchain.Steps, p toolchain.Project) ([]toolchain.Unit, error) {
 	python := findInterpreter(p, "pytest")
-	r, err := newRunner(host, p, python, "assay_pytest.py")
+	r, err := newRunner(steps, p, python, "assay_pytest.py")
 	if err != nil {
 		return nil, err
 	}
 	r.base = give(r.base, "assay_collect.py", "assay_outcomes.py")
-	found, err := r.list(ctx, host, python)
+	found, err := r.list(ctx, steps, python)
 	if err != nil {
 		return nil, err
 	}
@@ -94,12 +94,12 @@ func pytestUnits(ctx context.Context, host toolchain.Host, p toolchain.Project) 
 	for i, file := range found.Files {
 		units[i] = r.unit(order{File: file, Folders: found.Folders})
 	}
-	warnUncollected(host, p, testFiles(p), units, found.Ignored, "pytest", "Name it test_*.py, or see to python_files and testpaths in pytest's settings.")
+	warnUncollected(steps, p, testFiles(p), units, found.Ignored, "pytest", "Name it test_*.py, or see to python_files and testpaths in pytest's settings.")
 	return units, nil
 }
 
-func unittestUnits(_ context.Context, host toolchain.Host, p toolchain.Project) ([]toolchain.Unit, error) {
-	r, err := newRunner(host, p, findInterpreter(p, ""), "assay_unittest.py")
+func unittestUnits(_ context.Context, steps toolchain.Steps, p toolchain.Project) ([]toolchain.Unit, error) {
+	r, err := newRunner(steps, p, findInterpreter(p, ""), "assay_unittest.py")
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +110,7 @@ func unittestUnits(_ context.Context, host toolchain.Host, p toolchain.Project) 
 			units = append(units, r.unit(order{File: r.relative(file.path), Top: r.relative(file.top), Whole: file.whole}))
 		}
 	}
-	warnUncollected(host, p, files, units, nil, "unittest", "Name it test*.py, as a module can be named, and give its folder an __init__.py.")
+	warnUncollected(steps, p, files, units, nil, "unittest", "Name it test*.py, as a module can be named, and give its folder an __init__.py.")
 	return units, nil
 }
 

@@ -21,7 +21,7 @@ func (f testFile) holdsTests() bool {
 
 // warnUncollected names the files with tests that no unit stands for. ignored
 // lists the files and folders that the project has told its runner to leave out.
-func warnUncollected(host toolchain.Host, p toolchain.Project, files []testFile, units []toolchain.Unit, ignored []string, tool, help string) {
+func warnUncollected(steps toolchain.Steps, p toolchain.Project, files []testFile, units []toolchain.Unit, ignored []string, tool, help string) {
 	known := map[string]bool{}
 	for _, u := range units {
 		known[u.File] = true
@@ -37,7 +37,7 @@ func warnUncollected(host toolchain.Host, p toolchain.Project, files []testFile,
 		if !known[path] && filepath.Base(f.path) != initFile && !isSample(strings.TrimPrefix(f.path, p.Dir)) && f.holdsTests() {
 			d := event.Warnf(event.NotCollected, "%s does not collect this file, so its tests do not run", tool).WithHelp(help)
 			d.File = f.path
-			host.Warn(d)
+			steps.Warn(d)
 		}
 	}
 }

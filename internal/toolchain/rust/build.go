@@ -14,8 +14,8 @@ import (
 )
 
 // build copies the artifacts to where cargo itself would have put them.
-func build(ctx context.Context, host toolchain.Host, p toolchain.Project) ([]string, error) {
-	c, err := newCargo(host, p, "build")
+func build(ctx context.Context, steps toolchain.Steps, p toolchain.Project) ([]string, error) {
+	c, err := newCargo(steps, p, "build")
 	if err != nil {
 		return nil, err
 	}

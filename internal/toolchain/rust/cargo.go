@@ -14,6 +14,7 @@ import (
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
 	"github.com/assay-build/assay/internal/toolchain/ledger"
+	"github.com/assay-build/assay/internal/workspace"
 	"github.com/assay-build/assay/sandbox"
 )
 
@@ -24,14 +25,14 @@ const messagesFile = "messages"
 // itself, so that nothing is built there behind its ledger's back.
 type cargo struct {
 	toolchain.Project
-	host toolchain.Host
+	steps toolchain.Steps
 	// verb is the subcommand, and home is CARGO_HOME.
 	verb, program, home, folder string
 }
 
-func newCargo(host toolchain.Host, p toolchain.Project, verb string) (*cargo, error) {
+func newCargo(steps toolchain.Steps, p toolchain.Project, verb string) (*cargo, error) {
 	user, _ := os.UserHomeDir() // Without one, only the variable counts.
-	c := &cargo{Project: p, host: host, verb: verb, home: cmp.Or(os.Getenv("CARGO_HOME"), filepath.Join(user, ".cargo"))}
+	c := &cargo{Project: p, steps: steps, verb: verb, home: cmp.Or(os.Getenv("CARGO_HOME"), filepath.Join(user, ".cargo"))}
 	if home, err := filepath.EvalSymlinks(c.home); err == nil {
 		c.home = home
 	}
@@ -39,7 +40,7 @@ func newCargo(host toolchain.Host, p toolchain.Project, verb string) (*cargo, er
 	if c.program, err = exec.LookPath("cargo"); err != nil {
 		return nil, toolchain.Missing("cargo", p, "install Rust from https://rustup.rs")
 	}
-	if c.folder, err = host.Folder("cargo " + verb + " " + p.Dir); err != nil {
+	if c.folder, err = steps.Folder("cargo " + verb + " " + p.Dir); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -84,7 +85,7 @@ func (c *cargo) step(prelude string, flags ...string) toolchain.Step {
 // weigh leaves out cargo's locks and its record of what is in use.
 func (c *cargo) weigh(a sandbox.Access) toolchain.Weight {
 	if name, ok := strings.CutPrefix(a.Path, c.home+"/"); ok && (strings.HasPrefix(name, ".package-cache") || strings.HasPrefix(name, ".global-cache")) ||
-		slices.ContainsFunc(c.downloads(), func(dir string) bool { return toolchain.Within(dir, a.Path) }) {
+		slices.ContainsFunc(c.downloads(), func(dir string) bool { return workspace.Within(dir, a.Path) }) {
 		return toolchain.Unused
 	}
 	return toolchain.AsRead
@@ -93,13 +94,13 @@ func (c *cargo) weigh(a sandbox.Access) toolchain.Weight {
 // run downloads the crates that a step turns out to lack, and then tries it again.
 func (c *cargo) run(ctx context.Context, step toolchain.Step) (toolchain.Outcome, report, error) {
 	tool := ledger.Tool{File: filepath.Join(c.folder, "ledger"), Mend: c.mend, Made: c.made}
-	outcome, err := ledger.Run(ctx, c.host, step, tool)
+	outcome, err := ledger.Run(ctx, c.steps, step, tool)
 	if err == nil && outcome.ExitCode != 0 && len(outcome.Files[messagesFile]) == 0 && lacksCrates(outcome.Output) {
 		fetch := toolchain.Step{Name: "cargo fetch", Installs: true, Command: toolchain.Command{Args: []string{c.program, "fetch"}, Dir: c.Dir}}
-		if outcome, err = c.host.Run(ctx, fetch); err == nil && outcome.ExitCode != 0 {
+		if outcome, err = c.steps.Run(ctx, fetch); err == nil && outcome.ExitCode != 0 {
 			err = toolchain.Broken(event.BuildFailed, fetch.Name, outcome)
 		} else if err == nil {
-			outcome, err = ledger.Run(ctx, c.host, step, tool)
+			outcome, err = ledger.Run(ctx, c.steps, step, tool)
 		}
 	}
 	return outcome, c.read(outcome), err

@@ -10,8 +10,8 @@ import (
 )
 
 // check lints the whole project, since a crate is the least that clippy takes.
-func check(ctx context.Context, host toolchain.Host, p toolchain.Project, _ string) ([]event.Diagnostic, error) {
-	c, err := newCargo(host, p, "clippy")
+func check(ctx context.Context, steps toolchain.Steps, p toolchain.Project, _ string) ([]event.Diagnostic, error) {
+	c, err := newCargo(steps, p, "clippy")
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/assay-build/assay/internal/toolchain"
 	"github.com/assay-build/assay/internal/toolchain/ledger"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 // foreignFile lists the packages of the last build that came from a registry or a repository.
@@ -24,7 +25,7 @@ func (c *cargo) mend(changes []ledger.Change, known bool) (forced bool, err erro
 		case c.isVendored(change.Path):
 			return true, os.RemoveAll(c.target())
 		case change.Evident && (filepath.Ext(name) == ".rs" || name == manifestName || name == "Cargo.lock"):
-		case toolchain.Within(c.Root, change.Path) || change.Folder || filepath.Ext(name) == ".rs":
+		case workspace.Within(c.Root, change.Path) || change.Folder || filepath.Ext(name) == ".rs":
 			known = false
 		default:
 			// Any package may have used a file of the system's.
@@ -40,7 +41,7 @@ func (c *cargo) mend(changes []ledger.Change, known bool) (forced bool, err erro
 // isVendored ignores the folders that hold the project too.
 func (c *cargo) isVendored(path string) bool {
 	shared := c.Dir
-	for shared != "/" && !toolchain.Within(shared, path) {
+	for shared != "/" && !workspace.Within(shared, path) {
 		shared = filepath.Dir(shared)
 	}
 	return strings.Contains("/"+strings.TrimPrefix(path, shared), "/vendor/")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 // report is what cargo's JSON messages say.
@@ -115,7 +116,7 @@ func (c *cargo) diagnostic(m compilerMessage, packageDir string) (event.Diagnost
 		d.Message += ": " + s.Label
 	}
 	// Trouble inside another's macro belongs where the user called it.
-	for s.Expansion != nil && !toolchain.Within(c.Root, c.source(s.FileName, packageDir)) {
+	for s.Expansion != nil && !workspace.Within(c.Root, c.source(s.FileName, packageDir)) {
 		s = s.Expansion.Span
 	}
 	d.File, d.Line, d.Column = c.source(s.FileName, packageDir), s.LineStart, s.ColumnStart

@@ -10,6 +10,7 @@ import (
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 // patterns read the harness's text. Its JSON is unstable, and asking for it would
@@ -103,14 +104,14 @@ func (r reading) describePanic(f *event.Failure, match []string) {
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(r.dir, path)
 		}
-		if toolchain.Within(r.root, path) && exists(path) {
+		if workspace.Within(r.root, path) && exists(path) {
 			f.Frames = append(f.Frames, event.Frame{Function: frame[1], File: path, Line: number(frame[3])})
 		}
 	}
 	switch path := r.source(match[2]); {
 	case r.kind == doc && path == f.File:
 		// The line counts what rustdoc wrapped around the example.
-	case toolchain.Within(r.root, path) && exists(path):
+	case workspace.Within(r.root, path) && exists(path):
 		f.File, f.Line = path, number(match[3])
 	case f.Frames != nil:
 		f.File, f.Line = f.Frames[0].File, f.Frames[0].Line

@@ -11,6 +11,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 const manifestName = "Cargo.toml"
@@ -19,6 +20,7 @@ const manifestName = "Cargo.toml"
 func Ecosystem() toolchain.Ecosystem {
 	return toolchain.Ecosystem{
 		Name: "rust", Markers: []string{manifestName}, Member: isMember,
+		Manifests: []string{manifestName}, Foreign: []string{"target"},
 		LockFiles: []string{"Cargo.lock", "rust-toolchain", "rust-toolchain.toml"},
 		Runners:   []toolchain.Runner{{Tool: toolchain.Tool{Name: "cargo", Cmd: "cargo test", Detect: detect}, Units: units}},
 		Checkers:  []toolchain.Checker{{Tool: toolchain.Tool{Name: "clippy", Cmd: "cargo clippy", Detect: detect}, Check: check}},
@@ -26,11 +28,11 @@ func Ecosystem() toolchain.Ecosystem {
 	}
 }
 
-func detect(p toolchain.Project) toolchain.Evidence {
+func detect(p toolchain.Project) toolchain.Clue {
 	if !exists(filepath.Join(p.Dir, manifestName)) {
-		return toolchain.Evidence{}
+		return toolchain.Clue{}
 	}
-	return toolchain.Evidence{Strength: toolchain.Configuration, File: manifestName}
+	return toolchain.Clue{Strength: toolchain.Configuration, File: manifestName}
 }
 
 func exists(path string) bool {
@@ -38,14 +40,14 @@ func exists(path string) bool {
 	return err == nil
 }
 
-type workspace struct {
+type cargoWorkspace struct {
 	Members, Exclude []string
 	DefaultMembers   []string `toml:"default-members"`
 }
 
 // workspaceOf returns nil unless dir is the root of a workspace.
-func workspaceOf(dir string) *workspace {
-	var manifest struct{ Workspace *workspace }
+func workspaceOf(dir string) *cargoWorkspace {
+	var manifest struct{ Workspace *cargoWorkspace }
 	// Cargo says what is wrong with a manifest.
 	data, _ := os.ReadFile(filepath.Join(dir, manifestName))
 	_ = toml.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &manifest)
@@ -56,7 +58,7 @@ func workspaceOf(dir string) *workspace {
 // is excluded or is a workspace itself.
 func isMember(inner, outer toolchain.Project) bool {
 	w := workspaceOf(outer.Dir)
-	holds := func(name string) bool { return toolchain.Within(filepath.Join(outer.Dir, name), inner.Dir) }
+	holds := func(name string) bool { return workspace.Within(filepath.Join(outer.Dir, name), inner.Dir) }
 	return w != nil && workspaceOf(inner.Dir) == nil && (slices.ContainsFunc(w.Members, holds) || !slices.ContainsFunc(w.Exclude, holds))
 }
 

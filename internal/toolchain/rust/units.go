@@ -12,11 +12,12 @@ import (
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/workspace"
 	"github.com/assay-build/assay/sandbox"
 )
 
-func units(ctx context.Context, host toolchain.Host, p toolchain.Project) ([]toolchain.Unit, error) {
-	c, err := newCargo(host, p, "test")
+func units(ctx context.Context, steps toolchain.Steps, p toolchain.Project) ([]toolchain.Unit, error) {
+	c, err := newCargo(steps, p, "test")
 	if err != nil {
 		return nil, err
 	}
@@ -111,7 +112,7 @@ func (c *cargo) testCommand(l launch) toolchain.Command {
 		}, l.env),
 		Weigh: func(a sandbox.Access) toolchain.Weight {
 			// The compiler lists its folder of crates, but takes only those that a hash names.
-			if l.kind == doc && a.Ops&sandbox.List != 0 && filepath.Base(a.Path) == "deps" && toolchain.Within(c.target(), a.Path) {
+			if l.kind == doc && a.Ops&sandbox.List != 0 && filepath.Base(a.Path) == "deps" && workspace.Within(c.target(), a.Path) {
 				return toolchain.Unused
 			}
 			return toolchain.AsSeen
@@ -192,7 +193,7 @@ func (c *cargo) warnUncollected(artifacts []artifact, all []toolchain.Unit) {
 				d := event.Warnf(event.NotCollected, "cargo builds none of this file's tests").
 					WithHelp("name it in a `mod` line or a [[test]] of Cargo.toml, or turn on the features that it needs")
 				d.File = path
-				c.host.Warn(d)
+				c.steps.Warn(d)
 			}
 		}
 	}

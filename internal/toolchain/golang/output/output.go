@@ -15,10 +15,6 @@ const Marker = 0x16
 
 const hiddenCause = "os.Stdout was redirected or closed, or -test.v was turned off"
 
-// NotKnown is the SkipReason of a test whose result was never printed. The exit
-// status alone cannot tell: a TestMain may drop the code of m.Run.
-const NotKnown = "not known whether it passed, was skipped, or even failed: " + hiddenCause
-
 // Process is one finished run of a test binary.
 type Process struct {
 	// Output is stdout and stderr, through one pipe.
@@ -60,7 +56,7 @@ type Result struct {
 // exited with 0 or ended because of another test, which is then Failed. A test
 // that is NotRun has a Failure that says why. Its code is NotStarted only if the
 // process exited with 0 and no failure kept the test from starting. Where
-// the results were hidden and the exit is not the test's fault, it is Skipped as NotKnown.
+// the results were hidden and the exit is not the test's fault, it is Skipped as event.NotKnown.
 func Read(p Process) []Result {
 	text := string(p.Output)
 	var report *crash
@@ -101,7 +97,7 @@ func (r *reader) result(t *test, end ending) Result {
 	unexplained := end.failure != nil && end.culprit == nil
 	switch {
 	case r.hidden && end.failure == nil && (v.Status == event.NotRun || !t.started) && (r.process.Entered == nil || r.process.Entered(t.name)):
-		v = event.Verdict{Name: t.name, Status: event.Skipped, SkipReason: NotKnown}
+		v = event.Verdict{Name: t.name, Status: event.Skipped, SkipReason: event.NotKnown}
 	case v.Status == event.Failed:
 		if f := v.Failure; t.hungAt != nil && f.Frames == nil && f.Code == end.failure.Code {
 			r.places.setFrames(f, t.hungAt)

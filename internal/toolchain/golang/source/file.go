@@ -22,8 +22,8 @@ type File struct {
 	// Linknames holds the import path of each go:linkname's other end, or ""
 	// where the directive names none.
 	Linknames []string
-	// Face covers all its tokens outside function bodies.
-	Face cas.Digest
+	// Declarations covers all its tokens outside function bodies.
+	Declarations cas.Digest
 	// Outward adds all else that can decide whether an importer compiles and passes vet.
 	Outward cas.Digest
 	// Abstract says that it has an interface with a variadic method. An assignment
@@ -98,19 +98,19 @@ func Parse(name string, src []byte) (*File, error) {
 		r.file.imports = append(r.file.imports, imported)
 	}
 	after := tree.Name.End()
-	face := []string{tree.Name.Name, tree.GoVersion}
+	declarations := []string{tree.Name.Name, tree.GoVersion}
 	for _, d := range tree.Decls {
 		switch d := d.(type) {
 		case *ast.FuncDecl:
 			r.function(d, after)
-			face = append(face, string(r.tokens.between(r.positions.Offset(d.Pos()), r.positions.Offset(d.Type.End()))))
+			declarations = append(declarations, string(r.tokens.between(r.positions.Offset(d.Pos()), r.positions.Offset(d.Type.End()))))
 		case *ast.GenDecl:
 			r.group(d, after)
-			face = append(face, r.text(d))
+			declarations = append(declarations, r.text(d))
 		}
 		after = d.End()
 	}
-	r.file.Face = cas.Join(face...)
+	r.file.Declarations = cas.Join(declarations...)
 	r.outward(tree)
 	for _, d := range r.tokens.directives {
 		if fields := strings.Fields(d.text); fields[0] == "//go:linkname" {

@@ -132,21 +132,21 @@ func (m *mentions) noteLocals(node ast.Node) {
 	switch n := node.(type) {
 	case *ast.AssignStmt:
 		if n.Tok == token.DEFINE {
-			m.doubt(n.Lhs...)
+			m.noteUnsure(n.Lhs...)
 		}
 	case *ast.RangeStmt:
 		if n.Tok == token.DEFINE {
-			m.doubt(n.Key, n.Value)
+			m.noteUnsure(n.Key, n.Value)
 		}
 	case *ast.ValueSpec:
 		m.declare(n.Names)
 	case *ast.TypeSpec:
-		m.doubt(n.Name)
+		m.noteUnsure(n.Name)
 		m.localTypes++
 	case *ast.LabeledStmt:
-		m.doubt(n.Label)
+		m.noteUnsure(n.Label)
 	case *ast.KeyValueExpr:
-		m.doubt(n.Key)
+		m.noteUnsure(n.Key)
 	}
 }
 
@@ -156,7 +156,7 @@ func (m *mentions) declare(names []*ast.Ident) {
 	}
 }
 
-func (m *mentions) doubt(exprs ...ast.Expr) {
+func (m *mentions) noteUnsure(exprs ...ast.Expr) {
 	for _, expr := range exprs {
 		if name, ok := expr.(*ast.Ident); ok {
 			m.unsure = append(m.unsure, name.Name)

@@ -9,7 +9,7 @@ import (
 // outward notes what importers take from a file besides its declarations. They
 // compile its generic bodies, and vet learns from variadic ones which of them print.
 func (r *reader) outward(tree *ast.File) {
-	parts := []string{string(r.file.Face[:])}
+	parts := []string{string(r.file.Declarations[:])}
 	for _, d := range r.tokens.directives {
 		parts = append(parts, d.text)
 	}

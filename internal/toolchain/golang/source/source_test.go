@@ -112,7 +112,7 @@ func TestStartUpOrderIsTheCompilers(t *testing.T) {
 		for _, d := range order.active {
 			got = append(got, d.name)
 		}
-		if order.doubt == nil && !slices.Equal(got, want) {
+		if order.unsettled == nil && !slices.Equal(got, want) {
 			t.Fatalf("got %v, want %v for\n%s", got, want, src)
 		}
 	})

@@ -17,9 +17,9 @@ type startUp struct {
 	turns map[*decl]int
 	// closures covers the number of function literals in each initialiser.
 	closures cas.Digest
-	// doubt is set if names alone do not settle the order. It holds all that
+	// unsettled is set if names alone do not settle the order. It holds all that
 	// the order can depend on.
-	doubt *node
+	unsettled *node
 }
 
 // start covers what a package does before any test runs.
@@ -41,8 +41,8 @@ func (n *node) start() {
 			}
 		}
 	}
-	if order.doubt != nil {
-		n.parts, n.uses = append(n.parts, order.doubt.parts...), append(n.uses, order.doubt.uses...)
+	if order.unsettled != nil {
+		n.parts, n.uses = append(n.parts, order.unsettled.parts...), append(n.uses, order.unsettled.uses...)
 	}
 
 	reaches := slices.Clone(s.pkg.Reaches)
@@ -157,7 +157,7 @@ func (s *scope) orderStartUp() startUp {
 	}
 	for v := range s.variables {
 		if slices.ContainsFunc(refs.variablesFrom(v, true), func(w int) bool { return position[w] > position[v] }) {
-			order.doubt = refs.describe()
+			order.unsettled = refs.describe()
 			break
 		}
 	}

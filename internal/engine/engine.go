@@ -1,0 +1,129 @@
+// Package engine is the one loop of everything that assay caches: look up here, look
+// up in the cluster, run, decide whether the result may be reused, record it and share
+// it. Tests, checks, steps, declared actions and migrations all go through it.
+package engine
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/assay-build/assay/actions"
+	"github.com/assay-build/assay/internal/cluster"
+	"github.com/assay-build/assay/internal/environ"
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/trace"
+	"github.com/assay-build/assay/internal/workspace"
+)
+
+// Engine serves one command of the user's. It is safe for concurrent use.
+type Engine struct {
+	Workspace *workspace.Workspace
+	// Cluster is nil if there is none.
+	Cluster *cluster.Cluster
+	// Scope and Facts are those of every state that it makes.
+	Scope trace.Scope
+	Facts trace.Facts
+	// Tell gets what the user must hear. A fault of the store costs caching, and is no error.
+	Tell func(...event.Diagnostic)
+	// Saw, if not nil, gets each view that new traces were made by.
+	Saw func(*trace.View)
+
+	mu      sync.Mutex
+	views   []*trace.View
+	pending actions.Batch
+	ended   []*Run
+}
+
+// Entry is one action's place in the cache.
+type Entry struct {
+	Action actions.Action
+	State  trace.State
+	// Fresh says that it must run, whatever is stored. Private keeps it out of the cluster.
+	Fresh, Private bool
+	// Accept, if not nil, may refuse or amend a result from the cluster.
+	Accept func(*actions.Result) bool
+
+	// Answer is that of its latest look-up. Fetched says that this came from the cluster.
+	Answer  actions.Answer
+	Fetched bool
+}
+
+// Hit reports whether the entry has a result that may be reused.
+func (n *Entry) Hit() bool { return n.Answer.Found && !n.Answer.Result.Failed && !n.Fresh }
+
+// View takes a new view of the files, without an action's outputs.
+func (e *Engine) View(outputs ...string) *trace.View {
+	scope := e.Scope
+	scope.LeftOut = slices.Concat(scope.LeftOut, outputs)
+	return e.follow(scope.View())
+}
+
+func (e *Engine) follow(view *trace.View) *trace.View {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.views = append(e.views, view)
+	return view
+}
+
+// Views lists those that look-ups have used so far.
+func (e *Engine) Views() []*trace.View {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.Clone(e.views)
+}
+
+// State is the present state of an action that has no compiled source.
+func (e *Engine) State(env *environ.Environment, outputs ...string) trace.State {
+	return trace.State{Source: trace.Opaque{}, View: e.View(outputs...), Env: env, Facts: e.Facts}
+}
+
+// Warn tells of an error of the store, if there is one.
+func (e *Engine) Warn(err error) {
+	if err != nil {
+		e.Tell(workspace.StoreWarning(err))
+	}
+}
+
+// LookUp answers each entry from this machine's store.
+func (e *Engine) LookUp(entries ...*Entry) {
+	queries := make([]actions.Query, len(entries))
+	for i, entry := range entries {
+		queries[i] = actions.Query{Action: entry.Action, State: &entry.State}
+	}
+	answers, err := e.Workspace.Cache.Lookup(queries)
+	for i, entry := range entries {
+		entry.Answer = answers[i]
+	}
+	e.Warn(err)
+}
+
+// Fetch asks the cluster about the entries that missed, and reports whether it had any.
+// What it has is stored and looked up again, so one piece of code decides what is a hit.
+func (e *Engine) Fetch(ctx context.Context, entries ...*Entry) bool {
+	var (
+		misses, fetched []*Entry
+		keys            []actions.Key
+		batch           actions.Batch
+	)
+	for _, entry := range entries {
+		if e.Cluster != nil && !entry.Answer.Found && !entry.Fresh && !entry.Private {
+			misses, keys = append(misses, entry), append(keys, entry.Answer.Key())
+		}
+	}
+	if keys == nil {
+		return false
+	}
+	e.Cluster.Find(ctx, keys, func(i int, run actions.Run) bool {
+		entry := misses[i]
+		if entry.Accept != nil && !entry.Accept(&run.Result) || !e.Workspace.Cache.Admits(entry.Answer, *run.Trace) {
+			return false
+		}
+		batch.Add(entry.Answer, run.Trace, run.Result)
+		entry.Fetched, fetched = true, append(fetched, entry)
+		return true
+	})
+	e.Warn(e.Workspace.Cache.Commit(&batch))
+	e.LookUp(fetched...)
+	return fetched != nil
+}

@@ -1,0 +1,109 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/assay-build/assay/actions"
+	"github.com/assay-build/assay/internal/trace"
+)
+
+// flushInterval bounds what a killed run loses. Each flush syncs the disk.
+const flushInterval = time.Second
+
+// Record has the next flush decide on a run, store it and share it.
+func (e *Engine) Record(run *Run) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.ended = append(e.ended, run)
+}
+
+// Forget has the next flush remove the results that held for some entries, here and in the cluster.
+func (e *Engine) Forget(entries ...*Entry) {
+	for _, entry := range entries {
+		e.Record(failure(entry))
+	}
+}
+
+// failure is a run that only contradicts the results that held before it.
+func failure(entry *Entry) *Run { return &Run{Entry: entry, Result: actions.Result{Failed: true}} }
+
+// Write adds other records to the next flush.
+func (e *Engine) Write(add func(*actions.Batch)) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	add(&e.pending)
+}
+
+// KeepFlushing flushes in the background, from time to time. save goes before the first flush
+// and after the last. stop flushes the rest, and returns the first error of any write.
+func (e *Engine) KeepFlushing(save func() error) (stop func() error) {
+	stopping, stopped := make(chan struct{}), make(chan error)
+	go func() {
+		ticker := time.NewTicker(flushInterval)
+		defer ticker.Stop()
+		err := cmp.Or(save(), e.flush())
+		for last := false; !last; {
+			select {
+			case <-ticker.C:
+			case <-stopping:
+				last = true
+			}
+			err = cmp.Or(err, e.flush())
+		}
+		if err == nil {
+			err = save()
+		}
+		stopped <- err
+	}()
+	return func() error {
+		close(stopping)
+		return <-stopped
+	}
+}
+
+func (e *Engine) flush() error {
+	e.mu.Lock()
+	batch, runs := e.pending, e.ended
+	e.pending, e.ended = actions.Batch{}, nil
+	e.mu.Unlock()
+	return e.commit(&batch, runs)
+}
+
+// commit decides on some runs, and stores them with the rest of a batch.
+func (e *Engine) commit(batch *actions.Batch, runs []*Run) error {
+	// Runs that were looked up by one view are traced by one too, so a file is read once.
+	after, private, reasons := map[*trace.View]*trace.View{}, map[actions.Key]bool{}, make([]string, len(runs))
+	for i, run := range runs {
+		before := run.Entry.State.View
+		if after[before] == nil {
+			after[before] = before.Scope.View()
+		}
+		t, err := run.Trace(after[before])
+		reasons[i] = run.Entry.State.Env.Secrets.Redact(Decide(e.Workspace.Root, run, err))
+		result := run.Result
+		if result.Failed = result.Failed || reasons[i] != ""; result.Failed && !run.Remembered {
+			// Even without a trace it removes the passes that it may contradict.
+			t, result = nil, actions.Result{Failed: true}
+		}
+		if batch.Add(run.Entry.Answer, t, result); run.Entry.Private {
+			private[run.Entry.Answer.Key()] = true
+		}
+	}
+	if e.Cluster != nil {
+		e.Cluster.Share(slices.DeleteFunc(slices.Clone(batch.Runs()), func(run actions.Run) bool { return private[run.Key] }))
+	}
+	for _, view := range after {
+		if e.Saw != nil {
+			e.Saw(view)
+		}
+	}
+	err := e.Workspace.Cache.Commit(batch)
+	for i, run := range runs {
+		if run.Decided != nil {
+			run.Decided(reasons[i])
+		}
+	}
+	return err
+}

@@ -1,0 +1,63 @@
+package environ
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// scriptLimit bounds a file that is searched for the names of variables.
+const scriptLimit = 1 << 20
+
+// shellVariables are those that a shell changes by itself.
+var shellVariables = []string{"_", "PWD", "OLDPWD", "SHLVL"}
+
+// variableUse matches the ways in which a script asks for a variable. No system call shows that.
+var variableUse = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?:(?:environ|env)(?:\.get\(|\[|\.)|getenv\(|env::var(?:_os)?\(|\$\{?)\s*["']?([A-Z][A-Z0-9_]+)\b|["']([A-Z][A-Z0-9_]+)["'] (?:not )?in (?:os\.environ|process\.env)`)
+})
+
+// isPrivate reports whether a test has its own value of a variable, or no use for the user's.
+func isPrivate(name string) bool {
+	return slices.Contains([]string{"PATH", "HOME", "TMPDIR", "GOTMPDIR"}, name) || slices.Contains(shellVariables, name) || strings.HasPrefix(name, "ASSAY_")
+}
+
+// Withheld returns those of some names that the user has set and a process does not see as set.
+func (e *Environment) Withheld(names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		value, set := os.LookupEnv(name)
+		seen, passed := e.Values[name]
+		return !set || passed && value == seen || isPrivate(name)
+	})
+}
+
+// Spelled reports whether the user gave a variable its value, in a rule or a flag.
+func (e *Environment) Spelled(name string) bool { return e.spelled[name] }
+
+// Scripts reads each script once, for the variables that it names. The zero Scripts is ready.
+type Scripts struct{ read sync.Map }
+
+// AskedFor returns the variables that a process may have looked for: those that it
+// was seen to, and those named in the scripts that it ran.
+func (s *Scripts) AskedFor(seen, scripts []string) []string {
+	names := slices.Clone(seen)
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(scripts))) {
+		known, _ := s.read.LoadOrStore(path, sync.OnceValue(func() []string { return variablesIn(path) }))
+		names = append(names, known.(func() []string)()...)
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return isPrivate(name) || strings.ContainsAny(name, " {") })
+}
+
+func variablesIn(path string) (names []string) {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > scriptLimit {
+		return nil
+	}
+	text, _ := os.ReadFile(path) // Then it names none.
+	for _, match := range variableUse().FindAllSubmatch(text, -1) {
+		names = append(names, string(match[1])+string(match[2]))
+	}
+	return names
+}

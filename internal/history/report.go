@@ -1,0 +1,119 @@
+package history
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/store"
+)
+
+// These name a result's files. Each test's output is named after the test.
+const (
+	CoverageFile = "coverage profile"
+	// listingFile, in the last result of an open unit's first test, holds the rest.
+	listingFile = "listing"
+)
+
+// Report is what is stored of one test besides its output.
+type Report struct {
+	Verdict event.Verdict
+	Kind    string
+	// File and Line are set for the tests of an open unit.
+	File string
+	Line int
+	// Parallel says that it calls t.Parallel. It is set under -race alone.
+	Parallel bool
+	// Remote says that the result came from the cluster.
+	Remote bool
+	// Hints hold for as long as the result. Variables are those that it asked for,
+	// which the user may have set by the time that the report is shown.
+	Hints       []event.Hint
+	Variables   []string
+	Attachments []event.Attachment
+}
+
+// details is the part of a report that most passes lack.
+type details struct {
+	Hints       []event.Hint       `json:"hints,omitempty"`
+	Variables   []string           `json:"variables,omitempty"`
+	Attachments []event.Attachment `json:"attachments,omitempty"`
+	Parallel    bool               `json:"parallel,omitempty"`
+}
+
+// Encode gives the Report of a result.
+func Encode(reports ...Report) []byte {
+	var e store.Encoder
+	for _, r := range reports {
+		encodeVerdict(&e, r.Verdict)
+		e.Text(r.Kind)
+		e.Bool(r.Remote)
+		e.Text(r.File)
+		e.Int(int64(r.Line))
+		// A pass has only variables, and every run decodes every pass.
+		text := []byte(strings.Join(r.Variables, " "))
+		if len(r.Hints)+len(r.Attachments) > 0 || r.Parallel {
+			text, _ = json.Marshal(details{r.Hints, r.Variables, r.Attachments, r.Parallel}) // Strings always encode.
+		}
+		e.Bytes(text)
+	}
+	return e
+}
+
+// AnyNumber, as a count of reports, means one or more.
+const AnyNumber = -1
+
+// Decode returns nil unless data holds that many reports.
+func Decode(data []byte, count int) []Report {
+	d := store.NewDecoder(data)
+	reports := make([]Report, 0, max(count, 0))
+	for i := 0; d.More() && d.OK(); i++ {
+		reports = append(reports, Report{Verdict: decodeVerdict(d), Kind: d.Text(), Remote: d.Bool(), File: d.Text(), Line: int(d.Int())})
+		if text := d.Bytes(); len(text) > 0 && text[0] != '{' {
+			reports[i].Variables = strings.Fields(string(text))
+		} else if len(text) > 0 {
+			var extra details
+			if json.Unmarshal(text, &extra) != nil {
+				return nil
+			}
+			reports[i].Hints, reports[i].Variables, reports[i].Attachments, reports[i].Parallel = extra.Hints, extra.Variables, extra.Attachments, extra.Parallel
+		}
+	}
+	if !d.OK() || len(reports) == 0 || len(reports) != count && count != AnyNumber {
+		return nil
+	}
+	return reports
+}
+
+func encodeVerdict(e *store.Encoder, v event.Verdict) {
+	e.Text(v.Name)
+	e.Text(string(v.Status))
+	e.Int(v.DurationMS)
+	e.Text(v.SkipReason)
+	var failure []byte
+	if v.Failure != nil {
+		failure, _ = json.Marshal(v.Failure) // Strings and numbers always encode.
+	}
+	e.Bytes(failure)
+	e.Int(int64(len(v.Subtests)))
+	for _, sub := range v.Subtests {
+		encodeVerdict(e, sub)
+	}
+}
+
+func decodeVerdict(d *store.Decoder) event.Verdict {
+	v := event.Verdict{Name: d.Text(), Status: event.Status(d.Text()), DurationMS: d.Int(), SkipReason: d.Text()}
+	if failure := d.Bytes(); len(failure) > 0 {
+		_ = json.Unmarshal(failure, &v.Failure) // The record's checksum held.
+	}
+	for n := d.Int(); n > 0 && d.OK(); n-- {
+		v.Subtests = append(v.Subtests, decodeVerdict(d))
+	}
+	return v
+}
+
+// AnyFailing reports whether some of the reports keep their result from being reused.
+func AnyFailing(reports []Report) bool {
+	return slices.ContainsFunc(reports, func(r Report) bool { return r.Verdict.Status.Failing() })
+}

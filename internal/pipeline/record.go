@@ -1,0 +1,167 @@
+package pipeline
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/assay-build/assay/actions"
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/history"
+	"github.com/assay-build/assay/internal/plan"
+	"github.com/assay-build/assay/internal/selection"
+	"github.com/assay-build/assay/internal/servers"
+)
+
+// reuse reports a part's cached verdicts. Its check must have passed.
+func (r *run) reuse(w *work) {
+	r.engine.Write(func(b *actions.Batch) {
+		if w.part.Check != nil && w.checked {
+			b.Reuse(w.part.Check.Answer)
+		}
+		for _, j := range w.hits {
+			b.Reuse(j.task.Entry.Answer)
+		}
+	})
+	for _, j := range w.hits {
+		t, stored, partial := j.task, j.task.Entry.Answer.Result, j.task.Partial()
+		for i, report := range j.reports {
+			test := t.Result(j.tests[i], report)
+			if test.Cached = true; r.request.Verbose || test.Status != event.Passed {
+				output, _ := r.workspace.Cache.Read(stored, test.Name) // The verdict holds without it.
+				test.Output = string(output)
+			}
+			r.tally.finish(j.tests[i], test, false)
+			if r.noteWithheld(t, j.tests[i], report); partial {
+				continue
+			}
+			result := actions.Result{Failed: test.Status.Failing(), Report: history.Encode(report)}
+			if r.noteStanding(test.ID, result.Failed); !r.plan.History.Lasts[test.ID].Shows(result, t.Entry.Action.Settings) {
+				if file := slices.IndexFunc(stored.Files, func(f actions.File) bool { return f.Name == test.Name }); file >= 0 {
+					result.Files = stored.Files[file : file+1]
+				}
+				r.setLast(t, j.tests, i, actions.Last{Result: result})
+			}
+		}
+	}
+	if w.together != nil {
+		r.runParallel(w.together)
+	}
+	w.hits, w.together = nil, nil
+}
+
+// deliver reports and records an attempt.
+func (r *run) deliver(a *attempt) {
+	t, reason := a.task, r.plan.Reason(a.task)
+	result := actions.Result{Failed: r.noteFlakes(a) || history.AnyFailing(a.reports), Report: history.Encode(a.reports...)}
+	a.job.reports = a.reports
+	for i, report := range a.reports {
+		test := t.Result(a.tests[i], report)
+		if test.Reason = reason; r.request.Verbose || test.Status != event.Passed {
+			test.Output = a.outputs[i]
+		}
+		if neverStarted(test.Verdict) {
+			r.tally.notice(event.Errorf(event.NotStarted, "never started, though its process ended without an error").
+				WithHelp("if TestMain is meant to leave it out, "+t.RuleHelp("may_not_start = true")), test.ID)
+		}
+		if r.tally.finish(a.tests[i], test, true); t.Audited {
+			r.compareWithCached(t, a.tests[i], test.Status)
+		}
+		r.noteWithheld(t, a.tests[i], report)
+		output := actions.File{Name: test.Name, Data: []byte(a.outputs[i])}
+		// That some subtests pass says nothing of the whole test.
+		if result.Files = append(result.Files, output); test.Status.Failing() || !t.Partial() {
+			last := actions.Result{Failed: test.Status.Failing(), Report: history.Encode(report), Files: []actions.File{output}}
+			r.noteStanding(test.ID, last.Failed)
+			r.setLast(t, a.tests, i, actions.Last{Result: last, Reason: reason, Seed: r.seed})
+		}
+	}
+	if t.Part.Info.Options.Cover && t.Part.Check != nil {
+		r.tally.cover(a.evidence.Coverage)
+		result.Files = append(result.Files, actions.File{Name: history.CoverageFile, Data: a.evidence.Coverage})
+	}
+	if r.noticeConduct(a); !r.request.Write {
+		r.record(a, result)
+	}
+}
+
+// record hands an attempt's result to the engine.
+func (r *run) record(a *attempt, result actions.Result) {
+	run, id := a.engineRun(), a.tests[0].ID
+	result.Failed = result.Failed || !a.task.Rules.Cache
+	run.Result, run.Decided = result, func(why string) {
+		if why != "" && !result.Failed {
+			r.tally.notice(event.Warnf(event.NotCached, "not cached, because %s", why), id)
+		}
+		r.request.Series.NoteRun(run.Entry.Answer.Key(), result)
+	}
+	r.engine.Record(run)
+}
+
+// setLast records the result of one of a task's tests. Of an open unit, only a run of all
+// its tests says which there are, or that the file as a whole is well.
+func (r *run) setLast(t *plan.Task, tests []selection.Test, i int, last actions.Last) {
+	if t.Part.Info.Open && i == 0 {
+		if t.NamePart != "" && !last.Result.Failed {
+			return
+		}
+		last.Result.Files = append(slices.Clip(last.Result.Files), history.ListingFile(tests[1:]))
+	}
+	r.engine.Write(func(b *actions.Batch) { b.SetLast(r.workspace.Root, tests[i].ID, last, t.Entry.Action.Settings) })
+}
+
+// markUnfinished lets --failed find tests that a run did not get to, even if it is killed.
+func (r *run) markUnfinished(j *job) {
+	t, tests := j.task, j.tests
+	if t.Partial() || t.Together || t.NamePart != "" {
+		return
+	} else if t.Part.Info.Open {
+		tests = tests[:1] // The file stands for them all.
+	}
+	r.engine.Write(func(b *actions.Batch) {
+		for _, test := range tests {
+			if last := r.plan.History.Lasts[test.ID]; !last.Unfinished {
+				last.Unfinished = true
+				b.SetLast(r.workspace.Root, test.ID, last, nil)
+			}
+		}
+	})
+}
+
+func (r *run) noteStanding(id string, failed bool) {
+	r.engine.Write(func(b *actions.Batch) { r.plan.History.NoteStanding(b, id, failed) })
+}
+
+// noteFlakes updates the passes that an attempt's tests owe, and reports whether any still does.
+func (r *run) noteFlakes(a *attempt) (owing bool) {
+	t, h := a.task, r.plan.History
+	if !t.Rules.Cache || r.request.Write {
+		return false
+	}
+	// The stored result is one for the same inputs.
+	earlier := map[string]event.Status{}
+	for _, report := range t.Stored {
+		earlier[report.Verdict.Name] = report.Verdict.Status
+	}
+	for i, report := range a.reports {
+		v, path, owed := report.Verdict, t.Part.Info.Path, 0
+		r.engine.Write(func(b *actions.Batch) { owed = h.NoteVerdict(b, path, v, earlier[v.Name], t.Partial()) })
+		if owing = owing || owed > 0; owed > 0 && h.PassesOwed(path, v.Name) == 0 {
+			d := event.Warnf(event.KnownFlake, "has both failed and passed on the same inputs")
+			r.tally.notice(d.WithHelp(fmt.Sprintf("it is not cached until it has passed %d times in a row", history.TrustedAfter)), a.tests[i].ID)
+		}
+	}
+	return owing
+}
+
+// noteWithheld remembers the variables that a test asked for in vain.
+func (r *run) noteWithheld(t *plan.Task, test selection.Test, report history.Report) {
+	if len(report.Variables) == 0 || test.Unselected {
+		return
+	}
+	for _, name := range t.Env.Withheld(report.Variables) {
+		// What the user gave a value, or a test's own database replaces, is no surprise.
+		if !t.Env.Spelled(name) && (!servers.Sets(name) || !r.plan.Servers.OffersDatabase(t.Rules)) {
+			r.tally.withhold(name, test.ID)
+		}
+	}
+}

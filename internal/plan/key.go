@@ -1,0 +1,128 @@
+package plan
+
+import (
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/assay-build/assay/actions"
+	"github.com/assay-build/assay/cas"
+	"github.com/assay-build/assay/internal/cluster"
+	"github.com/assay-build/assay/internal/config"
+	"github.com/assay-build/assay/internal/engine"
+	"github.com/assay-build/assay/internal/environ"
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/selection"
+	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/trace"
+	"github.com/assay-build/assay/internal/workspace"
+	"github.com/assay-build/assay/sandbox"
+)
+
+// defaultTimeout is that of `go test`.
+const defaultTimeout = 10 * time.Minute
+
+// Profile is what the tests of a project under the same rules have in common.
+type Profile struct {
+	Rules   config.Settings
+	Env     *environ.Environment
+	Level   sandbox.Level
+	Timeout time.Duration
+
+	inputs []actions.Input
+}
+
+type profileKey struct {
+	// project stands for the tools and flags that groups share.
+	project *toolchain.Options
+	rules   selection.Applying
+}
+
+// profileOf shares profiles between compiled groups. A unit's process has variables of its own.
+func (p *Plan) profileOf(t *Task, applying selection.Applying, shared map[profileKey]*Profile) *Profile {
+	key := profileKey{t.Part.Info.Options, applying}
+	if t.Part.Check == nil {
+		return p.newProfile(t, p.planner.Runner.Config.Settings(applying.Has))
+	} else if shared[key] == nil {
+		shared[key] = p.newProfile(t, p.planner.Runner.Config.Settings(applying.Has))
+	}
+	return shared[key]
+}
+
+func (p *Plan) newProfile(t *Task, rules config.Settings) *Profile {
+	info := t.Part.Info
+	variables := slices.Concat(info.Tools.Variables, t.Part.Group.Form(t.Names(), p.Request.Args).Variables)
+	pr := Profile{Rules: rules, Env: environ.New(variables, rules, p.planner.Runner.Overrides), Timeout: defaultTimeout}
+	switch {
+	case p.Options.Timeout != nil:
+		pr.Timeout = max(*p.Options.Timeout, 0)
+	case rules.Timeout > 0:
+		pr.Timeout = rules.Timeout
+	case info.Options.Timeout != nil:
+		pr.Timeout = max(*info.Options.Timeout, 0)
+	}
+	return pr.on(p.machine(), p.Servers.Key(rules), p.Request.Args)
+}
+
+func (p *Plan) machine() cluster.Machine {
+	return cluster.Machine{Level: p.Level, Root: os.Geteuid() == 0}
+}
+
+// on returns the profile as it is on some machine, with its part of the key.
+func (pr Profile) on(m cluster.Machine, endpoints cas.Digest, args []string) *Profile {
+	rules := pr.Rules
+	if pr.Level = m.Level; !rules.Sandbox {
+		pr.Level = sandbox.None
+	}
+	pr.inputs = slices.Concat(pr.Env.Inputs, workspace.Conditions(pr.Level))
+	for name, value := range map[string]string{
+		"the set of servers":        endpoints.String(),
+		"the timeout":               pr.Timeout.String(),
+		"running as root":           strconv.FormatBool(m.Root),
+		"the tests' arguments":      cas.Join(args...).String(),
+		"the rule for caching":      strconv.FormatBool(rules.Cache),
+		"the rule for keys":         strconv.FormatBool(rules.PackageKeys),
+		"the rule for the network":  strconv.FormatBool(rules.Network),
+		"the rule for the sandbox":  strconv.FormatBool(rules.Sandbox),
+		"the rule for max_age":      rules.MaxAge.String(),
+		"the rule for not starting": strconv.FormatBool(rules.MayNotStart),
+	} {
+		pr.inputs = append(pr.inputs, actions.Input{Name: name, Digest: cas.Join(value)})
+	}
+	return &pr
+}
+
+// key gives a task its entry. shared, which may be nil, holds the settings of its part's
+// tasks that add nothing of their own: a large suite has thousands of those.
+func (p *Plan) key(t *Task, shared map[*Profile]*actions.Settings) {
+	part := t.Part
+	form := part.Group.Form(t.Names(), p.Request.Args)
+	t.Entry = engine.Entry{
+		Action: actions.Action{Name: "test " + form.Name, Settings: shared[t.Profile]},
+		State:  trace.State{Source: trace.Opaque{}, View: p.view, Env: t.Env, Facts: p.facts},
+	}
+	if part.Check != nil {
+		t.Entry.State.Source = part.Group.Code()
+	}
+	if t.Together {
+		t.Entry.Action.Name = "parallel tests " + form.Name
+	}
+	if t.Entry.Action.Settings != nil && form.Inputs == nil {
+		return
+	}
+	inputs := slices.Concat(t.inputs, part.Group.Inputs())
+	if part.Check != nil && (t.Rules.SharedProcess || t.Together) && part.Info.Options.Shuffle {
+		// A pass in some order says nothing of the usual one.
+		inputs = append(inputs, actions.Input{Name: "the flag -shuffle", Digest: cas.Join("on")})
+	}
+	if form.Inputs != nil {
+		own, err := form.Inputs(t.Env)
+		if inputs = append(inputs, own...); err != nil && part.Errors == nil {
+			part.Errors = []event.Diagnostic{event.Diagnose(err)}
+		}
+	}
+	if t.Entry.Action.Settings = actions.NewSettings(inputs); form.Inputs == nil && shared != nil {
+		shared[t.Profile] = t.Entry.Action.Settings
+	}
+}

@@ -1,0 +1,300 @@
+// Package plan turns a request into a plan: the selected tests as keyed actions, each
+// with what the cache knows of it. It builds and runs no test.
+package plan
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/assay-build/assay/cas"
+	"github.com/assay-build/assay/executor/postgres"
+	"github.com/assay-build/assay/internal/cluster"
+	"github.com/assay-build/assay/internal/config"
+	"github.com/assay-build/assay/internal/discover"
+	"github.com/assay-build/assay/internal/engine"
+	"github.com/assay-build/assay/internal/environ"
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/history"
+	"github.com/assay-build/assay/internal/migrate"
+	"github.com/assay-build/assay/internal/selection"
+	"github.com/assay-build/assay/internal/servers"
+	"github.com/assay-build/assay/internal/steps"
+	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/trace"
+	"github.com/assay-build/assay/internal/workspace"
+	"github.com/assay-build/assay/sandbox"
+)
+
+// Plan is a selection of tests. Nothing changes it once it is made. Close its Servers.
+type Plan struct {
+	Request Request
+	// Options are the request's flags, without those that a project adds.
+	Options *toolchain.Options
+	Level   sandbox.Level
+	Parts   []*Part
+	Servers *servers.Pool
+	History *history.History
+	Notices []event.Diagnostic
+	// Worker is what the cluster's workers are, if any task can go there.
+	Worker cluster.Machine
+	// Began and Made are when planning started, and when the source had been read.
+	Began, Made time.Time
+
+	planner  Planner
+	selector selection.Selector
+	view     *trace.View
+	facts    trace.Facts
+	// selectable counts the tests before Shard and Failed narrowed them.
+	selectable int
+	// durations holds how long tests took in the cluster's results that no longer hold.
+	durations map[string]time.Duration
+}
+
+// Part is one group's share of a plan.
+type Part struct {
+	Group toolchain.Group
+	Info  *toolchain.Info
+	// Errors keep it from being run.
+	Errors []event.Diagnostic
+	Tasks  []*Task
+	// Candidates are the tasks before --affected or an audit narrowed them.
+	Candidates []*Task
+	// Check is the action that compiles and vets it. It is nil if there is no such thing.
+	Check *engine.Entry
+}
+
+// Planner makes the plans of one command of the user's.
+type Planner struct {
+	Runner     *steps.Runner
+	Toolchains *discover.Toolchains
+	Options    *toolchain.Options
+}
+
+// Plan asks no cluster about tests, and builds no declared action.
+func (pl Planner) Plan(ctx context.Context, request Request) (*Plan, error) {
+	w, c := pl.Runner.Engine.Workspace, pl.Runner.Config
+	p := &Plan{Request: request, Options: pl.Options, Began: time.Now(), planner: pl}
+	if err := p.readTargets(); err != nil {
+		return nil, err
+	}
+	var reading errgroup.Group
+	reading.Go(func() (err error) {
+		variant := append(toolchain.Variant(request.Flags), cas.Join(request.Args...).String())
+		for _, input := range environ.New(nil, c.Defaults(), pl.Runner.Overrides).Inputs {
+			variant = append(variant, input.Name+input.Digest.String())
+		}
+		p.History, err = history.Read(w.Cache, w.Root, variant)
+		return err
+	})
+	query := discover.Query{
+		Request: toolchain.Request{Dir: w.Dir, Targets: p.selector.Targets, Flags: request.Flags, Fresh: request.NoCache},
+		Options: pl.Options, Tools: c.Test.Tools, OnlyCompiled: request.CheckOnly,
+	}
+	if request.Tool != "" {
+		query.Tools = []string{request.Tool}
+	}
+	found, err := pl.Toolchains.Find(ctx, pl.Runner, query)
+	if pl.Runner.Engine.Warn(reading.Wait()); err != nil {
+		return nil, err
+	}
+	p.selector.Groups, p.Notices, p.view = found.Groups, append(p.Notices, found.Notices...), pl.Runner.Engine.View()
+	if err = p.form(ctx); err == nil {
+		p.Made = time.Now()
+		err = p.narrow(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, p.Servers.Close())
+	}
+	return p, nil
+}
+
+func (p *Plan) readTargets() error {
+	w, request, parse := p.planner.Runner.Engine.Workspace, p.Request, p.planner.Toolchains.ParseTarget
+	s := &p.selector
+	*s = selection.Selector{Root: w.Root, Typed: len(request.Targets) > 0, Failed: request.Failed, Name: request.Name, Suite: request.Suite, Rules: p.planner.Runner.Config.Test.Rules}
+	for _, rule := range s.Rules {
+		match, err := selection.Everything(w.Root), error(nil)
+		if rule.Match != "" {
+			match, err = parse(w.Root, rule.Match)
+		}
+		if s.Matches = append(s.Matches, &match); err != nil {
+			// The folder may exist on another branch.
+			d := event.Warnf(event.RuleUnused, "this rule matches nothing: %v", err)
+			d.File, d.Line = config.Name, rule.Line
+			p.Notices, s.Matches[len(s.Matches)-1] = append(p.Notices, d), nil
+		}
+	}
+	for _, text := range request.Targets {
+		target, err := parse(w.Dir, text)
+		if s.Targets = append(s.Targets, target); err != nil {
+			return err
+		}
+	}
+	if !s.Typed {
+		s.Targets = []toolchain.Target{selection.Everything(w.Dir)}
+	}
+	return s.CheckSuite()
+}
+
+// form opens the sandbox only if some test lacks a result from the best level.
+func (p *Plan) form(ctx context.Context) error {
+	w := p.planner.Runner.Engine.Workspace
+	if p.formAt(ctx, w.LikelyLevel()); p.Level == sandbox.Namespaces && w.Isolation == workspace.Auto && p.allCached() {
+		return nil
+	}
+	box, err := w.Sandbox()
+	if err != nil {
+		return err
+	}
+	if box.Level() != p.Level {
+		_ = p.Servers.Close() // It has started no server.
+		p.formAt(ctx, box.Level())
+	}
+	if p.Level != sandbox.Namespaces && w.Isolation == workspace.Auto {
+		p.Notices = append(p.Notices, event.Warnf(event.SandboxWeaker, "tests run at sandbox level %s, not isolated from this machine", p.Level).WithHelp(box.Reason()))
+	}
+	return nil
+}
+
+// allCached reports whether the plan has tests, and is sure to run none.
+func (p *Plan) allCached() bool {
+	return p.Request.Audit == 0 && p.Count() > 0 && !slices.ContainsFunc(p.Parts, func(part *Part) bool {
+		return part.Info.Options.Cover || slices.ContainsFunc(part.Tasks, func(t *Task) bool { return !t.Reusable })
+	})
+}
+
+// formAt forms the selection's actions for a sandbox level, and looks them up.
+func (p *Plan) formAt(ctx context.Context, level sandbox.Level) {
+	runner, groups := p.planner.Runner, p.selector.Groups
+	w := runner.Engine.Workspace
+	var migrator *postgres.Migrator
+	if runner.Config.Postgres.Migrate != nil && len(groups) > 0 && groups[0].Code() != nil {
+		migrator = migrate.New(runner, groups[0].Info().Tools, level) // Those know the modules that replace others.
+	} else if runner.Config.Postgres.Migrate != nil {
+		migrator = migrate.New(runner, runner.Toolchain(ctx, w.Root, w.Dir), level)
+	}
+	p.Level, p.Parts, p.selectable = level, nil, 0
+	p.Servers, p.facts = servers.Open(ctx, w, runner.Config, level, runner.Jobs, migrator), trace.Facts{}
+	maps.Copy(p.facts, runner.Engine.Facts)
+	maps.Copy(p.facts, p.Servers.Facts)
+	profiles := map[profileKey]*Profile{}
+	for _, g := range groups {
+		if part := p.newPart(g, profiles); part.Check != nil || part.Tasks != nil || part.Errors != nil {
+			p.Parts = append(p.Parts, part)
+		}
+	}
+	runner.Engine.LookUp(p.entries(func(*Part, *Task) bool { return true })...)
+	p.readAnswers()
+
+	// An open unit that must run anyway can leave out the tests that were not asked for.
+	var narrowed []*engine.Entry
+	for t := range p.Tasks() {
+		if t.Part.Info.Open && !t.Reusable {
+			if t.NamePart = p.selector.NamePart(t.Part.Info); t.NamePart != "" {
+				t.Profile = p.newProfile(t, t.Rules)
+				p.key(t, nil)
+				narrowed = append(narrowed, &t.Entry)
+			}
+		}
+	}
+	if narrowed != nil {
+		runner.Engine.LookUp(narrowed...)
+		p.readAnswers()
+	}
+}
+
+// entries lists those of the checks and tasks that pass a test. A check has no task.
+func (p *Plan) entries(wanted func(*Part, *Task) bool) (entries []*engine.Entry) {
+	for _, part := range p.Parts {
+		if part.Check != nil && wanted(part, nil) {
+			entries = append(entries, part.Check)
+		}
+		for _, t := range part.Tasks {
+			if wanted(part, t) {
+				entries = append(entries, &t.Entry)
+			}
+		}
+	}
+	return entries
+}
+
+// readAnswers follows a look-up, and then narrows the plan by kind.
+func (p *Plan) readAnswers() {
+	for _, part := range p.Parts {
+		part.Tasks = slices.DeleteFunc(part.Tasks, func(t *Task) bool {
+			p.readAnswer(t)
+			kind := t.Rules.Kind
+			if kind == "" && t.Stored != nil {
+				kind = t.Stored[0].Kind
+			}
+			other := p.Request.Kind != "" && kind != "" && kind != p.Request.Kind
+			if other && part.Info.Open {
+				p.selectable--
+			} else if other {
+				p.selectable -= Count(t.Tests)
+			}
+			return other
+		})
+	}
+}
+
+// Tasks yields those of every part.
+func (p *Plan) Tasks() iter.Seq[*Task] {
+	return func(yield func(*Task) bool) {
+		for _, part := range p.Parts {
+			for _, t := range part.Tasks {
+				if !yield(t) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Count is the number of its tests, as far as that is known.
+func (p *Plan) Count() (n int) {
+	for t := range p.Tasks() {
+		n += Count(t.Tests)
+	}
+	return n
+}
+
+// ErrEmpty says why the plan selects nothing, or is nil if that is no error.
+// A group that cannot be listed may hide the tests, and is the better reason.
+func (p *Plan) ErrEmpty() error {
+	if p.selectable > 0 || p.Request.mayBeEmpty() {
+		return nil
+	}
+	for _, part := range p.Parts {
+		if len(part.Errors) > 0 && part.Check == nil {
+			return nil // The run reports them all.
+		} else if len(part.Errors) > 0 {
+			return part.Errors[0]
+		}
+	}
+	return p.NoTests()
+}
+
+// OnlyUntested reports whether the selection is of compiled groups that declare no test.
+// They are still built and started: an error there says more than "no tests".
+func (p *Plan) OnlyUntested() bool {
+	return p.Request.ExpectsTests() && len(p.Parts) > 0 && !slices.ContainsFunc(p.Parts, func(part *Part) bool {
+		return part.Check == nil || slices.ContainsFunc(part.Info.Tests, func(t toolchain.Test) bool { return !t.StartUp })
+	})
+}
+
+// NoTests is the error for a selection without tests.
+func (p *Plan) NoTests() event.Diagnostic {
+	place := "at or below " + p.planner.Runner.Engine.Workspace.Dir
+	if len(p.Request.Targets) > 0 {
+		place = "in " + strings.Join(p.Request.Targets, " ")
+	}
+	return event.Errorf(event.NoTests, "no test %s matches the selection", place).WithHelp("`assay list` shows the tests there are")
+}

@@ -1,0 +1,183 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/assay-build/assay/actions"
+	"github.com/assay-build/assay/internal/cluster"
+	"github.com/assay-build/assay/internal/declared"
+	"github.com/assay-build/assay/internal/engine"
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/history"
+)
+
+// unknownTime is assumed of a test that has never run.
+const unknownTime = 100 * time.Millisecond
+
+// Ready plans a run of tests. It builds the declared actions that they need, and asks
+// the cluster, if there is one, about the misses.
+func (pl Planner) Ready(ctx context.Context, request Request, builder *declared.Builder) (p *Plan, built []event.Action, err error) {
+	if len(pl.Runner.Config.Actions) == 0 || request.CheckOnly {
+		p, err = pl.Plan(ctx, request)
+	} else {
+		p, built, err = pl.planBuilt(ctx, request, builder)
+	}
+	if err != nil {
+		return nil, built, err
+	}
+	if c := pl.Runner.Engine.Cluster; c != nil {
+		p.durations = map[string]time.Duration{}
+		p.fetch(ctx, p.entries(func(part *Part, t *Task) bool { return len(part.Errors) == 0 && (t == nil || p.mayFetch(t)) }))
+		p.meetWorkers(ctx, c)
+		if fault := c.Fault(); fault != nil && fault.Severity == event.Error {
+			err = *fault
+		}
+		if err = cmp.Or(ctx.Err(), err); err != nil {
+			return nil, built, errors.Join(err, p.Servers.Close())
+		}
+	}
+	return p, built, nil
+}
+
+func (pl Planner) planBuilt(ctx context.Context, request Request, builder *declared.Builder) (*Plan, []event.Action, error) {
+	// What is stale may make a test look unaffected, or of another kind.
+	wide := request
+	wide.Affected, wide.Kind, wide.Audit = "", "", 0
+	p, err := pl.Plan(ctx, wide)
+	if err != nil {
+		return nil, nil, err
+	}
+	built := builder.Build(ctx, p.needs())
+	if ctx.Err() != nil || request.narrowed() || slices.ContainsFunc(built, func(a event.Action) bool { return !a.Cached || a.Restored }) {
+		_ = p.Servers.Close() // It has started no server.
+		if err = ctx.Err(); err == nil {
+			p, err = pl.Plan(ctx, request)
+		}
+		if err != nil {
+			return nil, built, err
+		}
+	}
+	for t := range p.Tasks() {
+		if i := slices.IndexFunc(t.Rules.Needs, func(name string) bool { return !declared.Built(built, name) }); i >= 0 {
+			t.Held, t.Reusable = &event.Verdict{Status: event.NotRun, Failure: &event.Failure{Code: event.BuildFailed, Message: "action " + t.Rules.Needs[i] + " was not built"}}, false
+		}
+	}
+	return p, built, nil
+}
+
+// needs lists the actions that the selected tests need.
+func (p *Plan) needs() (names []string) {
+	for _, part := range p.Parts {
+		for _, t := range part.Tasks {
+			names = append(names, t.Rules.Needs...)
+		}
+		if part.Check == nil && part.Errors != nil {
+			// Its tests may be unknown for want of an output.
+			names = append(names, p.planner.Runner.Config.Settings(p.selector.ProjectRules(part.Info.File).Has).Needs...)
+		}
+	}
+	return names
+}
+
+// mayFetch readies a task's entry for the cluster's results. It reports false for one that
+// failed here last: such a failure may have left no trace to mask a pass with.
+func (p *Plan) mayFetch(t *Task) bool {
+	t.Entry.Accept = func(result *actions.Result) bool {
+		reports := t.decode(result.Report)
+		if reports == nil || history.AnyFailing(reports) {
+			return false
+		}
+		for i, r := range reports {
+			reports[i].Remote, p.durations[t.Part.Info.ID+":"+r.Verdict.Name] = true, duration(r)
+		}
+		result.Report = history.Encode(reports...)
+		return true
+	}
+	return !p.failedLast(t)
+}
+
+func (p *Plan) fetch(ctx context.Context, entries []*engine.Entry) {
+	if p.planner.Runner.Engine.Fetch(ctx, entries...) {
+		p.readAnswers()
+	}
+}
+
+func duration(r history.Report) time.Duration {
+	return time.Duration(r.Verdict.DurationMS+1) * time.Millisecond
+}
+
+// ExpectedTime takes a task's last duration in this checkout, or else in the cluster.
+func (p *Plan) ExpectedTime(t *Task) (total time.Duration) {
+	for _, test := range t.Tests {
+		if r, ok := p.History.Report(test.ID); ok {
+			total += duration(r)
+		} else {
+			total += cmp.Or(p.durations[test.ID], unknownTime)
+		}
+	}
+	return total
+}
+
+// travels reports whether a task's rules let it run on another machine. One
+// that leaves the sandbox or its network is there to use this machine's servers.
+func (p *Plan) travels(t *Task) bool {
+	part := t.Part
+	return part.Check != nil && len(part.Errors) == 0 && part.Info.Workspace == p.selector.Root && t.Rules.Sandbox && !t.Rules.Network && len(t.Rules.Needs) == 0
+}
+
+// meetWorkers asks what the workers are, if a test needs one, and gives each task that
+// can travel its form there. A watch stays on this machine, where a few tests end
+// sooner, and so does an audit of its store.
+func (p *Plan) meetWorkers(ctx context.Context, c *cluster.Cluster) {
+	travelling := slices.DeleteFunc(slices.Collect(p.Tasks()), func(t *Task) bool { return !p.travels(t) })
+	misses := slices.DeleteFunc(slices.Clone(travelling), func(t *Task) bool { return t.Reusable })
+	if r := p.Request; !c.Executes() || r.Write || r.Series != nil || r.Audit > 0 || len(misses) == 0 {
+		return
+	}
+	var met bool
+	if p.Worker, met = c.Meet(ctx, p.Level); met && p.Worker != p.machine() {
+		p.rekey(ctx, misses)
+	} else if met {
+		// With coverage a hit can still turn out a miss.
+		for _, t := range travelling {
+			t.OnWorker = t
+		}
+	}
+}
+
+// rekey looks the misses up under a worker's keys. Those that miss there too
+// keep their own, in case they end up running here.
+func (p *Plan) rekey(ctx context.Context, misses []*Task) {
+	e, profiles, settings := p.planner.Runner.Engine, map[*Profile]*Profile{}, map[*Part]map[*Profile]*actions.Settings{}
+	var all, fetchable []*engine.Entry
+	for _, t := range misses {
+		if profiles[t.Profile] == nil {
+			profiles[t.Profile] = t.on(p.Worker, p.Servers.Key(t.Rules), p.Request.Args)
+		}
+		if settings[t.Part] == nil {
+			settings[t.Part] = map[*Profile]*actions.Settings{}
+		}
+		there := *t
+		t.OnWorker, there.Profile = &there, profiles[t.Profile]
+		p.key(&there, settings[t.Part])
+		if all, there.Entry.Fresh = append(all, &there.Entry), t.Entry.Fresh; p.mayFetch(&there) {
+			fetchable = append(fetchable, &there.Entry)
+		}
+	}
+	e.LookUp(all...)
+	e.Fetch(ctx, fetchable...)
+	for _, t := range misses {
+		there := t.OnWorker
+		p.readAnswer(there)
+		_, lost := e.Workspace.Cache.Read(there.Entry.Answer.Result, history.CoverageFile)
+		// A failure here masks a pass there.
+		if here := t.Entry.Answer; there.Reusable && (!here.Found || !here.Result.Failed) && (lost == nil || !t.Part.Info.Options.Cover) {
+			*t = *there
+		}
+	}
+	p.readAnswers()
+}

@@ -1,0 +1,132 @@
+package toolchain
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/assay-build/assay/internal/event"
+)
+
+// filter is the value of -run or -skip: alternatives, each with a pattern for
+// the top-level test and patterns for the levels below it.
+type filter []alternative
+
+type alternative struct {
+	top *regexp.Regexp
+	// below starts with a slash, or is empty.
+	below string
+}
+
+// parseFilter splits at the bars and slashes outside brackets and parentheses,
+// as package testing does.
+func parseFilter(pattern string) (filter, error) {
+	if pattern == "" {
+		return nil, nil
+	}
+	var f filter
+	for _, choice := range splitOutsideGroups(pattern, '|') {
+		var a alternative
+		for i, level := range splitOutsideGroups(choice, '/') {
+			compiled, err := regexp.Compile(level)
+			if err != nil {
+				return nil, err
+			}
+			if i == 0 {
+				a = alternative{compiled, choice[len(level):]}
+			}
+		}
+		f = append(f, a)
+	}
+	return f, nil
+}
+
+func splitOutsideGroups(pattern string, separator byte) []string {
+	var parts []string
+	start, brackets, parentheses := 0, 0, 0
+	for i := 0; i < len(pattern); i++ {
+		switch c := pattern[i]; {
+		case c == '\\':
+			i++
+		case c == '[':
+			brackets++
+		case c == ']':
+			brackets = max(brackets-1, 0)
+		case brackets > 0:
+		case c == '(':
+			parentheses++
+		case c == ')':
+			parentheses--
+		case c == separator && parentheses == 0:
+			parts, start = append(parts, pattern[start:i]), i+1
+		}
+	}
+	return append(parts, pattern[start:])
+}
+
+// apply says what the filter matches of one test: all of it, or the subtests
+// under each of some patterns that name that test alone.
+func (f filter) apply(test string) (whole bool, partial []string) {
+	for _, a := range f {
+		if !a.top.MatchString(test) {
+			continue
+		}
+		if a.below == "" {
+			return true, nil
+		}
+		partial = append(partial, "^"+test+"$"+a.below)
+	}
+	return false, partial
+}
+
+// Selects reports whether -run and -skip leave any of a top-level test.
+func (o *Options) Selects(test string) bool {
+	whole, partial := o.run.apply(test)
+	skipped, _ := o.skip.apply(test)
+	return (o.run == nil || whole || partial != nil) && !skipped
+}
+
+// Narrows reports whether -run or -skip may leave out some of a test's subtests.
+func (o *Options) Narrows(test string) bool {
+	_, run := o.run.apply(test)
+	_, skip := o.skip.apply(test)
+	return run != nil || skip != nil
+}
+
+// Reaches reports whether a test ran subtests as deep as -run asks for.
+func (o *Options) Reaches(v event.Verdict) bool {
+	_, partial := o.run.apply(v.Name)
+	return partial == nil || slices.ContainsFunc(partial, func(pattern string) bool {
+		return levels(v) >= len(splitOutsideGroups(strings.TrimRight(pattern, "/"), '/'))
+	})
+}
+
+// levels counts the parts of the longest name among a test and its subtests.
+func levels(v event.Verdict) int {
+	n := strings.Count(v.Name, "/") + 1
+	for _, sub := range v.Subtests {
+		n = max(n, levels(sub))
+	}
+	return n
+}
+
+// Patterns returns the values of -run and -skip that leave just these tests, or
+// the subtests of them that were asked for.
+func (o *Options) Patterns(tests []string) (run, skip string) {
+	var whole, runs, skips []string
+	for _, test := range tests {
+		_, partial := o.run.apply(test)
+		if partial == nil {
+			whole = append(whole, test)
+		}
+		_, skipped := o.skip.apply(test)
+		runs, skips = append(runs, partial...), append(skips, skipped...)
+	}
+	// Each bare alternative is compiled anew for each test, so many names go in one group.
+	if len(whole) == 1 {
+		runs = append(runs, "^"+whole[0]+"$")
+	} else if whole != nil {
+		runs = append(runs, "^("+strings.Join(whole, "|")+")$")
+	}
+	return strings.Join(runs, "|"), strings.Join(skips, "|")
+}

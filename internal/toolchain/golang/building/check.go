@@ -1,0 +1,139 @@
+package building
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/toolchain/golang/gocmd"
+	"github.com/assay-build/assay/internal/toolchain/golang/listing"
+)
+
+// Check compiles and vets packages whose tests need not run. It links only
+// where that can break: with C code, flags for the linker or an unknown Go.
+func (b Builder) Check(ctx context.Context, packages []*listing.Package, probed bool, done func(*listing.Package, Binary)) error {
+	var linked, rest []*listing.Package
+	for _, p := range packages {
+		if len(p.Root.TestFiles) > 0 && (p.Root.Cgo != nil || len(p.Options.LDFlags) > 0 || !p.Module.Env.Release().Known()) {
+			linked = append(linked, p)
+		} else {
+			rest = append(rest, p)
+		}
+	}
+	for _, batch := range batches(rest, probed, func(p *listing.Package) string { return p.Path }) {
+		if err := b.check(ctx, batch, probed && batch[0].CanProbe(), done); err != nil {
+			return err
+		}
+	}
+	return b.Build(ctx, linked, probed, done)
+}
+
+// vetArgs returns the go command that makes the checks of `go test`, or nil for no checks.
+func vetArgs(m *listing.Module) []string {
+	args := []string{"vet"}
+	switch list, release := m.Options.Values["vet"], m.Env.Release(); {
+	case list == "off":
+		return nil
+	case list == "all":
+	case list != "":
+		for name := range strings.SplitSeq(list, ",") {
+			args = append(args, "-"+name)
+		}
+	case release.Known():
+		args = append(args, strings.Fields(gocmd.DefaultVet[release])...)
+	default:
+		// This vets a package without tests too, and runs nothing.
+		return []string{"test", "-c", "-o", os.DevNull}
+	}
+	return args
+}
+
+// check uses probes, if a build would, so that the two share compiled packages.
+func (b Builder) check(ctx context.Context, batch []*listing.Package, probed bool, done func(*listing.Package, Binary)) error {
+	m := batch[0].Module
+	dir, flags, err := b.prepare(batch, probed)
+	if dir == "" {
+		return err
+	}
+	start, good := b.settle(batch), []*listing.Package(nil)
+	problems := []event.Diagnostic{event.Errorf(event.BuildFailed, "%v", err)}
+	if err == nil {
+		if good, problems, err = b.compile(ctx, dir, flags, batch); err != nil {
+			return err
+		}
+		var findings []event.Diagnostic
+		if good, findings, err = b.vet(ctx, dir, flags, good); err != nil {
+			return err
+		}
+		problems = append(problems, findings...)
+	}
+	profiles, err := b.coverUntested(ctx, dir, flags, good)
+	if err != nil {
+		return err
+	}
+	settled := m.Verifier(start)
+	for _, p := range good {
+		done(p, Binary{Settled: settled(p), Profile: profiles[p.Path]})
+	}
+	broken := slices.DeleteFunc(slices.Clone(batch), func(p *listing.Package) bool { return slices.Contains(good, p) })
+	if probed && len(broken) > 0 {
+		return b.check(ctx, broken, false, done)
+	}
+	for _, p := range broken {
+		done(p, Binary{Errors: problems})
+	}
+	return nil
+}
+
+// compile returns the packages that compile with their tests.
+func (b Builder) compile(ctx context.Context, dir string, flags []string, batch []*listing.Package) ([]*listing.Package, []event.Diagnostic, error) {
+	m := batch[0].Module
+	args := append([]string{"list", "-export", "-test", "-f", "{{if .Export}}{{.ImportPath}}{{end}}"}, flags...)
+	out, text, err := gocmd.Capture(b.command(ctx, m, dir, args, batch))
+	if err == nil {
+		return batch, nil, nil
+	}
+	problems, err := readProblems(ctx, m, text, event.BuildFailed, err)
+	compiled := strings.Split(string(out), "\n")
+	return slices.DeleteFunc(slices.Clone(batch), func(p *listing.Package) bool {
+		if len(p.Root.TestFiles) > 0 {
+			return !slices.Contains(compiled, p.Path+".test")
+		}
+		return !slices.Contains(compiled, p.Path)
+	}), problems, err
+}
+
+// vet returns the packages that pass. Only a run that succeeds vouches for any.
+func (b Builder) vet(ctx context.Context, dir string, flags []string, batch []*listing.Package) (good []*listing.Package, problems []event.Diagnostic, err error) {
+	for good = slices.Clone(batch); len(good) > 0; {
+		m := good[0].Module
+		args := vetArgs(m)
+		if args == nil {
+			break
+		}
+		for _, flag := range flags {
+			if m.Env.Release().VetSeesOverlay() || !strings.HasPrefix(flag, "-overlay=") {
+				args = append(args, flag)
+			}
+		}
+		_, text, err := gocmd.Capture(b.command(ctx, m, dir, args, good))
+		if err == nil {
+			break
+		}
+		findings, err := readProblems(ctx, m, text, event.VetFailed, err)
+		if err != nil {
+			return nil, nil, err
+		}
+		before := len(good)
+		problems, good = append(problems, findings...), slices.DeleteFunc(good, func(p *listing.Package) bool {
+			return slices.ContainsFunc(findings, func(d event.Diagnostic) bool { return filepath.Dir(d.File) == m.Toolchain.Name(p.Dir) })
+		})
+		if len(good) == before {
+			return nil, problems, nil
+		}
+	}
+	return good, problems, nil
+}

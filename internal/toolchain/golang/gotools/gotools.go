@@ -1,0 +1,130 @@
+// Package gotools adapts Go's checkers and its build. Package golang runs its tests.
+package gotools
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/toolchain"
+)
+
+// reportFile takes what a tool prints for a machine, which may be too long for its output.
+const (
+	reportFile = "report"
+	reportPath = toolchain.Folder + "/" + reportFile
+)
+
+// Runner only detects a module: a Planner finds its tests.
+func Runner() toolchain.Runner {
+	return toolchain.Runner{Tool: toolchain.Tool{Name: "go", Cmd: "go test ./...", Detect: shownBy("go.mod")}}
+}
+
+// Checkers returns golangci-lint and vet.
+func Checkers() []toolchain.Checker {
+	module := shownBy("go.mod")
+	lint := shownBy(".golangci.yml", ".golangci.yaml", ".golangci.toml", ".golangci.json")
+	return []toolchain.Checker{
+		{Tool: toolchain.Tool{Name: linter, Cmd: "golangci-lint run ./...", Detect: inherited(module, lint)}, Check: checkLint},
+		// It only stands in for golangci-lint, which runs vet's analysers itself.
+		{Tool: toolchain.Tool{Name: "vet", Cmd: "go vet ./...", Detect: weak(module)}, Check: checkVet},
+	}
+}
+
+// Builder compiles a module, and links its commands.
+func Builder() toolchain.Builder {
+	return toolchain.Builder{Tool: toolchain.Tool{Name: "go", Cmd: "go build ./...", Detect: shownBy("go.mod")}, Build: build}
+}
+
+type detector = func(toolchain.Project) toolchain.Clue
+
+func shownBy(names ...string) detector {
+	return func(p toolchain.Project) toolchain.Clue {
+		for _, name := range names {
+			if _, err := os.Stat(filepath.Join(p.Dir, name)); err == nil {
+				return toolchain.Clue{Strength: toolchain.Configuration, File: name}
+			}
+		}
+		return toolchain.Clue{}
+	}
+}
+
+func weak(detect detector) detector {
+	return func(p toolchain.Project) toolchain.Clue {
+		found := detect(p)
+		found.Strength = min(found.Strength, toolchain.Layout)
+		return found
+	}
+}
+
+// inherited looks for a module's configuration in its folder and those above it in the workspace.
+func inherited(module, configuration detector) detector {
+	return func(p toolchain.Project) toolchain.Clue {
+		if module(p).Strength == toolchain.None {
+			return toolchain.Clue{}
+		}
+		for dir, up := p.Dir, ""; ; dir, up = filepath.Dir(dir), up+"../" {
+			if found := configuration(toolchain.Project{Dir: dir}); found.Strength != toolchain.None {
+				found.File = up + found.File
+				return found
+			} else if dir == p.Root || dir == filepath.Dir(dir) {
+				return found
+			}
+		}
+	}
+}
+
+// goStep runs a shell script, whose $0 is the report's path.
+func goStep(name string, p toolchain.Project, script string, args ...string) (toolchain.Step, error) {
+	if _, err := exec.LookPath("go"); err != nil {
+		return toolchain.Step{}, toolchain.Missing("go", p, "install it from https://go.dev/dl")
+	}
+	step := toolchain.Step{Name: name, Command: toolchain.Command{
+		Args: append([]string{"/bin/sh", "-c", script, reportPath}, args...), Dir: p.Dir, Wanted: []string{reportFile},
+		Env: []toolchain.Variable{
+			// The go command's index of imports goes by size and modification time.
+			{Name: "GODEBUG", Value: strings.TrimPrefix(os.Getenv("GODEBUG")+",goindex=0", ",")},
+			// Stamping a binary runs git status, which would rewrite git's index.
+			{Name: "GIT_OPTIONAL_LOCKS", Value: "0"},
+			{Name: "GOPROXY", Value: "off"},
+		},
+	}}
+	step.Toolchain = true
+	return step, nil
+}
+
+// run downloads the modules that a step turns out to lack, and then tries it again.
+func run(ctx context.Context, steps toolchain.Steps, step toolchain.Step) (toolchain.Outcome, error) {
+	outcome, err := steps.Run(ctx, step)
+	if err != nil || !lacksModules(outcome) {
+		return outcome, err
+	}
+	download := toolchain.Step{Name: "go mod download", Installs: true, Command: toolchain.Command{Args: []string{"go", "mod", "download"}, Dir: step.Dir}}
+	if outcome, err = steps.Run(ctx, download); err != nil {
+		return outcome, err
+	} else if outcome.ExitCode != 0 {
+		return outcome, toolchain.Broken(event.BuildFailed, download.Name, outcome)
+	}
+	return steps.Run(ctx, step)
+}
+
+func lacksModules(outcome toolchain.Outcome) bool {
+	return outcome.ExitCode != 0 && bytes.Contains(slices.Concat(outcome.Output, outcome.Files[reportFile]), []byte("disabled by GOPROXY=off"))
+}
+
+// pattern names the packages at and below a path, or that of a file.
+func pattern(p toolchain.Project, path string) string {
+	suffix := "/..."
+	if info, err := os.Stat(path); err == nil && !info.IsDir() {
+		path, suffix = filepath.Dir(path), ""
+	}
+	if name, err := filepath.Rel(p.Dir, path); err == nil && name != "." {
+		return "./" + name + suffix
+	}
+	return "." + suffix
+}

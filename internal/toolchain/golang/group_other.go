@@ -1,8 +1,0 @@
-//go:build !linux
-
-package golang
-
-import "syscall"
-
-// ownGroup lets a command be ended with its children.
-func ownGroup() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
