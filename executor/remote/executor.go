@@ -14,6 +14,7 @@ import (
 	"github.com/assay-build/assay/executor"
 	"github.com/assay-build/assay/executor/local"
 	"github.com/assay-build/assay/graph"
+	"github.com/assay-build/assay/internal/store"
 	"github.com/assay-build/assay/sandbox"
 )
 
@@ -79,7 +80,7 @@ func serveAction(ctx context.Context, job Job, wanted string, request []byte) ([
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = os.RemoveAll(scratch) }() // It is the worker's temporary folder.
+	defer func() { _ = store.RemoveTree(scratch) }() // It is the worker's temporary folder.
 	box, err := sandbox.Open(sandbox.Namespaces, scratch)
 	if err != nil {
 		return nil, err

@@ -35,8 +35,8 @@ type batchProcess struct {
 
 // Machine is what a key takes from the machine that runs a test.
 type Machine struct {
-	Level sandbox.Level
-	Root  bool
+	Level  sandbox.Level
+	AsRoot bool
 }
 
 type batchAnswer struct {

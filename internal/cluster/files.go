@@ -18,7 +18,7 @@ import (
 // outside a repository all but dot files, and the declared inputs.
 func (c *Cluster) sharedFiles(ctx context.Context) (paths []string, err error) {
 	root := c.workspace.Root
-	if workspace.FindUp(root, ".git") == "" {
+	if !inRepository(root) {
 		paths = filesBelow(root, ".", func(name string) bool { return name[0] == '.' })
 	} else if paths, err = trackable(ctx, root, "."); err != nil {
 		// Guessing what git ignores could send secrets.
@@ -48,6 +48,12 @@ func (c *Cluster) keyFiles(root string) []string {
 		files = append(files, path)
 	}
 	return files
+}
+
+// inRepository counts a .git that is a broken link too, so that what git would ignore is never sent.
+func inRepository(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, ".git"))
+	return err == nil || dir != filepath.Dir(dir) && inRepository(filepath.Dir(dir))
 }
 
 // trackable lists the files below dir that git tracks or does not ignore, also

@@ -63,7 +63,7 @@ func (a *action) key(ctx context.Context) error {
 		return toolchain.AsSeen
 	}
 	a.keyed = steps.Keyed{
-		Command: command, Tools: a.runner.Toolchain(ctx, w.Root, w.Dir), Level: box.Level(), Outputs: a.outputs.Absolute(),
+		Command: command, Tools: a.builder.tools(ctx), Level: box.Level(), Outputs: a.outputs.Absolute(),
 		Rules: config.Settings{Sandbox: true, Clock: config.DefaultClock, Env: a.section.Env, PassEnv: a.section.PassEnv},
 	}
 	err = a.runner.Key(&a.keyed, a.name)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/assay-build/assay/internal/environ"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/steps"
 )
@@ -27,6 +28,7 @@ type Builder struct {
 	mu    sync.Mutex
 	done  []event.Action
 	stale map[string]string
+	found *environ.Tools
 }
 
 // Build brings some actions' outputs up to date, each as soon as those that it needs
@@ -70,6 +72,16 @@ func (b *Builder) WhyStale(ctx context.Context, names []string) string {
 		}
 	}
 	return ""
+}
+
+// tools are looked for once: a toolchain behind a version manager's shim has to be asked.
+func (b *Builder) tools(ctx context.Context) environ.Tools {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if w := b.Runner.Engine.Workspace; b.found == nil {
+		b.found = new(b.Runner.Toolchain(ctx, w.Root, w.Dir))
+	}
+	return *b.found
 }
 
 // withNeeds adds to some actions all that they need.

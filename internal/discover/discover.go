@@ -49,9 +49,9 @@ func (t *Toolchains) ParseTarget(dir, text string) (toolchain.Target, error) {
 	return selection.ParseTarget(t.workspace.Root, dir, text)
 }
 
-// Tools adds to toolchain.Homes each planner's tools for the first of some folders that it has any for.
+// Tools adds to detect.Homes each planner's tools for the first of some folders that it has any for.
 func (t *Toolchains) Tools(ctx context.Context, dirs ...string) environ.Tools {
-	all := toolchain.Homes()
+	all := detect.Homes()
 	for _, planner := range t.Planners {
 		for _, dir := range dirs {
 			if own, ok := planner.Tools(ctx, dir); ok {

@@ -32,7 +32,7 @@ func addUnits(ctx context.Context, found *toolchain.Found, runner *steps.Runner,
 		return err
 	}
 	var groups []toolchain.Group
-	seen, tools := map[[2]string]bool{}, toolchain.Homes()
+	seen, tools := map[[2]string]bool{}, detect.Homes()
 	// Where two projects claim a file, the inner one has it.
 	for i, project := range slices.Backward(projects) {
 		info := toolchain.Info{Tool: project.Runner.Adapter.Name, Workspace: project.Root, Options: q.Options, Tools: tools}

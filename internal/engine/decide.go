@@ -26,6 +26,9 @@ type Run struct {
 	Remembered bool
 	// Decided, if not nil, gets Decide's answer once the result is recorded.
 	Decided func(why string)
+
+	// private keeps a failure that may be this machine's own out of the cluster.
+	private bool
 }
 
 // Trace digests what the run used, by a view that began after it ended. It fails if

@@ -26,11 +26,10 @@ type Engine struct {
 	Facts trace.Facts
 	// Tell gets what the user must hear. A fault of the store costs caching, and is no error.
 	Tell func(...event.Diagnostic)
-	// Saw, if not nil, gets each view that new traces were made by.
+	// Saw gets each view that a look-up or a new trace may have read files by.
 	Saw func(*trace.View)
 
 	mu      sync.Mutex
-	views   []*trace.View
 	pending actions.Batch
 	ended   []*Run
 }
@@ -56,21 +55,9 @@ func (n *Entry) Hit() bool { return n.Answer.Found && !n.Answer.Result.Failed &&
 func (e *Engine) View(outputs ...string) *trace.View {
 	scope := e.Scope
 	scope.LeftOut = slices.Concat(scope.LeftOut, outputs)
-	return e.follow(scope.View())
-}
-
-func (e *Engine) follow(view *trace.View) *trace.View {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.views = append(e.views, view)
+	view := scope.View()
+	e.Saw(view)
 	return view
-}
-
-// Views lists those that look-ups have used so far.
-func (e *Engine) Views() []*trace.View {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return slices.Clone(e.views)
 }
 
 // State is the present state of an action that has no compiled source.

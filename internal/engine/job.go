@@ -42,7 +42,8 @@ func (e *Engine) Do(ctx context.Context, job Job) error {
 		defer release()
 	}
 	// Whoever had the turn may have done the work.
-	entry.State.View = e.follow(entry.State.View.Scope.View())
+	entry.State.View = entry.State.View.Scope.View()
+	e.Saw(entry.State.View)
 	if e.Find(ctx, entry) && job.Reuse != nil {
 		if reused, err := job.Reuse(true); reused || err != nil {
 			return err
@@ -51,6 +52,7 @@ func (e *Engine) Do(ctx context.Context, job Job) error {
 	run, err := job.Run()
 	if err != nil {
 		run = failure(entry)
+		run.private = true
 	}
 	if run.Entry = entry; err == nil || ctx.Err() == nil {
 		e.Warn(e.commit(&actions.Batch{}, []*Run{run}))

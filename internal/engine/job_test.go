@@ -23,7 +23,7 @@ func TestAJobRunsOnlyWhenNoResultHolds(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = w.Close() }()
-	e := &Engine{Workspace: w, Scope: trace.Scope{Root: root, Memo: w.Memo}, Tell: func(d ...event.Diagnostic) { t.Errorf("told %v", d) }}
+	e := &Engine{Workspace: w, Scope: trace.Scope{Root: root, Memo: w.Memo}, Saw: func(*trace.View) {}, Tell: func(d ...event.Diagnostic) { t.Errorf("told %v", d) }}
 
 	// The job copies its one input to its result.
 	input := filepath.Join(root, "input")

@@ -87,7 +87,7 @@ func (e *Engine) commit(batch *actions.Batch, runs []*Run) error {
 			// Even without a trace it removes the passes that it may contradict.
 			t, result = nil, actions.Result{Failed: true}
 		}
-		if batch.Add(run.Entry.Answer, t, result); run.Entry.Private {
+		if batch.Add(run.Entry.Answer, t, result); run.Entry.Private || run.private {
 			private[run.Entry.Answer.Key()] = true
 		}
 	}
@@ -95,9 +95,7 @@ func (e *Engine) commit(batch *actions.Batch, runs []*Run) error {
 		e.Cluster.Share(slices.DeleteFunc(slices.Clone(batch.Runs()), func(run actions.Run) bool { return private[run.Key] }))
 	}
 	for _, view := range after {
-		if e.Saw != nil {
-			e.Saw(view)
-		}
+		e.Saw(view)
 	}
 	err := e.Workspace.Cache.Commit(batch)
 	for i, run := range runs {

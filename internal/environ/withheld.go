@@ -1,6 +1,7 @@
 package environ
 
 import (
+	"bytes"
 	"os"
 	"regexp"
 	"slices"
@@ -13,11 +14,6 @@ const scriptLimit = 1 << 20
 
 // shellVariables are those that a shell changes by itself.
 var shellVariables = []string{"_", "PWD", "OLDPWD", "SHLVL"}
-
-// variableUse matches the ways in which a script asks for a variable. No system call shows that.
-var variableUse = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:(?:environ|env)(?:\.get\(|\[|\.)|getenv\(|env::var(?:_os)?\(|\$\{?)\s*["']?([A-Z][A-Z0-9_]+)\b|["']([A-Z][A-Z0-9_]+)["'] (?:not )?in (?:os\.environ|process\.env)`)
-})
 
 // isPrivate reports whether a test has its own value of a variable, or no use for the user's.
 func isPrivate(name string) bool {
@@ -40,24 +36,24 @@ func (e *Environment) Spelled(name string) bool { return e.spelled[name] }
 type Scripts struct{ read sync.Map }
 
 // AskedFor returns the variables that a process may have looked for: those that it
-// was seen to, and those named in the scripts that it ran.
-func (s *Scripts) AskedFor(seen, scripts []string) []string {
+// was seen to, and those that the groups of a pattern find in the scripts that it ran.
+func (s *Scripts) AskedFor(use *regexp.Regexp, seen, scripts []string) []string {
 	names := slices.Clone(seen)
 	for _, path := range slices.Compact(slices.Sorted(slices.Values(scripts))) {
-		known, _ := s.read.LoadOrStore(path, sync.OnceValue(func() []string { return variablesIn(path) }))
+		known, _ := s.read.LoadOrStore(path, sync.OnceValue(func() []string { return variablesIn(path, use) }))
 		names = append(names, known.(func() []string)()...)
 	}
 	slices.Sort(names)
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return isPrivate(name) || strings.ContainsAny(name, " {") })
 }
 
-func variablesIn(path string) (names []string) {
+func variablesIn(path string, use *regexp.Regexp) (names []string) {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > scriptLimit {
 		return nil
 	}
 	text, _ := os.ReadFile(path) // Then it names none.
-	for _, match := range variableUse().FindAllSubmatch(text, -1) {
-		names = append(names, string(match[1])+string(match[2]))
+	for _, match := range use.FindAllSubmatch(text, -1) {
+		names = append(names, string(bytes.Join(match[1:], nil)))
 	}
 	return names
 }

@@ -18,7 +18,7 @@ const togetherLimit = 20 * time.Second
 // lean on others.
 func (r *run) suspect(a *attempt) bool {
 	t, w, v, spent := a.task, a.job.work, a.reports[0].Verdict, a.processes[0].Duration
-	if w.part.Check == nil {
+	if !w.part.Compiled() {
 		return false
 	}
 	w.mu.Lock()

@@ -42,7 +42,7 @@ type attempt struct {
 func (r *run) newAttempt(j *job, t *plan.Task, evidence toolchain.Evidence, used servers.Used) *attempt {
 	evidence.Observation.Output, evidence.Observation.Files = nil, nil
 	a := &attempt{job: j, task: t, evidence: evidence, used: used, processes: used.Observations(evidence.Observation), tests: t.Tests}
-	info, secrets, variables := t.Part.Info, t.Env.Secrets, r.askedFor(evidence)
+	info, secrets, variables := t.Part.Info, t.Env.Secrets, r.askedFor(t, evidence)
 	if info.Open {
 		found := make([]toolchain.Test, len(evidence.Results)-1)
 		for i := range found {
@@ -77,16 +77,18 @@ func (r *run) newAttempt(j *job, t *plan.Task, evidence toolchain.Evidence, used
 }
 
 // askedFor returns the variables that a process may have looked for.
-func (r *run) askedFor(evidence toolchain.Evidence) []string {
+func (r *run) askedFor(t *plan.Task, evidence toolchain.Evidence) []string {
 	scripts := slices.Clone(evidence.Scripts)
+	if !t.Part.Compiled() {
+		scripts = append(scripts, workspace.Path(r.workspace.Root, t.Tests[0].File))
+	}
 	for _, a := range evidence.Observation.Accesses {
 		if a.Ops&sandbox.Exec != 0 || a.Ops&sandbox.Read != 0 && filepath.Ext(a.Path) == ".sh" {
 			scripts = append(scripts, a.Path)
 		}
 	}
-	return r.scripts.AskedFor(evidence.Variables, slices.DeleteFunc(scripts, func(path string) bool {
-		return !workspace.Within(r.workspace.Root, path) || detect.IsInstalled(path)
-	}))
+	scripts = slices.DeleteFunc(scripts, func(path string) bool { return !workspace.Within(r.workspace.Root, path) || detect.IsInstalled(path) })
+	return r.scripts.AskedFor(detect.VariableUse(), evidence.Variables, scripts)
 }
 
 // kind names the first thing that the process was seen to do.

@@ -35,7 +35,7 @@ func (r *run) buildAndRun(works []*work, slots int) {
 
 	byGroup, compiled, programs := map[toolchain.Group]*work{}, []string(nil), 0
 	for _, w := range works {
-		if byGroup[w.part.Group] = w; w.part.Check != nil {
+		if byGroup[w.part.Group] = w; w.part.Compiled() {
 			compiled = append(compiled, w.part.Info.ID)
 		}
 		programs += min(len(w.misses), 1)
@@ -71,7 +71,7 @@ func (r *run) orders(works []*work) (builders []toolchain.GroupBuilder, orders m
 		builder := part.Info.Builder
 		if orders[builder] == nil {
 			orders[builder] = &toolchain.Order{Scratch: r.dir, Planned: r.plan.Made, Probes: r.plan.Level != sandbox.None, Early: r.request.Early, Fresh: r.request.NoCache}
-			if builders = append(builders, builder); part.Check == nil {
+			if builders = append(builders, builder); !part.Compiled() {
 				slices.Reverse(builders)
 			}
 		}
@@ -96,7 +96,7 @@ func (r *run) orders(works []*work) (builders []toolchain.GroupBuilder, orders m
 
 // wantsFunctionKeys reports whether a job's rules and sandbox level allow keys by function.
 func (j *job) wantsFunctionKeys() bool {
-	return j.task.Part.Check != nil && j.task.Level != sandbox.None && !j.task.Rules.PackageKeys
+	return j.task.Part.Compiled() && j.task.Level != sandbox.None && !j.task.Rules.PackageKeys
 }
 
 // wantsProbes reports whether a job's key can be narrower than its packages.

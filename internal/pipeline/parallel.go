@@ -20,7 +20,7 @@ const raceReportLimit = 8 << 10
 // parallelJob returns that action, looked up, or nil if a part needs none.
 // The part's own tests must have their results.
 func (r *run) parallelJob(w *work) *job {
-	if w.part.Check == nil || !w.part.Info.Options.Race || r.request.Write || r.request.Audit > 0 || r.pending.Err() != nil {
+	if !w.part.Compiled() || !w.part.Info.Options.Race || r.request.Write || r.request.Audit > 0 || r.pending.Err() != nil {
 		return nil
 	}
 	var (

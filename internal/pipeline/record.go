@@ -15,7 +15,7 @@ import (
 // reuse reports a part's cached verdicts. Its check must have passed.
 func (r *run) reuse(w *work) {
 	r.engine.Write(func(b *actions.Batch) {
-		if w.part.Check != nil && w.checked {
+		if w.part.Compiled() && w.checked {
 			b.Reuse(w.part.Check.Answer)
 		}
 		for _, j := range w.hits {
@@ -75,7 +75,7 @@ func (r *run) deliver(a *attempt) {
 			r.setLast(t, a.tests, i, actions.Last{Result: last, Reason: reason, Seed: r.seed})
 		}
 	}
-	if t.Part.Info.Options.Cover && t.Part.Check != nil {
+	if t.Part.Info.Options.Cover && t.Part.Compiled() {
 		r.tally.cover(a.evidence.Coverage)
 		result.Files = append(result.Files, actions.File{Name: history.CoverageFile, Data: a.evidence.Coverage})
 	}

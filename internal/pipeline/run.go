@@ -83,6 +83,7 @@ func (s *Session) Vet(ctx context.Context, request Request) []event.Diagnostic {
 
 // planRun gives a run its cluster and its plan.
 func (s *Session) planRun(r *run, planner plan.Planner) error {
+	r.request.Series.Plan()
 	c, err := s.openCluster(r.ctx, planner.Runner.Config.Remote, r.request.Remote, func(faults ...event.Diagnostic) {
 		// A fault is an error only if the user requires the cluster.
 		if r.tally.diagnose(faults...); faults[0].Severity == event.Error {
@@ -139,7 +140,7 @@ func (r *run) joinSeries() {
 	if r.request.Series == nil {
 		return
 	}
-	start := series.Start{Level: r.plan.Level, Views: r.engine.Views(), Paths: r.plan.Servers.Postgres.Inputs()}
+	start := series.Start{Level: r.plan.Level, Paths: r.plan.Servers.Postgres.Inputs()}
 	for _, part := range r.plan.Parts {
 		start.Groups = append(start.Groups, part.Group)
 	}
@@ -151,7 +152,6 @@ func (r *run) joinSeries() {
 		}
 	}
 	r.request.Series.Begin(start)
-	r.engine.Saw = r.request.Series.NoteView
 }
 
 // announce sorts the tasks into hits and misses, and says what the run will do.
@@ -164,8 +164,8 @@ func (r *run) announce() {
 			cached += plan.Count(j.tests)
 		}
 		// The language's own command would run these tests in one process.
-		apart = apart || part.Check != nil && len(part.Tasks) > 0 && len(part.Candidates) > 1
-		unshuffled = unshuffled || part.Check != nil && len(part.Tasks) > 1 && part.Info.Options.Shuffles(r.request.Args)
+		apart = apart || part.Compiled() && len(part.Tasks) > 0 && len(part.Candidates) > 1
+		unshuffled = unshuffled || part.Compiled() && len(part.Tasks) > 1 && part.Info.Options.Shuffles(r.request.Args)
 	}
 	r.tally.planned(event.Planned{Total: p.Count(), Cached: cached, Seed: r.seed, Sandbox: string(p.Level)}, apart)
 	if p.Servers.WantsDatabase() && p.Servers.Missing() != nil {
@@ -200,7 +200,7 @@ func (r *run) conclude() {
 					result = r.giveUp(j, test)
 				}
 				r.tally.summary.Tests = append(r.tally.summary.Tests, result)
-				if w.part.Check != nil && result.Status == event.Passed && !w.part.Info.Options.Reaches(result.Verdict) {
+				if w.part.Compiled() && result.Status == event.Passed && !w.part.Info.Options.Reaches(result.Verdict) {
 					childless = append(childless, test.ID)
 				} else {
 					reached = reached || test.Listed()

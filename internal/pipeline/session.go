@@ -88,7 +88,7 @@ func (s *Session) begin(request Request, tell func(...event.Diagnostic)) (plan.P
 	}
 	remote, _ := c.Remote.Resolve(w.Root, w.Dir, request.Remote) // A command that uses the cluster reports an error.
 	e := &engine.Engine{
-		Workspace: w, Tell: tell, Facts: cluster.Facts(remote, c.Postgres),
+		Workspace: w, Tell: tell, Saw: request.Series.NoteView, Facts: cluster.Facts(remote, c.Postgres),
 		Scope: trace.Scope{Root: w.Root, Memo: w.Memo, LeftOut: w.OwnFolders(), IsCode: detect.IsCode},
 	}
 	e.Warn(w.StoreError)

@@ -55,7 +55,7 @@ func (w *work) newJob(t *plan.Task) *job {
 }
 
 func (r *run) newWork(part *plan.Part) *work {
-	w := &work{part: part, checked: part.Check == nil || part.Check.Hit() && r.recallCoverage(part, part.Check)}
+	w := &work{part: part, checked: !part.Compiled() || part.Check.Hit() && r.recallCoverage(part, part.Check)}
 	for _, t := range part.Tasks {
 		j := w.newJob(t)
 		switch w.jobs = append(w.jobs, j); {
@@ -77,7 +77,7 @@ func (r *run) newWork(part *plan.Part) *work {
 
 // recallCoverage adds a stored result's coverage to the run's. It reports false if that is wanted and lost.
 func (r *run) recallCoverage(part *plan.Part, entry *engine.Entry) bool {
-	if !part.Info.Options.Cover || part.Check == nil {
+	if !part.Info.Options.Cover || !part.Compiled() {
 		return true
 	}
 	profile, err := r.workspace.Cache.Read(entry.Answer.Result, history.CoverageFile)
@@ -144,7 +144,7 @@ func (r *run) ended(w *work) {
 	w.left--
 	last := w.left == 0
 	w.mu.Unlock()
-	if !last || w.part.Check == nil {
+	if !last || !w.part.Compiled() {
 		return
 	}
 	if r.trySuspectsTogether(w); !w.misses[0].task.Together {

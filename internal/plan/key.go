@@ -12,7 +12,6 @@ import (
 	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/engine"
 	"github.com/assay-build/assay/internal/environ"
-	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/selection"
 	"github.com/assay-build/assay/internal/toolchain"
 	"github.com/assay-build/assay/internal/trace"
@@ -42,7 +41,7 @@ type profileKey struct {
 // profileOf shares profiles between compiled groups. A unit's process has variables of its own.
 func (p *Plan) profileOf(t *Task, applying selection.Applying, shared map[profileKey]*Profile) *Profile {
 	key := profileKey{t.Part.Info.Options, applying}
-	if t.Part.Check == nil {
+	if !t.Part.Compiled() {
 		return p.newProfile(t, p.planner.Runner.Config.Settings(applying.Has))
 	} else if shared[key] == nil {
 		shared[key] = p.newProfile(t, p.planner.Runner.Config.Settings(applying.Has))
@@ -66,7 +65,7 @@ func (p *Plan) newProfile(t *Task, rules config.Settings) *Profile {
 }
 
 func (p *Plan) machine() cluster.Machine {
-	return cluster.Machine{Level: p.Level, Root: os.Geteuid() == 0}
+	return cluster.Machine{Level: p.Level, AsRoot: os.Geteuid() == 0}
 }
 
 // on returns the profile as it is on some machine, with its part of the key.
@@ -79,7 +78,7 @@ func (pr Profile) on(m cluster.Machine, endpoints cas.Digest, args []string) *Pr
 	for name, value := range map[string]string{
 		"the set of servers":        endpoints.String(),
 		"the timeout":               pr.Timeout.String(),
-		"running as root":           strconv.FormatBool(m.Root),
+		"running as root":           strconv.FormatBool(m.AsRoot),
 		"the tests' arguments":      cas.Join(args...).String(),
 		"the rule for caching":      strconv.FormatBool(rules.Cache),
 		"the rule for keys":         strconv.FormatBool(rules.PackageKeys),
@@ -94,35 +93,36 @@ func (pr Profile) on(m cluster.Machine, endpoints cas.Digest, args []string) *Pr
 }
 
 // key gives a task its entry. shared, which may be nil, holds the settings of its part's
-// tasks that add nothing of their own: a large suite has thousands of those.
-func (p *Plan) key(t *Task, shared map[*Profile]*actions.Settings) {
+// tasks that add nothing of their own: a large suite has thousands of those. An error
+// says that its process cannot start.
+func (p *Plan) key(t *Task, shared map[*Profile]*actions.Settings) (err error) {
 	part := t.Part
 	form := part.Group.Form(t.Names(), p.Request.Args)
 	t.Entry = engine.Entry{
 		Action: actions.Action{Name: "test " + form.Name, Settings: shared[t.Profile]},
 		State:  trace.State{Source: trace.Opaque{}, View: p.view, Env: t.Env, Facts: p.facts},
 	}
-	if part.Check != nil {
+	if part.Compiled() {
 		t.Entry.State.Source = part.Group.Code()
 	}
 	if t.Together {
 		t.Entry.Action.Name = "parallel tests " + form.Name
 	}
 	if t.Entry.Action.Settings != nil && form.Inputs == nil {
-		return
+		return nil
 	}
 	inputs := slices.Concat(t.inputs, part.Group.Inputs())
-	if part.Check != nil && (t.Rules.SharedProcess || t.Together) && part.Info.Options.Shuffle {
+	if part.Compiled() && (t.Rules.SharedProcess || t.Together) && part.Info.Options.Shuffle {
 		// A pass in some order says nothing of the usual one.
 		inputs = append(inputs, actions.Input{Name: "the flag -shuffle", Digest: cas.Join("on")})
 	}
 	if form.Inputs != nil {
-		own, err := form.Inputs(t.Env)
-		if inputs = append(inputs, own...); err != nil && part.Errors == nil {
-			part.Errors = []event.Diagnostic{event.Diagnose(err)}
-		}
+		var own []actions.Input
+		own, err = form.Inputs(t.Env)
+		inputs = append(inputs, own...)
 	}
 	if t.Entry.Action.Settings = actions.NewSettings(inputs); form.Inputs == nil && shared != nil {
 		shared[t.Profile] = t.Entry.Action.Settings
 	}
+	return err
 }

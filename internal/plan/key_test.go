@@ -34,7 +34,7 @@ func TestWhatIsInAKey(t *testing.T) {
 	seen := map[actions.Key]string{usual.key(): "the usual"}
 	for name, change := range map[string]func(*conditions){
 		"the level":            func(c *conditions) { c.machine.Level = sandbox.Observed },
-		"root":                 func(c *conditions) { c.machine.Root = true },
+		"root":                 func(c *conditions) { c.machine.AsRoot = true },
 		"the servers":          func(c *conditions) { c.servers = cas.Digest{1} },
 		"the timeout":          func(c *conditions) { c.timeout++ },
 		"two arguments":        func(c *conditions) { c.args = []string{"a", "b"} },

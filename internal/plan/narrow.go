@@ -94,7 +94,7 @@ func (p *Plan) narrowToAffected(ctx context.Context) error {
 			t.Affected = impact.Reaches(part.Group, s, touched)
 			return t.Affected == ""
 		})
-		return touched == "" && len(part.Tasks) == 0 && len(part.Errors) == 0 && (part.Check == nil || !impact.MayBreak(part.Group, subject(part.Check)))
+		return touched == "" && len(part.Tasks) == 0 && len(part.Errors) == 0 && (!part.Compiled() || !impact.MayBreak(part.Group, subject(part.Check)))
 	})
 	return ctx.Err()
 }

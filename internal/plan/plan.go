@@ -70,6 +70,9 @@ type Part struct {
 	Check *engine.Entry
 }
 
+// Compiled reports whether the part is built before it runs, and has keys by function.
+func (p *Part) Compiled() bool { return p.Check != nil }
+
 // Planner makes the plans of one command of the user's.
 type Planner struct {
 	Runner     *steps.Runner
@@ -186,7 +189,7 @@ func (p *Plan) formAt(ctx context.Context, level sandbox.Level) {
 	maps.Copy(p.facts, p.Servers.Facts)
 	profiles := map[profileKey]*Profile{}
 	for _, g := range groups {
-		if part := p.newPart(g, profiles); part.Check != nil || part.Tasks != nil || part.Errors != nil {
+		if part := p.newPart(g, profiles); part.Compiled() || part.Tasks != nil || part.Errors != nil {
 			p.Parts = append(p.Parts, part)
 		}
 	}
@@ -199,7 +202,7 @@ func (p *Plan) formAt(ctx context.Context, level sandbox.Level) {
 		if t.Part.Info.Open && !t.Reusable {
 			if t.NamePart = p.selector.NamePart(t.Part.Info); t.NamePart != "" {
 				t.Profile = p.newProfile(t, t.Rules)
-				p.key(t, nil)
+				_ = p.key(t, nil) // Its program is the same.
 				narrowed = append(narrowed, &t.Entry)
 			}
 		}
@@ -213,7 +216,7 @@ func (p *Plan) formAt(ctx context.Context, level sandbox.Level) {
 // entries lists those of the checks and tasks that pass a test. A check has no task.
 func (p *Plan) entries(wanted func(*Part, *Task) bool) (entries []*engine.Entry) {
 	for _, part := range p.Parts {
-		if part.Check != nil && wanted(part, nil) {
+		if part.Compiled() && wanted(part, nil) {
 			entries = append(entries, part.Check)
 		}
 		for _, t := range part.Tasks {
@@ -273,7 +276,7 @@ func (p *Plan) ErrEmpty() error {
 		return nil
 	}
 	for _, part := range p.Parts {
-		if len(part.Errors) > 0 && part.Check == nil {
+		if len(part.Errors) > 0 && !part.Compiled() {
 			return nil // The run reports them all.
 		} else if len(part.Errors) > 0 {
 			return part.Errors[0]
@@ -286,7 +289,7 @@ func (p *Plan) ErrEmpty() error {
 // They are still built and started: an error there says more than "no tests".
 func (p *Plan) OnlyUntested() bool {
 	return p.Request.ExpectsTests() && len(p.Parts) > 0 && !slices.ContainsFunc(p.Parts, func(part *Part) bool {
-		return part.Check == nil || slices.ContainsFunc(part.Info.Tests, func(t toolchain.Test) bool { return !t.StartUp })
+		return !part.Compiled() || slices.ContainsFunc(part.Info.Tests, func(t toolchain.Test) bool { return !t.StartUp })
 	})
 }
 

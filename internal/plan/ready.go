@@ -75,7 +75,7 @@ func (p *Plan) needs() (names []string) {
 		for _, t := range part.Tasks {
 			names = append(names, t.Rules.Needs...)
 		}
-		if part.Check == nil && part.Errors != nil {
+		if !part.Compiled() && part.Errors != nil {
 			// Its tests may be unknown for want of an output.
 			names = append(names, p.planner.Runner.Config.Settings(p.selector.ProjectRules(part.Info.File).Has).Needs...)
 		}
@@ -126,7 +126,7 @@ func (p *Plan) ExpectedTime(t *Task) (total time.Duration) {
 // that leaves the sandbox or its network is there to use this machine's servers.
 func (p *Plan) travels(t *Task) bool {
 	part := t.Part
-	return part.Check != nil && len(part.Errors) == 0 && part.Info.Workspace == p.selector.Root && t.Rules.Sandbox && !t.Rules.Network && len(t.Rules.Needs) == 0
+	return part.Compiled() && len(part.Errors) == 0 && part.Info.Workspace == p.selector.Root && t.Rules.Sandbox && !t.Rules.Network && len(t.Rules.Needs) == 0
 }
 
 // meetWorkers asks what the workers are, if a test needs one, and gives each task that
@@ -163,7 +163,7 @@ func (p *Plan) rekey(ctx context.Context, misses []*Task) {
 		}
 		there := *t
 		t.OnWorker, there.Profile = &there, profiles[t.Profile]
-		p.key(&there, settings[t.Part])
+		_ = p.key(&there, settings[t.Part]) // A compiled program can always start.
 		if all, there.Entry.Fresh = append(all, &there.Entry), t.Entry.Fresh; p.mayFetch(&there) {
 			fetchable = append(fetchable, &there.Entry)
 		}

@@ -78,13 +78,13 @@ func (p *Plan) newPart(g toolchain.Group, profiles map[profileKey]*Profile) *Par
 			continue
 		}
 		t.Profile = p.profileOf(t, choice.Rules, profiles)
-		joins := part.Check != nil && t.Rules.SharedProcess
+		joins := part.Compiled() && t.Rules.SharedProcess
 		if first := shared[t.Profile]; first != nil {
 			first.Tests = append(first.Tests, choice.Test)
 			continue
 		}
 		// Tests that can race with each other stay in one shard.
-		if whole := joins || part.Check != nil && info.Options.Race; whole && !p.Request.Shard.Holds(info.ID) || !whole && !p.Request.Shard.Holds(choice.Test.ID) {
+		if whole := joins || part.Compiled() && info.Options.Race; whole && !p.Request.Shard.Holds(info.ID) || !whole && !p.Request.Shard.Holds(choice.Test.ID) {
 			continue
 		}
 		if part.Tasks = append(part.Tasks, t); joins {
@@ -93,7 +93,9 @@ func (p *Plan) newPart(g toolchain.Group, profiles map[profileKey]*Profile) *Par
 	}
 	settings := map[*Profile]*actions.Settings{}
 	for _, t := range part.Tasks {
-		p.key(t, settings)
+		if err := p.key(t, settings); err != nil && part.Errors == nil {
+			part.Errors = []event.Diagnostic{event.Diagnose(err)}
+		}
 	}
 	return part
 }
@@ -139,7 +141,7 @@ func (t *Task) Names() []string {
 
 // Partial reports whether the task runs only some of a test's subtests.
 func (t *Task) Partial() bool {
-	return t.Part.Check != nil && slices.ContainsFunc(t.Tests, func(test selection.Test) bool { return t.Part.Info.Options.Narrows(test.Name) })
+	return t.Part.Compiled() && slices.ContainsFunc(t.Tests, func(test selection.Test) bool { return t.Part.Info.Options.Narrows(test.Name) })
 }
 
 // decode returns nil unless data holds a report for each of the task's tests.
@@ -194,9 +196,12 @@ func (p *Plan) bypass(t *Task) string {
 // Together returns the task that runs some parallel tests of a part in one process, looked up.
 func (p *Plan) Together(ctx context.Context, part *Part, profile *Profile, tests []selection.Test) *Task {
 	t := &Task{Profile: profile, Part: part, Tests: tests, Together: true}
-	p.key(t, nil)
-	t.Entry.Fresh = p.bypass(t) != ""
-	p.planner.Runner.Engine.Find(ctx, &t.Entry)
+	_ = p.key(t, nil) // The part's own tasks have shown that it can start.
+	// A race here may have left no trace to mask another machine's pass with.
+	e, raced := p.planner.Runner.Engine, slices.ContainsFunc(tests, func(test selection.Test) bool { return p.History.Unsettled(test.ID) })
+	if e.LookUp(&t.Entry); !raced && p.bypass(t) == "" {
+		e.Fetch(ctx, &t.Entry)
+	}
 	p.readAnswer(t)
 	return t
 }

@@ -36,6 +36,9 @@ type Series struct {
 	folders map[string]bool
 	// spans are when the latest run's processes could write to real files.
 	spans []span
+	// views are those of the run that is being planned.
+	views    []*trace.View
+	planning bool
 }
 
 // span is a time in which a process could write. Unless it was unobserved, it
@@ -144,8 +147,7 @@ type Start struct {
 	Groups []toolchain.Group
 	// Tests holds the ids of the selected ones.
 	Tests []string
-	// Views are those that planning used, and Paths more files that it read.
-	Views []*trace.View
+	// Paths are files that it depends on besides those in its views.
 	Paths []string
 }
 
@@ -171,18 +173,35 @@ func (s *Series) Begin(start Start) {
 	for _, id := range start.Tests {
 		s.tests[id] = true
 	}
-	for _, view := range start.Views {
+	for _, view := range s.views {
 		start.Paths = slices.AppendSeq(slices.Clip(start.Paths), view.Paths())
 	}
 	for _, path := range start.Paths {
 		s.paths[path] = true
 	}
+	s.planning, s.views = false, nil
 }
 
-// NoteView adds the paths that new traces name.
+// Plan says that a run is being planned. Until it begins, the last run's paths stand.
+func (s *Series) Plan() {
+	if s != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.planning, s.views = true, nil
+	}
+}
+
+// NoteView adds the paths that a view has read. While a run is planned, that waits until it begins.
 func (s *Series) NoteView(view *trace.View) {
+	if s == nil {
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.planning {
+		s.views = append(s.views, view)
+		return
+	}
 	for path := range view.Paths() {
 		s.paths[path] = true
 	}

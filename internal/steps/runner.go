@@ -37,7 +37,7 @@ type Runner struct {
 	Engine    *engine.Engine
 	Config    config.Config
 	Overrides environ.Overrides
-	// Toolchain adds to toolchain.Homes the tools of the first of some folders that has any.
+	// Toolchain adds to detect.Homes the tools of the first of some folders that has any.
 	Toolchain func(ctx context.Context, dirs ...string) environ.Tools
 	// Jobs is how many commands may run at once. Fresh passes over stored results.
 	Jobs  int

@@ -19,6 +19,7 @@ import (
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/secret"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/detect"
 	"github.com/assay-build/assay/internal/trace"
 	"github.com/assay-build/assay/internal/workspace"
 	"github.com/assay-build/assay/sandbox"
@@ -77,7 +78,7 @@ func (c *Call) Run(ctx context.Context, step toolchain.Step) (outcome toolchain.
 	if err != nil {
 		return outcome, err
 	}
-	k := &Keyed{Command: step.Command, Tools: toolchain.Homes(), Rules: r.Config.Defaults(), Level: box.Level()}
+	k := &Keyed{Command: step.Command, Tools: detect.Homes(), Rules: r.Config.Defaults(), Level: box.Level()}
 	if step.Toolchain {
 		k.Tools = r.Toolchain(ctx, step.Dir)
 	}

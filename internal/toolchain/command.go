@@ -20,7 +20,7 @@ const SurveyMark = executor.SurveyMark
 // Command is one run of a tool in the sandbox. Its arguments, folder, keyed
 // variables and given files are in the key, with the workspace's path taken out,
 // and what it reads is in the trace. Its environment is that of a test, with PATH
-// and what Homes returns.
+// and the ecosystems' Homes.
 type Command struct {
 	// Args starts with a path, or with a name to look for on PATH.
 	Args []string

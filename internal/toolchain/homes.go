@@ -1,37 +1,14 @@
 package toolchain
 
 import (
-	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/assay-build/assay/internal/environ"
 	"github.com/assay-build/assay/internal/event"
 )
-
-// homes are where managers of toolchains keep them: a variable, and the folder in
-// the user's home that it defaults to.
-var homes = [][2]string{
-	{"ASDF_DATA_DIR", ".asdf"}, {"CARGO_HOME", ".cargo"}, {"FNM_DIR", ".local/share/fnm"}, {"MISE_DATA_DIR", ".local/share/mise"},
-	{"NVM_DIR", ".nvm"}, {"PYENV_ROOT", ".pyenv"}, {"RUSTUP_HOME", ".rustup"}, {"UV_PYTHON_INSTALL_DIR", ".local/share/uv/python"},
-	{"VOLTA_HOME", ".volta"},
-}
-
-// Homes returns what lets a command whose HOME is private use the toolchains in the user's.
-func Homes() environ.Tools {
-	home, _ := os.UserHomeDir() // Without one, only the variables count.
-	t := environ.Tools{Variables: []Variable{{Name: "PATH", Value: os.Getenv("PATH"), Incidental: true}}}
-	for _, h := range homes {
-		if dir, err := filepath.EvalSymlinks(cmp.Or(os.Getenv(h[0]), filepath.Join(home, h[1]))); err == nil && filepath.IsAbs(dir) {
-			t.Variables, t.Readable = append(t.Variables, Variable{Name: h[0], Value: dir, Incidental: true}), append(t.Readable, dir)
-		}
-	}
-	t.Variables = append(t.Variables, Passed("PYENV_VERSION", "RUSTUP_TOOLCHAIN")...)
-	return t
-}
 
 // Passed returns those of some variables that the user has set.
 func Passed(names ...string) []Variable {

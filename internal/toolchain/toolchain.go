@@ -11,7 +11,7 @@ import (
 	"github.com/assay-build/assay/internal/store"
 )
 
-// Ecosystem is a language's tools. Of two tools with equal evidence, the earlier wins.
+// Ecosystem is a language's tools. Of two tools with equal clues, the earlier wins.
 type Ecosystem struct {
 	Name string
 	// Markers are names of files. A folder that has one may be a project.
@@ -29,6 +29,12 @@ type Ecosystem struct {
 	Foreign, ForeignMarks []string
 	// Installed lists the parts of a path that show an installed package, such as /node_modules/.
 	Installed []string
+	// Homes are where its version managers keep toolchains: a variable, and the folder in the
+	// user's home that it defaults to. Choices are the variables that pick one of those.
+	Homes   map[string]string
+	Choices []string
+	// VariableUse matches how its source asks for a variable, whose name is NAME in the pattern.
+	VariableUse string
 	// IsSource, if not nil, reports whether its Planner reads files of that name.
 	// IsCode reports whether a file, spelt from the root, is covered by a group's Code.
 	IsSource, IsCode func(path string) bool
@@ -51,7 +57,7 @@ type Project struct {
 	Nested []string
 }
 
-// Strength orders the kinds of evidence for a tool.
+// Strength orders the kinds of clue for a tool.
 type Strength int
 
 // The kinds, weakest first.
@@ -77,7 +83,7 @@ type Tool struct {
 	Detect func(Project) Clue
 }
 
-// Runner is a tool that runs tests. A project uses the one with the best evidence.
+// Runner is a tool that runs tests. A project uses the one with the strongest clue.
 type Runner struct {
 	Tool
 	// Units finds the project's tests. It is called for every run, so whatever is
@@ -86,7 +92,7 @@ type Runner struct {
 }
 
 // Checker is a linter or type checker. A project uses every one that it has a
-// configuration or lock file for, or else the one with the best evidence.
+// configuration or lock file for, or else the one with the strongest clue.
 type Checker struct {
 	Tool
 	// Check returns the findings for a file or folder at or below the project's.
@@ -95,7 +101,7 @@ type Checker struct {
 	Check func(ctx context.Context, steps Steps, project Project, path string) ([]event.Diagnostic, error)
 }
 
-// Builder is a build tool. A project uses the one with the best evidence.
+// Builder is a build tool. A project uses the one with the strongest clue.
 type Builder struct {
 	Tool
 	// Build returns the absolute paths of the artifacts.

@@ -77,9 +77,6 @@ func (g *unitGroup) Read(l Launch, outcome executor.Outcome) Evidence {
 	for _, r := range e.Results {
 		e.Scripts = append(e.Scripts, cmp.Or(r.File, g.unit.File))
 	}
-	if i := slices.IndexFunc(g.unit.Tests, func(t Test) bool { return t.Name == l.Tests[0] }); i >= 0 && g.unit.Listed {
-		e.Scripts = append(e.Scripts, g.unit.Tests[i].File)
-	}
 	for _, a := range outcome.Accesses {
 		if a.Ops&sandbox.Read != 0 && filepath.Ext(a.Path) == filepath.Ext(g.unit.File) {
 			e.Scripts = append(e.Scripts, a.Path)

@@ -1,12 +1,18 @@
 package detect
 
 import (
+	"cmp"
+	"maps"
+	"os"
 	"path"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/assay-build/assay/cas"
+	"github.com/assay-build/assay/internal/environ"
 	"github.com/assay-build/assay/internal/store"
 	"github.com/assay-build/assay/internal/toolchain"
 	"github.com/assay-build/assay/internal/toolchain/golang"
@@ -108,3 +114,32 @@ func IsInstalled(file string) bool {
 func IsForeign(name string) bool {
 	return strings.IndexAny(name, "._") == 0 || anyEcosystem(func(e toolchain.Ecosystem) bool { return slices.Contains(e.Foreign, name) })
 }
+
+// Homes returns what lets a command whose HOME is private use the toolchains in the user's.
+func Homes() environ.Tools {
+	t := environ.Tools{Variables: []environ.Variable{{Name: "PATH", Value: os.Getenv("PATH"), Incidental: true}}}
+	homes := map[string]string{"ASDF_DATA_DIR": ".asdf", "MISE_DATA_DIR": ".local/share/mise"} // These serve any language.
+	for _, e := range ecosystems() {
+		maps.Copy(homes, e.Homes)
+		t.Variables = append(t.Variables, toolchain.Passed(e.Choices...)...)
+	}
+	home, _ := os.UserHomeDir() // Without one, only the variables count.
+	for _, name := range slices.Sorted(maps.Keys(homes)) {
+		if dir, err := filepath.EvalSymlinks(cmp.Or(os.Getenv(name), filepath.Join(home, homes[name]))); err == nil && filepath.IsAbs(dir) {
+			t.Variables, t.Readable = append(t.Variables, environ.Variable{Name: name, Value: dir, Incidental: true}), append(t.Readable, dir)
+		}
+	}
+	return t
+}
+
+// VariableUse matches the ways in which a script asks for a variable, since no system call
+// shows that. One of its groups holds the name.
+var VariableUse = sync.OnceValue(func() *regexp.Regexp {
+	forms := []string{`\$\{?NAME`} // a shell's
+	for _, e := range ecosystems() {
+		if e.VariableUse != "" {
+			forms = append(forms, e.VariableUse)
+		}
+	}
+	return regexp.MustCompile(strings.ReplaceAll(strings.Join(forms, "|"), "NAME", `([A-Z][A-Z0-9_]+)\b`))
+})

@@ -15,7 +15,9 @@ func Ecosystem() toolchain.Ecosystem {
 			".npmrc", ".yarnrc", ".yarnrc.yml", ".pnpmfile.cjs", "patches/*.patch",
 		},
 		Manifests: []string{manifestFile}, Foreign: []string{"node_modules"}, Installed: []string{"/node_modules/"},
-		Runners: []toolchain.Runner{vitest.adapter(), jest.adapter(), mocha.adapter()},
+		Homes:       map[string]string{"FNM_DIR": ".local/share/fnm", "NVM_DIR": ".nvm", "VOLTA_HOME": ".volta"},
+		VariableUse: `env(?:\.get\(|\[|\.)\s*["']?NAME|["']NAME["'] in process\.env`,
+		Runners:     []toolchain.Runner{vitest.adapter(), jest.adapter(), mocha.adapter()},
 		Checkers: []toolchain.Checker{
 			{Tool: toolchain.Tool{Name: "eslint", Cmd: "npx eslint .", Detect: detectESLint}, Check: checkESLint},
 			{Tool: toolchain.Tool{Name: "tsc", Cmd: "npx tsc --noEmit", Detect: detectTSC}, Check: checkTSC},

@@ -22,9 +22,11 @@ func Ecosystem() toolchain.Ecosystem {
 		Name: "rust", Markers: []string{manifestName}, Member: isMember,
 		Manifests: []string{manifestName}, Foreign: []string{"target"},
 		LockFiles: []string{"Cargo.lock", "rust-toolchain", "rust-toolchain.toml"},
-		Runners:   []toolchain.Runner{{Tool: toolchain.Tool{Name: "cargo", Cmd: "cargo test", Detect: detect}, Units: units}},
-		Checkers:  []toolchain.Checker{{Tool: toolchain.Tool{Name: "clippy", Cmd: "cargo clippy", Detect: detect}, Check: check}},
-		Builders:  []toolchain.Builder{{Tool: toolchain.Tool{Name: "cargo", Cmd: "cargo build", Detect: detect}, Build: build}},
+		Homes:     map[string]string{"CARGO_HOME": ".cargo", "RUSTUP_HOME": ".rustup"}, Choices: []string{"RUSTUP_TOOLCHAIN"},
+		VariableUse: `env::var(?:_os)?\(\s*"NAME`,
+		Runners:     []toolchain.Runner{{Tool: toolchain.Tool{Name: "cargo", Cmd: "cargo test", Detect: detect}, Units: units}},
+		Checkers:    []toolchain.Checker{{Tool: toolchain.Tool{Name: "clippy", Cmd: "cargo clippy", Detect: detect}, Check: check}},
+		Builders:    []toolchain.Builder{{Tool: toolchain.Tool{Name: "cargo", Cmd: "cargo build", Detect: detect}, Build: build}},
 	}
 }
 
