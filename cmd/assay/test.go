@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -120,6 +121,9 @@ func (a *app) stream(ctx context.Context, s *pipeline.Session, request pipeline.
 		if d.Severity != event.Error {
 			report.NewText(a.stderr, a.view).Diagnostic(d)
 		}
+	}
+	if summary.ProcessPerTest {
+		fmt.Fprintln(a.stderr, report.RanApart)
 	}
 }
 

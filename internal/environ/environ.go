@@ -79,14 +79,10 @@ func New(variables []Variable, rules config.Settings, overrides Overrides) *Envi
 		if name, value, ok := strings.Cut(word, "="); ok {
 			set(name, value, true)
 			e.spelled[name] = true
-		} else if prefix, wild := strings.CutSuffix(word, "*"); wild {
-			for _, pair := range os.Environ() {
-				if name, value, _ := strings.Cut(pair, "="); strings.HasPrefix(name, prefix) && !isPrivate(name) {
-					set(name, value, true)
-				}
+		} else if word != "PATH" {
+			for _, name := range userVariables(word) {
+				set(name, os.Getenv(name), true)
 			}
-		} else if value, ok := os.LookupEnv(word); ok && word != "PATH" {
-			set(word, value, true)
 		}
 	}
 	for name, value := range e.Values {

@@ -20,13 +20,35 @@ func isPrivate(name string) bool {
 	return slices.Contains([]string{"PATH", "HOME", "TMPDIR", "GOTMPDIR"}, name) || slices.Contains(shellVariables, name) || strings.HasPrefix(name, "ASSAY_")
 }
 
-// Withheld returns those of some names that the user has set and a process does not see as set.
-func (e *Environment) Withheld(names []string) []string {
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		value, set := os.LookupEnv(name)
-		seen, passed := e.Values[name]
-		return !set || passed && value == seen || isPrivate(name)
-	})
+// Withheld returns those of some names that the user has set and a process does not see
+// as set. A name that ends in * stands for all that start so.
+func (e *Environment) Withheld(names []string) (withheld []string) {
+	for _, name := range names {
+		for _, name := range userVariables(name) {
+			seen, passed := e.Values[name]
+			same := passed && (seen == os.Getenv(name) || name == "TZ" && "Etc/"+seen == os.Getenv(name))
+			if !same && !isPrivate(name) && !slices.Contains(withheld, name) {
+				withheld = append(withheld, name)
+			}
+		}
+	}
+	return withheld
+}
+
+// userVariables returns the names that the user has set, of one name or one PREFIX*.
+func userVariables(pattern string) (names []string) {
+	prefix, wild := strings.CutSuffix(pattern, "*")
+	if _, set := os.LookupEnv(pattern); set && !wild {
+		return []string{pattern}
+	} else if !wild {
+		return nil
+	}
+	for _, pair := range os.Environ() {
+		if name, _, _ := strings.Cut(pair, "="); strings.HasPrefix(name, prefix) && !isPrivate(name) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // Spelled reports whether the user gave a variable its value, in a rule or a flag.

@@ -42,15 +42,19 @@ type History struct {
 	standingIn       string
 }
 
-// Read reads that of the checkout at root. variant holds the words of the run's arguments
-// that can change a verdict. With an error, the history is empty and can be used.
-func Read(cache *actions.Cache, root string, variant []string) (h *History, err error) {
-	h = &History{cache: cache, standingIn: root + "\x00failures " + cas.Join(slices.Sorted(slices.Values(variant))...).String()}
+// Read reads that of the checkout at root. With an error, the history is empty and can be used.
+func Read(cache *actions.Cache, root string) (h *History, err error) {
+	h = &History{cache: cache}
 	if h.Lasts, err = cache.Lasts(root); err == nil {
-		h.standing, _ = cache.Lasts(h.standingIn) // The first has shown that the store can be read.
 		h.flakes, err = cache.Lasts(flakeScope)
 	}
 	return h, err
+}
+
+// ReadStanding completes it. variant holds the words of the run's arguments that can change a verdict.
+func (h *History) ReadStanding(root string, variant []string) {
+	h.standingIn = root + "\x00failures " + cas.Join(slices.Sorted(slices.Values(variant))...).String()
+	h.standing, _ = h.cache.Lasts(h.standingIn) // Read has reported the store's faults.
 }
 
 // Report returns that of a test's last result.

@@ -14,8 +14,12 @@ import (
 // Tests in separate processes cannot race with each other, as they can in one. So under
 // the race detector a part's parallel tests also run together, as one action.
 
-// raceReportLimit bounds what is shown of the detector's report.
-const raceReportLimit = 8 << 10
+const (
+	// raceReportLimit bounds what is shown of the detector's report.
+	raceReportLimit = 8 << 10
+	// racedFile is in the result of a run with a race, and is its only file.
+	racedFile = "raced"
+)
 
 // parallelJob returns that action, looked up, or nil if a part needs none.
 // The part's own tests must have their results.
@@ -67,8 +71,7 @@ func (r *run) runParallel(j *job) {
 			r.fail(err)
 			return
 		}
-		raced := r.reportRace(a)
-		if r.record(a, actions.Result{Failed: raced, Report: history.Encode(a.reports...)}); raced {
+		if r.recordParallel(a) {
 			return
 		}
 		j.reports = a.reports
@@ -77,6 +80,23 @@ func (r *run) runParallel(j *job) {
 		d := event.Warnf(event.FailsTogether, "%s failed beside the other parallel tests of its package, as it would under go test: %s", j.tests[i].ID, j.reports[i].Verdict.Failure.Message)
 		r.tally.diagnose(d.WithHelp("only a race fails this check; to judge the tests in one process, " + j.task.RuleHelp(`process = "package"`)))
 	}
+}
+
+// recordParallel reports whether the tests raced. A race that comes and goes is a flake like any other.
+func (r *run) recordParallel(a *attempt) bool {
+	t, raced := a.task, r.reportRace(a)
+	result, now, earlier := actions.Result{Report: history.Encode(a.reports...)}, event.Passed, event.Status("")
+	if raced {
+		now, result.Files = event.Failed, []actions.File{{Name: racedFile}}
+	}
+	if stored := t.Entry.Answer; stored.Found && len(stored.Result.Files) > 0 {
+		earlier = event.Failed
+	} else if stored.Found {
+		earlier = event.Passed
+	}
+	result.Failed = r.noteFlake(t, t.Part.Info.ID+":"+plan.ParallelTests, event.Verdict{Name: plan.ParallelTests, Status: now}, earlier) || raced
+	r.record(a, result)
+	return raced
 }
 
 // reportRace fails the run, and reports true, if parallel tests raced.

@@ -133,7 +133,7 @@ func (r *run) noteStanding(id string, failed bool) {
 
 // noteFlakes updates the passes that an attempt's tests owe, and reports whether any still does.
 func (r *run) noteFlakes(a *attempt) (owing bool) {
-	t, h := a.task, r.plan.History
+	t := a.task
 	if !t.Rules.Cache || r.request.Write {
 		return false
 	}
@@ -143,14 +143,23 @@ func (r *run) noteFlakes(a *attempt) (owing bool) {
 		earlier[report.Verdict.Name] = report.Verdict.Status
 	}
 	for i, report := range a.reports {
-		v, path, owed := report.Verdict, t.Part.Info.Path, 0
-		r.engine.Write(func(b *actions.Batch) { owed = h.NoteVerdict(b, path, v, earlier[v.Name], t.Partial()) })
-		if owing = owing || owed > 0; owed > 0 && h.PassesOwed(path, v.Name) == 0 {
-			d := event.Warnf(event.KnownFlake, "has both failed and passed on the same inputs")
-			r.tally.notice(d.WithHelp(fmt.Sprintf("it is not cached until it has passed %d times in a row", history.TrustedAfter)), a.tests[i].ID)
+		if a.evidence.Results[i].Mixed {
+			earlier[report.Verdict.Name] = event.Passed
 		}
+		owing = r.noteFlake(t, a.tests[i].ID, report.Verdict, earlier[report.Verdict.Name]) || owing
 	}
 	return owing
+}
+
+// noteFlake takes a verdict with the earlier one on the same inputs, and reports whether passes are owed.
+func (r *run) noteFlake(t *plan.Task, id string, v event.Verdict, earlier event.Status) bool {
+	h, path, owed := r.plan.History, t.Part.Info.Path, 0
+	r.engine.Write(func(b *actions.Batch) { owed = h.NoteVerdict(b, path, v, earlier, t.Partial()) })
+	if owed > 0 && h.PassesOwed(path, v.Name) == 0 {
+		d := event.Warnf(event.KnownFlake, "has both failed and passed on the same inputs")
+		r.tally.notice(d.WithHelp(fmt.Sprintf("it is not cached until it has passed %d times in a row", history.TrustedAfter)), id)
+	}
+	return owed > 0
 }
 
 // noteWithheld remembers the variables that a test asked for in vain.

@@ -200,21 +200,22 @@ func (r *run) conclude() {
 					result = r.giveUp(j, test)
 				}
 				r.tally.summary.Tests = append(r.tally.summary.Tests, result)
-				if w.part.Compiled() && result.Status == event.Passed && !w.part.Info.Options.Reaches(result.Verdict) {
-					childless = append(childless, test.ID)
-				} else {
+				if !w.part.Compiled() || result.Status.Failing() || w.part.Info.Options.Reaches(result.Verdict) {
 					reached = reached || test.Listed()
+				} else if result.Status == event.Passed {
+					childless = append(childless, test.ID)
 				}
 			}
 		}
 	}
-	switch {
-	case !r.request.ExpectsTests():
-	case r.tally.summary.Counts.Total == 0 && r.pending.Err() == nil && !broken:
+	if r.request.ExpectsTests() && r.tally.summary.Counts.Total == 0 && r.pending.Err() == nil && !broken {
 		r.tally.diagnose(r.plan.NoTests())
-	case !reached && childless != nil:
-		slices.Sort(childless)
-		r.tally.diagnose(event.Errorf(event.NoTests, "no subtest of %s matches -run", event.Some(childless)).WithHelp("`assay test -v` without -run shows the subtests there are"))
+	} else if slices.Sort(childless); !reached && childless != nil {
+		d := event.Errorf(event.NoTests, "no subtest of %s matches -run", event.Some(childless)).WithHelp("`assay test -v` without -run shows the subtests there are")
+		if !r.request.ExpectsTests() {
+			d.Severity = event.Warning // The subtest may be in another shard, or unaffected.
+		}
+		r.tally.diagnose(d)
 	}
 	r.tally.warnWithheld()
 }

@@ -89,11 +89,7 @@ func (pl Planner) Plan(ctx context.Context, request Request) (*Plan, error) {
 	}
 	var reading errgroup.Group
 	reading.Go(func() (err error) {
-		variant := append(toolchain.Variant(request.Flags), cas.Join(request.Args...).String())
-		for _, input := range environ.New(nil, c.Defaults(), pl.Runner.Overrides).Inputs {
-			variant = append(variant, input.Name+input.Digest.String())
-		}
-		p.History, err = history.Read(w.Cache, w.Root, variant)
+		p.History, err = history.Read(w.Cache, w.Root)
 		return err
 	})
 	query := discover.Query{
@@ -108,6 +104,7 @@ func (pl Planner) Plan(ctx context.Context, request Request) (*Plan, error) {
 		return nil, err
 	}
 	p.selector.Groups, p.Notices, p.view = found.Groups, append(p.Notices, found.Notices...), pl.Runner.Engine.View()
+	p.History.ReadStanding(w.Root, p.variant())
 	if err = p.form(ctx); err == nil {
 		p.Made = time.Now()
 		err = p.narrow(ctx)
@@ -116,6 +113,19 @@ func (pl Planner) Plan(ctx context.Context, request Request) (*Plan, error) {
 		return nil, errors.Join(err, p.Servers.Close())
 	}
 	return p, nil
+}
+
+// variant lists what, of a run's arguments and a project's own flags, can change a verdict.
+func (p *Plan) variant() []string {
+	options, runner := p.Options, p.planner.Runner
+	if groups := p.selector.Groups; len(groups) > 0 {
+		options = groups[0].Info().Options
+	}
+	words := append(slices.Clip(options.Variant), cas.Join(p.Request.Args...).String())
+	for _, input := range environ.New(nil, runner.Config.Defaults(), runner.Overrides).Inputs {
+		words = append(words, input.Name+input.Digest.String())
+	}
+	return words
 }
 
 func (p *Plan) readTargets() error {

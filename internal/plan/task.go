@@ -18,6 +18,9 @@ import (
 	"github.com/assay-build/assay/internal/workspace"
 )
 
+// ParallelTests is the name, among a group's known flakes, of its parallel tests together.
+const ParallelTests = "(parallel tests)"
+
 // Task is one action: a test, or the tests that share a process.
 type Task struct {
 	*Profile
@@ -185,7 +188,11 @@ func (p *Plan) bypass(t *Task) string {
 	case !t.Rules.Cache:
 		return "a rule in " + config.Name + " turns its caching off"
 	}
-	for _, test := range t.Tests {
+	tests := t.Tests
+	if t.Together {
+		tests = append(slices.Clip(tests), selection.Test{Name: ParallelTests})
+	}
+	for _, test := range tests {
 		if owed := p.History.PassesOwed(t.Part.Info.Path, test.Name); owed > 0 {
 			return fmt.Sprintf("%s is flaky, and has passed %d of the %d times in a row that caching needs", test.Name, history.TrustedAfter-owed, history.TrustedAfter)
 		}

@@ -232,7 +232,10 @@ func particulars(s event.Summary) string {
 		parts = append(parts, "sandbox "+cleanLine(s.Sandbox))
 	}
 	if s.ProcessPerTest {
-		parts = append(parts, `Go tests ran apart (process = "package" joins them)`)
+		parts = append(parts, RanApart)
 	}
 	return strings.Join(parts, " · ")
 }
+
+// RanApart is what a run says if tests that `go test` gives one process each had their own.
+const RanApart = `Go tests ran apart (process = "package" joins them)`

@@ -1,6 +1,7 @@
 package secret
 
 import (
+	"encoding/json"
 	"net/url"
 	"regexp"
 	"slices"
@@ -126,6 +127,8 @@ func forms(secret string) []string {
 		// It also puts underscores for the spaces in a subtest's name.
 		quoted := strconv.Quote(line)
 		all = append(all, line, quoted[1:len(quoted)-1], strings.ReplaceAll(line, " ", "_"))
+		encoded, _ := json.Marshal(line) // A string always encodes.
+		all = append(all, string(encoded[1:len(encoded)-1]), url.PathEscape(line), url.QueryEscape(line), strings.Map(inFolderName, strings.ReplaceAll(line, " ", "_")))
 		if i := strings.IndexAny(line, ":="); i > 0 {
 			all = append(all, find(line[:i], strings.Trim(line[i+1:], " \t\"',"))...)
 		}
@@ -140,6 +143,14 @@ func forms(secret string) []string {
 		}
 	}
 	return slices.DeleteFunc(all, isTrivial)
+}
+
+// inFolderName drops what t.TempDir leaves out of a test's name.
+func inFolderName(r rune) rune {
+	if unicode.IsLetter(r) || unicode.IsNumber(r) || strings.ContainsRune("!#$%&()+,-.=@^_{}~ ", r) {
+		return r
+	}
+	return -1
 }
 
 // pathParts splits a word in base 64 at its slashes. Used as a path, it shows folder by folder.

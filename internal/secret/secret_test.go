@@ -53,6 +53,7 @@ func TestPartsOfASecretAreHidden(t *testing.T) {
 		{"Xk9Q\n", "<Xk9Q>", "<[redacted]>"},
 		{`Xk"9Q`, `"Xk\"9Q"`, `"[redacted]"`},
 		{"two words", "TestA/two_words", "TestA/[redacted]"},
+		{"q9&w<7/K p", `q9%26w%3C7%2FK+p q9&w%3C7%2FK%20p "q9\u0026w\u003c7/K p" /tmp/q9&w7K_p1`, `[redacted] [redacted] "[redacted]" /tmp/[redacted]1`},
 		{"Bearer Xk9Q", "got Xk9Q", "got [redacted]"},
 		{"wJalrXUtnFEMI/K7MDENG/bPxRfiCY", "data/wJalrXUtnFEMI is missing", "data/[redacted] is missing"},
 		{"/project/testdata/login", "project testdata", "project testdata"},

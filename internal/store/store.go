@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -150,7 +151,7 @@ func (s *Store) transact(writable bool, use func(*Tx)) (err error) {
 		if cause := recover(); cause != nil {
 			err = damage{cause}
 		}
-		if errors.As(err, new(damage)) {
+		if errors.As(err, new(damage)) || isStrayWrite(err) {
 			err = s.setAside(err)
 		}
 	}()
@@ -182,6 +183,13 @@ func (s *Store) transact(writable bool, use func(*Tx)) (err error) {
 		return db.Update(run)
 	}
 	return db.View(run)
+}
+
+// isStrayWrite reports whether a write lay beyond any file's size, as that of a page whose
+// number is damaged does. Under a limit on the size of files, the limit may be why.
+func isStrayWrite(err error) bool {
+	var limit syscall.Rlimit
+	return errors.Is(err, syscall.EFBIG) && syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit) == nil && limit.Cur >= math.MaxInt64
 }
 
 // damage is what bbolt made of a database that it cannot read.

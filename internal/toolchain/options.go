@@ -32,6 +32,9 @@ type Options struct {
 	Jobs                           int
 	FailFast, Cover, Race, Shuffle bool
 	CoverProfile                   string
+	// Variant holds the flags that can change a test's verdict, as opposed to which
+	// tests run, how often and what is reported.
+	Variant []string
 
 	run, skip filter
 }
@@ -40,6 +43,9 @@ type Options struct {
 func ParseFlags(flags []Flag) (*Options, error) {
 	o, impliesCover := &Options{}, map[string]bool{}
 	for _, flag := range flags {
+		if !slices.Contains(strings.Fields("run skip count failfast p vet cover covermode coverpkg coverprofile"), flag.Name) {
+			o.Variant = append(o.Variant, flag.Name+"="+flag.Value)
+		}
 		var err error
 		switch flag.Name {
 		case "race":
@@ -93,16 +99,4 @@ func (o *Options) Shuffles(args []string) bool {
 		name, value, _ := strings.Cut(strings.TrimLeft(arg, "-"), "=")
 		return name == "test.shuffle" && value != "off"
 	})
-}
-
-// Variant returns those of some flags that can change a test's verdict, as opposed
-// to which tests run, how often and what is reported.
-func Variant(flags []Flag) (words []string) {
-	for _, flag := range flags {
-		if !slices.Contains(strings.Fields("run skip count failfast p vet cover covermode coverpkg coverprofile"), flag.Name) {
-			words = append(words, flag.Name+"="+flag.Value)
-		}
-	}
-	slices.Sort(words)
-	return words
 }

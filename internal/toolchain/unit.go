@@ -49,4 +49,6 @@ type Result struct {
 	Output string
 	// Parallel says, under the race detector, that it runs beside others when they share a process.
 	Parallel bool
+	// Mixed says that it was repeated in one process, and both passed and failed.
+	Mixed bool
 }

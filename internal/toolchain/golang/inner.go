@@ -22,7 +22,7 @@ func innerPattern(p *listing.Package) string {
 		}
 		files, _ := p.Module.Files(i) // The program reports an unreadable file.
 		for _, file := range files {
-			if bytes.Contains(file.Src, []byte("RunTests(")) && bytes.Contains(file.Src, []byte("InternalTest")) {
+			if bytes.Contains(file.Src, []byte("testing.RunTests")) || bytes.Contains(file.Src, []byte("RunTests(")) && bytes.Contains(file.Src, []byte("InternalTest")) {
 				return true
 			}
 		}

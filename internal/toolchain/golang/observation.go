@@ -50,7 +50,9 @@ func (p *program) observation(level sandbox.Level, outcome executor.Outcome, tra
 		paths := slices.Sorted(maps.Keys(log.paths))
 		startsPrograms, seesSource := p.group.pkg.OutsideCode()
 		o.Accesses, o.SeesPath = loggedAccesses(paths, root, p.scratch), o.SeesPath || startsPrograms
-		o.SeesSource = seesSource || traits&source.SeesSource != 0 || slices.ContainsFunc(paths, func(path string) bool { return strings.Contains(path+"/", "/.git/") })
+		o.SeesSource = seesSource || traits&source.SeesSource != 0 || slices.ContainsFunc(paths, func(path string) bool {
+			return filepath.Ext(path) == ".go" || strings.Contains(path+"/", "/.git/")
+		})
 	}
 	return o
 }

@@ -44,6 +44,11 @@ func (p *program) Read(l toolchain.Launch, outcome executor.Outcome) toolchain.E
 	if !p.binary.Settled || reach.Unreadable {
 		e.Unknown = "source changed while it was built"
 	}
+	// An inner testing.RunTests obeys -test.run, which names only this process's tests.
+	ranNone := func(r toolchain.Result) bool { return strings.Contains(r.Output, "testing: warning: no tests to run") }
+	if !pkg.Tests[0].StartUp && (len(l.Tests) == 1 || len(l.Tests) < len(pkg.Tests)) && slices.ContainsFunc(e.Results, ranNone) {
+		e.Unknown = `an inner run of tests found none to run, which go test may run; a rule with process = "package" lets it`
+	}
 	log := readLog(pkg.Dir, string(outcome.Files[logName]))
 	e.Observation, e.Race = p.observation(l.Level, outcome, reach.Traits, log), raceReport(e.Results)
 	for _, word := range reach.Words {
@@ -77,6 +82,7 @@ func (p *program) results(l toolchain.Launch, outcome executor.Outcome) []toolch
 	results := make([]toolchain.Result, len(l.Tests))
 	for i, r := range output.Read(process) {
 		results[i] = toolchain.Result{Verdict: r.Verdict, Output: r.Output, Parallel: info.Options.Race && mayBeParallel(outcome.Output, l.Tests[i])}
+		results[i].Mixed = r.Verdict.Status == event.Failed && strings.Contains(r.Output, "\n--- PASS: "+l.Tests[i]+" (")
 	}
 	if v := &results[0].Verdict; info.Tests[0].StartUp && v.Failure != nil && v.Failure.Code == event.NotStarted {
 		v.Status, v.Failure = event.Passed, nil

@@ -139,7 +139,7 @@ func DefaultFlags(goflags string) ([]toolchain.Flag, error) {
 	for _, word := range SplitQuoted(goflags) {
 		name, value, given := strings.Cut(strings.TrimLeft(word, "-"), "=")
 		name = strings.TrimPrefix(name, "test.")
-		if name == "overlay" || name == "exec" {
+		if slices.Contains([]string{"overlay", "exec", "bench", "fuzz"}, name) {
 			return nil, event.Errorf(event.UsageInvalid, "GOFLAGS has -%s, which assay does not support", name).
 				WithHelp("remove it from GOFLAGS for this command")
 		}

@@ -103,7 +103,7 @@ func (p *Package) MayReadSource() bool {
 		return true
 	}
 	reach := p.Everything()
-	return reach.Unreadable || reach.Traits&(source.SeesPath|source.SeesSource) != 0
+	return reach.Unreadable || reach.Traits&(source.SeesPath|source.SeesSource|source.ListsFolders) != 0
 }
 
 // Sources lists the files that go into the test binary or configure its module.

@@ -3,8 +3,10 @@ package source
 import (
 	"go/ast"
 	"go/token"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // mentions is every name in a piece of syntax that could lead outside it.
@@ -17,7 +19,7 @@ type mentions struct {
 	qualified []string
 	// selectors are the names after a dot and the methods of interfaces.
 	selectors []string
-	// words are string literals that look like environment variables.
+	// words may be the names of environment variables. One that ends in * stands for all that start so.
 	words []string
 	// closures counts function literals.
 	closures int
@@ -61,12 +63,17 @@ func (m *mentions) walk(root ast.Node) {
 			m.selectors = append(m.selectors, n.Sel.Name)
 			if x, ok := n.X.(*ast.Ident); ok && n.Sel.IsExported() {
 				m.qualified = append(m.qualified, x.Name+"."+n.Sel.Name)
+				if x.Name == "time" && slices.Contains(inLocalTime, n.Sel.Name) {
+					m.words = append(m.words, "TZ")
+				}
 			}
 			m.walk(n.X)
 			return false
 		case *ast.Field:
 			m.declare(n.Names)
-			m.walk(n.Type)
+			if m.walk(n.Type); n.Tag != nil {
+				m.noteVariables(n.Tag.Value)
+			}
 			return false
 		case *ast.InterfaceType:
 			for _, method := range n.Methods.List {
@@ -80,6 +87,7 @@ func (m *mentions) walk(root ast.Node) {
 			}
 		case *ast.CallExpr:
 			m.noteTame(n)
+			m.noteLookUp(n)
 		case *ast.FuncLit:
 			m.closures++
 		default:
@@ -90,8 +98,13 @@ func (m *mentions) walk(root ast.Node) {
 }
 
 func (m *mentions) noteText(text string) {
-	if len(text) > 1 && len(text) <= 64 && text[0] >= 'A' && strings.Trim(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == "" {
-		m.words = append(m.words, text)
+	name := strings.TrimSuffix(text, "=")
+	if len(name) > 1 && len(name) <= 64 && name[0] >= 'A' && strings.Trim(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == "" {
+		if m.words = append(m.words, name); strings.HasSuffix(text, "_") {
+			m.words = append(m.words, name+"*")
+		}
+	} else if len(text) <= 256 && strings.Contains(text, "$") {
+		m.noteVariables(text)
 	}
 	if strings.Contains(text, ".ModTime") { // in a template
 		m.hinted |= SeesTimes
@@ -100,6 +113,29 @@ func (m *mentions) noteText(text string) {
 		m.hinted |= SeesSource
 	}
 	m.namesTypes = m.namesTypes || strings.Contains(text, "%T") || strings.Contains(text, "%#v")
+}
+
+// inLocalTime lists the names in package time whose results depend on TZ.
+var inLocalTime = []string{"Now", "Local", "Unix", "UnixMilli", "UnixMicro"}
+
+// variableIn matches a variable in a text for os.ExpandEnv, or in a field's tag.
+var variableIn = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:\$\{?|\benv\w*:")([A-Z][A-Z0-9_]+)\b`) })
+
+func (m *mentions) noteVariables(text string) {
+	if strings.Contains(text, "$") || strings.Contains(text, "env") {
+		for _, match := range variableIn().FindAllStringSubmatch(text, -1) {
+			m.words = append(m.words, match[1])
+		}
+	}
+}
+
+// noteLookUp takes a name in any case from a call that surely looks a variable up.
+func (m *mentions) noteLookUp(call *ast.CallExpr) {
+	if callee, ok := call.Fun.(*ast.SelectorExpr); ok && len(call.Args) == 1 && (callee.Sel.Name == "Getenv" || callee.Sel.Name == "LookupEnv") {
+		if name, ok := call.Args[0].(*ast.BasicLit); ok && name.Kind == token.STRING {
+			m.words = append(m.words, name.Value[1:len(name.Value)-1])
+		}
+	}
 }
 
 func (m *mentions) noteTame(call *ast.CallExpr) {

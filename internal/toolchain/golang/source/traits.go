@@ -39,6 +39,8 @@ const (
 	PanicsWithLine
 	// Recovers: it can read the value of a panic.
 	Recovers
+	// ListsFolders: it can come upon files that it does not name.
+	ListsFolders
 
 	// SeesAllocations are the traits of code whose result inlining can change.
 	SeesAllocations = CountsAllocations | ReadsMemory
@@ -68,6 +70,7 @@ var standardTraits = func() map[string]Traits {
 		SeesPath:          `os.Environ`,
 		SeesPath | StartsPrograms: `os/exec os.StartProcess syscall.Exec syscall.ForkExec syscall.StartProcess
 			net/http/cgi go/build go/importer golang.org/x/sys/unix.Exec`,
+		ListsFolders:   `path/filepath.Glob path/filepath.Walk path/filepath.WalkDir os.ReadDir os.DirFS os.OpenRoot io/ioutil.ReadDir`,
 		PanicsWithLine: `flag.Set`,
 		Reflects:       `reflect unsafe`,
 	} {
@@ -82,6 +85,7 @@ var standardTraits = func() map[string]Traits {
 var memberTraits = map[string]Traits{
 	"AddSource": SeesLines | SetsLogFlags, "SetFlags": SeesLines | SetsLogFlags,
 	"ModTime": SeesTimes, "Mtim": SeesTimes, "Mtimespec": SeesTimes, "Ctim": SeesTimes, "AddFS": SeesTimes,
+	"Readdir": ListsFolders, "Readdirnames": ListsFolders,
 	"Handle": PanicsWithLine, "HandleFunc": PanicsWithLine, // on an http.ServeMux
 }
 
