@@ -33,7 +33,8 @@ type network struct {
 }
 
 func newNetwork(j *job) *network {
-	n := &network{isolated: j.Isolated && !j.Network, given: map[string]bool{}, names: map[string]bool{}, ports: newPorts()}
+	n := &network{isolated: j.Isolated && !j.Network, given: map[string]bool{}, names: map[string]bool{}}
+	n.ports = ports{sockets: map[string]bool{}, bound: map[uint16][]netip.Addr{}}
 	for _, e := range j.Endpoints {
 		for _, port := range e.Ports {
 			for _, host := range loopbacks {

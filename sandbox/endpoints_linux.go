@@ -34,7 +34,7 @@ type listener struct {
 }
 
 // openEndpoints listens in the calling thread's namespaces.
-func openEndpoints(endpoints []listening, l *layout, opened *descriptors) (listeners []listener, err error) {
+func openEndpoints(endpoints []Endpoint, l *layout, opened *descriptors) (listeners []listener, err error) {
 	for i, e := range endpoints {
 		listen := func(family int, address unix.Sockaddr) error {
 			socket, err := opened.keep(unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0))

@@ -35,7 +35,7 @@ func openBest(limit Level, scratch string) (*Sandbox, error) {
 		isolated, err := openIsolated(scratch)
 		if err == nil {
 			if observed != nil {
-				_ = observed.close()
+				observed.close()
 			}
 			return &Sandbox{level: Namespaces, runner: isolated}, nil
 		}

@@ -15,10 +15,10 @@ import (
 // plain runs commands at level None, each as a process group of its own.
 type plain struct{ scratch string }
 
-func (plain) close() error { return nil }
+func (plain) close() {}
 
 func (p plain) run(ctx context.Context, c Command) (Outcome, error) {
-	private, err := makePrivateFolders(p.scratch)
+	private, err := makePrivateFolders(p.scratch, c.Server)
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -37,9 +37,6 @@ func (p plain) run(ctx context.Context, c Command) (Outcome, error) {
 	session := ownSession()
 	if c.Server && os.Geteuid() == 0 {
 		session.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
-		if err := private.giveTo(nobody); err != nil {
-			return Outcome{}, err
-		}
 	}
 
 	// A parent-death signal is sent when the starting thread ends.
@@ -58,8 +55,12 @@ func (p plain) run(ctx context.Context, c Command) (Outcome, error) {
 		return Outcome{}, fmt.Errorf("cannot start %s: %w", c.Args[0], err)
 	}
 
-	limited, cancel := withTimeout(ctx, c.Timeout)
-	defer cancel()
+	limited := ctx
+	if c.Timeout > 0 {
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeout(ctx, c.Timeout)
+		defer cancel()
+	}
 	killGroup := func() { _ = syscall.Kill(-process.Pid, syscall.SIGKILL) }
 	spare := context.AfterFunc(limited, killGroup)
 	state, err := process.Wait()
@@ -75,13 +76,6 @@ func (p plain) run(ctx context.Context, c Command) (Outcome, error) {
 	outcome.TimedOut = killed && outcome.ExitCode < 0
 	outcome.Duration = time.Since(started)
 	return outcome, nil
-}
-
-func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
-	if timeout <= 0 {
-		return context.WithCancel(ctx)
-	}
-	return context.WithTimeout(ctx, timeout)
 }
 
 func ended(status syscall.WaitStatus) Outcome {

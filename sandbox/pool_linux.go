@@ -28,7 +28,7 @@ type pool struct {
 func openPool(level Level, u users, scratch string) (*pool, error) {
 	p := &pool{level: level, users: u, scratch: scratch, home: os.Getenv("HOME"), idle: map[users][]*helper{}}
 	if err := p.probe(); err != nil {
-		_ = p.close()
+		p.close()
 		return nil, err
 	}
 	return p, nil
@@ -115,7 +115,7 @@ func (p *pool) takeIdle(u users) *helper {
 	return idle[len(idle)-1]
 }
 
-func (p *pool) close() error {
+func (p *pool) close() {
 	var stopping sync.WaitGroup
 	for _, helpers := range p.idle {
 		for _, h := range helpers {
@@ -124,21 +124,14 @@ func (p *pool) close() error {
 		}
 	}
 	stopping.Wait()
-	return nil
 }
 
 func (p *pool) describe(ctx context.Context, c Command) (*job, error) {
-	j := &job{
-		Args: c.Args, Env: c.Env, Dir: c.Dir, Workspace: c.Workspace, WriteWorkspace: c.WriteWorkspace,
-		Readable: c.Readable, Shared: c.Shared, Watch: c.Watch, SurveyMark: c.SurveyMark, Network: c.Network, Server: c.Server,
-		Timeout: c.Timeout, Isolated: p.level == Namespaces, Scratch: p.scratch, Home: p.home,
+	if c.Network && slices.ContainsFunc(c.Endpoints, func(e Endpoint) bool { return len(e.Ports) > 0 }) {
+		return nil, errors.New("an endpoint's ports cannot be opened in the host's network")
 	}
-	for _, e := range c.Endpoints {
-		if c.Network && len(e.Ports) > 0 {
-			return nil, errors.New("an endpoint's ports cannot be opened in the host's network")
-		}
-		j.Endpoints = append(j.Endpoints, listening{e.Ports, e.Sockets})
-	}
+	c.Output = nil // The helper gets a pipe instead.
+	j := &job{Command: c, Isolated: p.level == Namespaces, Scratch: p.scratch, Home: p.home}
 	for _, address := range c.Reachable {
 		if strings.HasPrefix(address, "/") || strings.HasPrefix(address, "@") {
 			j.ReachableSockets = append(j.ReachableSockets, address)

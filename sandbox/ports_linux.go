@@ -23,8 +23,6 @@ type ports struct {
 	unlearned bool
 }
 
-func newPorts() ports { return ports{sockets: map[string]bool{}, bound: map[uint16][]netip.Addr{}} }
-
 func (p ports) add(a netip.AddrPort) {
 	if host := a.Addr().Unmap(); a.Port() != 0 && !slices.Contains(p.bound[a.Port()], host) {
 		p.bound[a.Port()] = append(p.bound[a.Port()], host)

@@ -14,8 +14,8 @@ import (
 type privateFolders struct{ root, home, tmp string }
 
 // makePrivateFolders keeps the names short, because a Unix socket's path has
-// room for about a hundred bytes.
-func makePrivateFolders(scratch string) (privateFolders, error) {
+// room for about a hundred bytes. Those of root's server belong to nobody.
+func makePrivateFolders(scratch string, server bool) (privateFolders, error) {
 	root, err := os.MkdirTemp(scratch, "")
 	if err != nil {
 		return privateFolders{}, fmt.Errorf("cannot make the command's private folders: %w", err)
@@ -25,14 +25,13 @@ func makePrivateFolders(scratch string) (privateFolders, error) {
 		p.remove()
 		return privateFolders{}, fmt.Errorf("cannot make the command's private folders: %w", err)
 	}
-	return p, nil
-}
-
-func (p privateFolders) giveTo(id int) error {
-	if err := errors.Join(os.Chown(p.root, id, id), os.Chown(p.home, id, id), os.Chown(p.tmp, id, id)); err != nil {
-		return fmt.Errorf("cannot hand the server its private folders: %w", err)
+	if server && os.Geteuid() == 0 {
+		if err := errors.Join(os.Chown(root, nobody, nobody), os.Chown(p.home, nobody, nobody), os.Chown(p.tmp, nobody, nobody)); err != nil {
+			p.remove()
+			return privateFolders{}, fmt.Errorf("cannot hand the server its private folders: %w", err)
+		}
 	}
-	return nil
+	return p, nil
 }
 
 func (p privateFolders) remove() { removeTree(p.root) }

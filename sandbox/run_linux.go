@@ -3,7 +3,6 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"os"
 	"syscall"
 	"time"
 
@@ -32,15 +31,10 @@ func runJob(h *host, j *job, output int) (report, error) {
 	if j.Isolated {
 		defer removeTree(layersOnDisk(j))
 	} else {
-		if private, err = makePrivateFolders(j.Scratch); err != nil {
+		if private, err = makePrivateFolders(j.Scratch, j.Server); err != nil {
 			return report{}, err
 		}
 		defer private.remove()
-		if j.Server && os.Geteuid() == 0 {
-			if err := private.giveTo(nobody); err != nil {
-				return report{}, err
-			}
-		}
 	}
 	r.layout = planLayout(j, private)
 	onSpareThread(func() { err = r.run(output) })

@@ -15,7 +15,7 @@ const nobody = 65534
 // runner runs commands at one level.
 type runner interface {
 	run(ctx context.Context, c Command) (Outcome, error)
-	close() error
+	close()
 }
 
 // Sandbox runs commands at one level. It is safe for concurrent use.
@@ -83,9 +83,9 @@ func (s *Sandbox) Run(ctx context.Context, c Command) (Outcome, error) {
 func (s *Sandbox) Close() error {
 	s.open.Lock()
 	defer s.open.Unlock()
-	if s.closed {
-		return nil
+	if !s.closed {
+		s.closed = true
+		s.runner.close()
 	}
-	s.closed = true
-	return s.runner.close()
+	return nil
 }

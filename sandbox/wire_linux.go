@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/netip"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,26 +18,14 @@ const (
 	notesDescriptor  = 4
 )
 
-// job is a Command without its callbacks, and what the caller knows besides.
+// job is a Command, and what the caller knows besides. It has no Output, and
+// gob leaves the endpoints' functions behind.
 type job struct {
-	Args, Env                 []string
-	SurveyMark                string
-	Dir, Workspace            string
-	Readable, Shared, Watch   []string
-	WriteWorkspace            bool
-	Network, Server           bool
-	Endpoints                 []listening
+	Command
 	ReachableSockets          []string
 	ReachableAddresses        []netip.AddrPort
-	Timeout                   time.Duration
 	Isolated, InUserNamespace bool
 	Scratch, Home             string
-}
-
-// listening is where one Endpoint listens.
-type listening struct {
-	Ports   []int
-	Sockets []string
 }
 
 // report is a helper's answer to a job.

@@ -77,19 +77,14 @@ func (p *Provider) Shell(ctx context.Context, which string, run func(psql *exec.
 }
 
 func (p *Provider) localShell(ctx context.Context, s *supply, record kept.Record) (*exec.Cmd, error) {
-	bin, err := p.bin()
+	machine, err := p.openMachine(s)
 	if err != nil {
 		return nil, err
 	}
-	installed, err := bin.Describe(ctx, p.options.Dir)
+	installed, err := machine.Bin.Describe(ctx, p.options.Dir)
 	if err != nil {
 		return nil, err
 	}
-	machine, err := server.NewMachine(bin, p.options.Settings)
-	if err != nil {
-		return nil, err
-	}
-	s.undo = append(s.undo, machine.Close)
 	blank, err := template.Builder{Store: p.templates(), Machine: machine, Version: installed.Version}.Blank(ctx)
 	if err != nil {
 		return nil, err
@@ -100,15 +95,15 @@ func (p *Provider) localShell(ctx context.Context, s *supply, record kept.Record
 		return nil, err
 	}
 	s.later(own.Stop)
-	if err := kept.Restore(ctx, bin, own.Config, p.shelf().Dump(record.ID)); err != nil {
+	if err := kept.Restore(ctx, machine.Bin, own.Config, p.shelf().Dump(record.ID)); err != nil {
 		return nil, err
 	}
 	// A test may have dropped or renamed its database, and left others.
 	config := admin.To(own.Config, record.Database)
-	if admin.State(admin.With(ctx, config, func(*pgconn.PgConn) error { return nil })) == admin.NoSuchDatabase {
+	if admin.State(admin.Run(ctx, config)) == admin.NoSuchDatabase {
 		config = own.Config
 	}
-	psql := exec.Command(bin.Path("psql"))
+	psql := exec.Command(machine.Bin.Path("psql"))
 	psql.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "PG") })
 	psql.Env = append(psql.Env, kept.Variables(config)...)
 	return psql, nil

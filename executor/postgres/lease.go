@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"sync"
 	"time"
@@ -135,7 +136,10 @@ func located(err error) error {
 	if !errors.As(err, &d) || d.File == "" {
 		return err
 	}
-	return errors.New(problem.Place(d) + ": " + d.Message)
+	if d.Line > 0 {
+		return fmt.Errorf("%s:%d: %s", d.File, d.Line, d.Message)
+	}
+	return fmt.Errorf("%s: %s", d.File, d.Message)
 }
 
 // End closes the action's connections, gives its database up, and says what

@@ -161,17 +161,13 @@ func newTask[T any](work func() (T, error)) *task[T] {
 	return &task[T]{work: work, done: make(chan struct{})}
 }
 
-func (t *task[T]) start() {
+func (t *task[T]) wait(ctx context.Context) (value T, err error) {
 	t.begin.Do(func() {
 		go func() {
 			defer close(t.done)
 			t.value, t.err = t.work()
 		}()
 	})
-}
-
-func (t *task[T]) wait(ctx context.Context) (value T, err error) {
-	t.start()
 	select {
 	case <-t.done:
 		return t.value, t.err

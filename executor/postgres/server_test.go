@@ -99,11 +99,9 @@ func startOutsider() (*outsider, error) {
 	})}
 	rules := "local all postgres trust\nlocal all all scram-sha-256\n"
 	return o, errors.Join(os.WriteFile(filepath.Join(s.Data, "pg_hba.conf"), []byte(rules), 0o600), o.serveTLS(listener),
-		admin.With(ctx, s.Config, func(conn *pgconn.PgConn) error {
-			return admin.Exec(ctx, conn, "SET password_encryption = 'scram-sha-256'", "SELECT pg_reload_conf()",
-				"CREATE ROLE "+owner+" LOGIN CREATEDB CREATEROLE PASSWORD '"+secret+"' IN ROLE pg_signal_backend",
-				"CREATE ROLE "+guest+" LOGIN PASSWORD '"+secret+"'")
-		}))
+		admin.Run(ctx, s.Config, "SET password_encryption = 'scram-sha-256'", "SELECT pg_reload_conf()",
+			"CREATE ROLE "+owner+" LOGIN CREATEDB CREATEROLE PASSWORD '"+secret+"' IN ROLE pg_signal_backend",
+			"CREATE ROLE "+guest+" LOGIN PASSWORD '"+secret+"'"))
 }
 
 // serveTLS stands in front of the server's socket, as a hosted server's proxy does.

@@ -6,8 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/jackc/pgx/v5/pgconn"
-
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/executor/postgres/internal/admin"
 	"github.com/assay-build/assay/executor/postgres/internal/clone"
@@ -84,16 +82,23 @@ func (p *Provider) templates() folder.Templates {
 	return folder.Templates(filepath.Join(p.options.Dir, "templates"))
 }
 
-func (p *Provider) openLocal(s *supply, d description, recipe template.Recipe) (create createClone, key cas.Digest, err error) {
+func (p *Provider) openMachine(s *supply) (*server.Machine, error) {
 	bin, err := p.bin()
 	if err != nil {
-		return nil, key, err
+		return nil, err
 	}
 	machine, err := server.NewMachine(bin, p.options.Settings)
+	if err == nil {
+		s.undo = append(s.undo, machine.Close)
+	}
+	return machine, err
+}
+
+func (p *Provider) openLocal(s *supply, d description, recipe template.Recipe) (create createClone, key cas.Digest, err error) {
+	machine, err := p.openMachine(s)
 	if err != nil {
 		return nil, key, err
 	}
-	s.undo = append(s.undo, machine.Close)
 	database := p.options.Database
 	builder := template.Builder{Store: p.templates(), Machine: machine, Version: d.version, Unstored: func(err error) { p.unstored.Store(&err) }}
 	built, key, err := builder.Build(p.ctx, database, recipe)
@@ -105,7 +110,7 @@ func (p *Provider) openLocal(s *supply, d description, recipe template.Recipe) (
 	if p.mode() == private {
 		box, err := p.options.Sandbox()
 		servers := &clone.Servers{
-			Bin: bin, Empty: len(p.plan().Inputs) == 0 && p.options.Migrator == nil,
+			Bin: machine.Bin, Empty: len(p.plan().Inputs) == 0 && p.options.Migrator == nil,
 			Start: func(ctx context.Context) (*server.Server, error) {
 				return machine.StartOverlay(ctx, box, built.Data, database, d.folders)
 			},
@@ -129,8 +134,7 @@ func (p *Provider) openDisposable(s *supply, machine *server.Machine, data strin
 	home := "postgres"
 	if database == home {
 		home = "assay_home"
-		create := func(conn *pgconn.PgConn) error { return admin.Exec(p.ctx, conn, "CREATE DATABASE "+home) }
-		if err := admin.With(p.ctx, own.Config, create); err != nil {
+		if err := admin.Run(p.ctx, own.Config, "CREATE DATABASE "+home); err != nil {
 			return nil, err
 		}
 	}

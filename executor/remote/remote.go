@@ -43,7 +43,7 @@ type Options struct {
 // Once it has failed to answer, every call returns that error at once, so a run
 // waits for it only once. It is safe for concurrent use.
 type Cluster struct {
-	client   reapi.Client
+	client   *reapi.Client
 	shelf    *shelf.Shelf
 	packer   stage.Packer
 	platform map[string]string

@@ -119,7 +119,7 @@ func parse(data []byte) (Config, error) {
 		return Config{}, err
 	}
 	var c Config
-	if err := c.decode(document); err != nil {
+	if err := c.keys().decode(document, ""); err != nil {
 		return Config{}, err
 	}
 	if err := c.checkActions(); err != nil {

@@ -36,7 +36,7 @@ func (r *Remote) keys() keys {
 	return keys{
 		"cache":        into(&r.Cache, text),
 		"instance":     into(&r.Instance, text),
-		"headers":      into(&r.Headers, pairs),
+		"headers":      into(&r.Headers, tableOf("name", argument)),
 		"ca":           into(&r.CA, text),
 		"cert":         into(&r.Cert, text),
 		"key":          into(&r.Key, text),
@@ -44,7 +44,7 @@ func (r *Remote) keys() keys {
 		"required":     into(&r.Required, boolean),
 		"timeout":      into(&r.Timeout, duration),
 		"executor":     into(&r.Executor, text),
-		"properties":   into(&r.Properties, pairs),
+		"properties":   into(&r.Properties, tableOf("name", argument)),
 		"jobs":         into(&r.Jobs, count),
 		"inputs":       into(&r.Inputs, listOf(inputPattern)),
 		"worker_cache": into(&r.WorkerCache, text),
@@ -67,22 +67,6 @@ func inputPattern(n *node) (string, error) {
 		err = n.wrongValue("paths or patterns inside the workspace").WithHelp(`Start from the workspace's root: "gen", "testdata/*.bin".`)
 	}
 	return pattern, err
-}
-
-// pairs never repeats a value.
-func pairs(n *node) (map[string]string, error) {
-	if n.kind != unstable.Table {
-		return nil, n.wrongType("a table").WithHelp("Write " + n.key + ` = { name = "value" }.`)
-	}
-	table := make(map[string]string, len(n.children))
-	for _, child := range n.children {
-		value, err := argument(child)
-		if err != nil {
-			return nil, err
-		}
-		table[child.key] = value
-	}
-	return table, nil
 }
 
 // RemoteFlag is a setting of [remote] that the command line and the environment

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -24,22 +25,13 @@ var (
 
 const wordHelp = "Use letters, digits, - and _, starting with a letter or digit."
 
+var kindNames = map[unstable.Kind]string{
+	unstable.Table: "a table", unstable.Array: "a list", unstable.String: "a string",
+	unstable.Bool: "a boolean", unstable.Integer: "a number", unstable.Float: "a fraction",
+}
+
 func (n *node) wrongType(want string) event.Diagnostic {
-	got := "a date or time"
-	switch n.kind {
-	case unstable.Table:
-		got = "a table"
-	case unstable.Array:
-		got = "a list"
-	case unstable.String:
-		got = "a string"
-	case unstable.Bool:
-		got = "a boolean"
-	case unstable.Integer:
-		got = "a number"
-	case unstable.Float:
-		got = "a fraction"
-	}
+	got := cmp.Or(kindNames[n.kind], "a date or time")
 	return invalid(n.line, "%s takes %s, not %s", printable(n.key), want, got)
 }
 
@@ -206,20 +198,27 @@ func checkVariable(name string, line int) error {
 	return invalid(line, "%q is not a valid name for a variable", printable(name)).WithHelp(help)
 }
 
-func variables(n *node) (map[string]string, error) {
-	if n.kind != unstable.Table {
-		return nil, n.wrongType("a table").WithHelp(`Write env = { NAME = "value" }.`)
+func variableValue(n *node) (string, error) {
+	if err := checkVariable(n.key, n.line); err != nil {
+		return "", err
 	}
-	env := make(map[string]string, len(n.children))
-	for _, child := range n.children {
-		if err := checkVariable(child.key, child.line); err != nil {
-			return nil, err
+	return argument(n)
+}
+
+var variables = tableOf("NAME", variableValue)
+
+// tableOf reads names with their texts, and never repeats a text. Its help shows a sample name.
+func tableOf(sample string, read func(*node) (string, error)) func(*node) (map[string]string, error) {
+	return func(n *node) (table map[string]string, err error) {
+		if n.kind != unstable.Table {
+			return nil, n.wrongType("a table").WithHelp("Write " + n.key + " = { " + sample + ` = "value" }.`)
 		}
-		value, err := argument(child)
-		if err != nil {
-			return nil, err
+		table = make(map[string]string, len(n.children))
+		for _, child := range n.children {
+			if table[child.key], err = read(child); err != nil {
+				return nil, err
+			}
 		}
-		env[child.key] = value
+		return table, nil
 	}
-	return env, nil
 }

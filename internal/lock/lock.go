@@ -109,7 +109,10 @@ func Await(ctx context.Context, pause, patience time.Duration, try func() (sign 
 }
 
 // Pulse calls sign a few times a second, until stop is called.
-func Pulse(sign func()) (stop func()) {
+func Pulse(sign func()) (stop func()) { return Every(pulse, sign) }
+
+// Every calls do after each pause. No call is under way once stop has returned.
+func Every(pause time.Duration, do func()) (stop func()) {
 	var pulsing sync.WaitGroup
 	stopped := make(chan struct{})
 	pulsing.Go(func() {
@@ -117,8 +120,8 @@ func Pulse(sign func()) (stop func()) {
 			select {
 			case <-stopped:
 				return
-			case <-time.After(pulse):
-				sign()
+			case <-time.After(pause):
+				do()
 			}
 		}
 	})

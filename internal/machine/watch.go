@@ -1,8 +1,9 @@
 package machine
 
 import (
-	"sync"
 	"time"
+
+	"github.com/assay-build/assay/internal/lock"
 )
 
 // sampleEvery is how often a watch looks at the disk. A look is one system call.
@@ -12,31 +13,19 @@ const sampleEvery = 20 * time.Millisecond
 // fails often removes what filled it. Call stop once, with what the process printed.
 // It returns the limit that the process surely or probably met, or nil.
 func Watch(scratch string) (stop func(output string) error) {
-	var sampling sync.WaitGroup
-	least, stopped := diskOf(scratch).room, make(chan struct{})
-	sampling.Go(func() {
-		for last := false; !last; {
-			select {
-			case <-stopped:
-				last = true
-			case <-time.After(sampleEvery):
-			}
-			least = min(least, diskOf(scratch).room)
-		}
-	})
+	least := diskOf(scratch).room
+	sample := func() { least = min(least, diskOf(scratch).room) }
+	stopSampling := lock.Every(sampleEvery, sample)
 	return func(output string) error {
-		close(stopped)
-		sampling.Wait()
+		stopSampling()
+		sample()
 		return met(output, scratch, least, descriptors())
 	}
 }
 
 // met wants more than the words of an error, which a test can make up.
 func met(output, scratch string, room, files uint64) error {
-	if room < fullBelow {
-		return scratchFull(scratch)
-	}
-	if namesScratch(lineWith(output, noRoom), scratch) {
+	if room < fullBelow || namesScratch(lineWith(output, noRoom), scratch) {
 		return scratchFull(scratch)
 	}
 	if files < usualDescriptors && lineWith(output, noDescriptor) != "" {

@@ -116,14 +116,6 @@ func (t *Tx) put(name Bucket, key, value []byte, used time.Time) {
 	}
 }
 
-// Delete removes the record, if there is one.
-func (t *Tx) Delete(name Bucket, key []byte) {
-	defer t.guard()
-	if bucket := t.bucket(name); bucket != nil {
-		t.err = bucket.Delete(key)
-	}
-}
-
 // checksum covers the key too, so a record that damage moved is not believed.
 func checksum(key, value []byte) uint32 {
 	table := crc32.MakeTable(crc32.Castagnoli) // The package keeps it.

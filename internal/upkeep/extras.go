@@ -53,12 +53,12 @@ func isHex(name string, digits int) bool {
 func (l *ledger) extras() []extra {
 	const labelRoom = 4096
 	var all []extra
-	for info := range l.list(ProgramsFolder) {
+	for _, info := range l.list(ProgramsFolder) {
 		if name := info.Name(); info.Mode().IsRegular() && (isHex(name, 2*len(cas.Digest{})) || strings.HasPrefix(name, store.PartialPrefix)) {
 			all = append(all, extra{filepath.Join(l.dir, ProgramsFolder, name), store.Room(info) + labelRoom, info.ModTime(), false})
 		}
 	}
-	for info := range l.list(toolsFolder) {
+	for _, info := range l.list(toolsFolder) {
 		if info.IsDir() && isHex(info.Name(), toolDigits) {
 			all = append(all, extra{filepath.Join(l.dir, toolsFolder, info.Name()), l.sizeOf(toolsFolder, info, toolRest), info.ModTime(), true})
 		}

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
-	"iter"
 	"os"
 	"path/filepath"
 	"time"
@@ -59,16 +58,15 @@ func (l *ledger) databaseStamp() string {
 	return fmt.Sprint(info.Size(), info.ModTime().UnixNano())
 }
 
-// list yields what one of the store's folders holds, if that is there yet.
-func (l *ledger) list(folder string) iter.Seq[fs.FileInfo] {
-	return func(yield func(fs.FileInfo) bool) {
-		entries, _ := os.ReadDir(filepath.Join(l.dir, folder))
-		for _, entry := range entries {
-			if info, err := entry.Info(); err == nil && !yield(info) {
-				return
-			}
+// list returns what one of the store's folders holds, if that is there yet.
+func (l *ledger) list(folder string) (infos []fs.FileInfo) {
+	entries, _ := os.ReadDir(filepath.Join(l.dir, folder))
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			infos = append(infos, info)
 		}
 	}
+	return infos
 }
 
 // results returns the size of the database and the blobs.
@@ -76,7 +74,7 @@ func (l *ledger) results() (size int64) {
 	if info, err := os.Stat(filepath.Join(l.dir, databaseFile)); err == nil {
 		size = info.Size()
 	}
-	for info := range l.list(blobsFolder) {
+	for _, info := range l.list(blobsFolder) {
 		size += l.sizeOf(blobsFolder, info, blobRest)
 	}
 	return size

@@ -4,12 +4,16 @@ package tree
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
 )
 
 // Tree is one state of a repository. It never changes: With and Without return
@@ -171,4 +175,31 @@ func (e entry) write(path string, how Save) error {
 		return errors.Join(e.write(path+"~", InPlace), os.Rename(path+"~", path))
 	}
 	return os.WriteFile(path, []byte(e.text), e.mode)
+}
+
+// Patch returns what `git apply` needs to turn one tree's text files into the
+// other's. It is empty when they are the same.
+func Patch(from, to Tree) string {
+	names := slices.Concat(from.Files(), to.Files())
+	slices.Sort(names)
+	var patch strings.Builder
+	for _, name := range slices.Compact(names) {
+		before, was := from.entries[name]
+		after, is := to.entries[name]
+		if before == after {
+			continue
+		}
+		oldName, newName := "a/"+name, "b/"+name
+		fmt.Fprintf(&patch, "diff --git %s %s\n", oldName, newName)
+		switch {
+		case !was:
+			oldName = "/dev/null"
+			fmt.Fprintf(&patch, "new file mode 100%o\n", after.mode)
+		case !is:
+			newName = "/dev/null"
+			fmt.Fprintf(&patch, "deleted file mode 100%o\n", before.mode)
+		}
+		patch.WriteString(udiff.Unified(oldName, newName, before.text, after.text))
+	}
+	return patch.String()
 }

@@ -19,8 +19,7 @@ const (
 
 // State returns the SQLSTATE of an error from the server, or nothing.
 func State(err error) string {
-	var refusal *pgconn.PgError
-	if errors.As(err, &refusal) {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return refusal.Code
 	}
 	return ""
@@ -52,14 +51,14 @@ func Query(ctx context.Context, conn *pgconn.PgConn, sql string, parameters ...s
 	return rows, result.Err
 }
 
-// With runs a job in a session of its own.
-func With(ctx context.Context, config *pgconn.Config, job func(*pgconn.PgConn) error) error {
+// Run opens a session for some statements. With none, it only tries the login.
+func Run(ctx context.Context, config *pgconn.Config, statements ...string) error {
 	conn, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
 		return err
 	}
 	defer HangUp(ctx, conn)
-	return job(conn)
+	return Exec(ctx, conn, statements...)
 }
 
 // HangUp returns once the session's process has gone. Until then it would be

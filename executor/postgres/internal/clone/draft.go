@@ -25,7 +25,7 @@ func (d draft) Check(ctx context.Context, hungUp bool) error {
 	if !hungUp {
 		return nil
 	}
-	return admin.With(ctx, d.config, func(*pgconn.PgConn) error { return nil })
+	return admin.Run(ctx, d.config)
 }
 
 func (draft) Keep(context.Context, string) (kept.Place, error) {

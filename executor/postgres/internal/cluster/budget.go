@@ -14,28 +14,25 @@ type Budget struct {
 	free int
 	// holders are in the order of their first connections.
 	holders []string
-	changed chan struct{}
+	changed sync.Cond
 }
 
 func newBudget(connections int) *Budget {
-	return &Budget{free: connections, changed: make(chan struct{})}
+	b := &Budget{free: connections}
+	b.changed.L = &b.mu
+	return b
 }
 
 // Spend waits until holder may open a connection, which counts until ctx ends.
 func (b *Budget) Spend(ctx context.Context, holder string) error {
+	defer context.AfterFunc(ctx, func() { b.change(func() {}) })() // It ends the wait.
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !slices.Contains(b.holders, holder) {
 		b.holders = append(b.holders, holder)
 	}
 	for b.free <= 0 && slices.Index(b.holders, holder) > 0 && ctx.Err() == nil {
-		changed := b.changed
-		b.mu.Unlock()
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
-		b.mu.Lock()
+		b.changed.Wait()
 	}
 	b.free--
 	context.AfterFunc(ctx, func() { b.change(func() { b.free++ }) })
@@ -51,6 +48,5 @@ func (b *Budget) change(apply func()) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	apply()
-	close(b.changed)
-	b.changed = make(chan struct{})
+	b.changed.Broadcast()
 }

@@ -96,12 +96,6 @@ func (c *Cluster) session(ctx context.Context) (*pgconn.PgConn, error) {
 	return conn, nil
 }
 
-// finishing outlasts ctx. The server would carry on with a statement whose
-// client has left, and so could create a database after the last sweep.
-func finishing(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), statementWait)
-}
-
 // ask runs a quick statement in the session that holds the locks.
 func (c *Cluster) ask(ctx context.Context, sql string, parameters ...string) ([][]string, error) {
 	c.mu.Lock()
@@ -128,7 +122,9 @@ func (c *Cluster) work(ctx context.Context, statements ...string) (err error) {
 			return err
 		}
 	}
-	ctx, cancel := finishing(ctx)
+	// The server would carry on with a statement whose client has left, and so
+	// could create a database after the last sweep.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), statementWait)
 	defer cancel()
 	return admin.Exec(ctx, conn, statements...)
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -58,10 +59,7 @@ func (c *Cluster) publish(ctx context.Context, draft string, built name) error {
 	// The rename fails if a run whose locks are in another database came first.
 	renameErr := c.rename(ctx, draft, built)
 	if found, err := c.use(ctx, built); !found {
-		if renameErr != nil {
-			return renameErr
-		}
-		return err
+		return cmp.Or(renameErr, err)
 	}
 	_ = c.Trim(ctx, keptTemplates) // The next build tries again.
 	return nil

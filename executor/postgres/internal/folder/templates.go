@@ -18,6 +18,7 @@ import (
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/internal/lock"
 	"github.com/assay-build/assay/internal/stamp"
+	"github.com/assay-build/assay/internal/store"
 )
 
 const (
@@ -36,7 +37,6 @@ type Templates string
 // Template is a data folder that stays as it is until it is released.
 type Template struct {
 	Data    string
-	Size    int64
 	Release func()
 }
 
@@ -65,14 +65,13 @@ func (t Templates) Open(key cas.Digest) (Template, bool) {
 	if err != nil {
 		return Template{}, false
 	}
-	size, intact := verify(path)
-	if !intact {
+	if !intact(path) {
 		unlock()
 		return Template{}, false
 	}
 	now := time.Now()
 	_ = os.Chtimes(path, now, now) // This only orders the evictions.
-	return Template{Data: filepath.Join(path, "data"), Size: size, Release: unlock}, true
+	return Template{Data: filepath.Join(path, "data"), Release: unlock}, true
 }
 
 // Add stores a copy of a stopped server's data folder. If another run has stored
@@ -156,15 +155,7 @@ func readSeal(path string) (stamps, contents string, size int64) {
 }
 
 func writeSeal(path, stamps, contents string, size int64) error {
-	file, err := os.CreateTemp(path, "seal")
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintf(file, sealFormat, stamps, contents, size)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), filepath.Join(path, "seal"))
+	return store.WriteFile(filepath.Join(path, "seal"), fmt.Appendf(nil, sealFormat, stamps, contents, size))
 }
 
 func seal(path string) error {
@@ -173,20 +164,20 @@ func seal(path string) error {
 	return errors.Join(stampErr, contentErr, writeSeal(path, stamps, contents, size))
 }
 
-// verify reads the files only if their stamps have changed, as they have in a
+// intact reads the files only if their stamps have changed, as they have in a
 // store that CI restored from an archive.
-func verify(path string) (size int64, intact bool) {
+func intact(path string) bool {
 	sealedStamps, sealedContents, _ := readSeal(path)
 	stamps, size, err := digest(path, writeStamp)
 	if err != nil || stamps == sealedStamps {
-		return size, err == nil
+		return err == nil
 	}
 	contents, _, err := digest(path, writeContent)
 	if err != nil || contents != sealedContents {
-		return 0, false
+		return false
 	}
 	_ = writeSeal(path, stamps, contents, size) // Else the next run reads them again.
-	return size, true
+	return true
 }
 
 func digest(path string, describe func(io.Writer, string, fs.FileInfo) error) (sum string, size int64, err error) {

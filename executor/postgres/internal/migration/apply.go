@@ -50,8 +50,6 @@ type session struct {
 	file File
 }
 
-func (s session) exec(ctx context.Context, sql string) error { return s.conn.Exec(ctx, sql).Close() }
-
 // apply gives the file a transaction where it can have one, as the tools do:
 // SET LOCAL, LOCK and deferred constraints rely on it.
 func (s session) apply(ctx context.Context) error {
@@ -74,7 +72,7 @@ func (s session) apply(ctx context.Context) error {
 		if code := admin.State(err); code != activeTransaction && code != invalidTermination && code != unsafeEnumValue {
 			return s.explain(failed, err)
 		}
-		if err := s.exec(ctx, "ROLLBACK"); err != nil {
+		if err := admin.Exec(ctx, s.conn, "ROLLBACK"); err != nil {
 			return err
 		}
 	}
@@ -86,7 +84,7 @@ func (s session) apply(ctx context.Context) error {
 	}
 	if s.file.Dump {
 		// A dump empties the search path, which the next file does not expect.
-		return s.exec(ctx, "RESET ALL")
+		return admin.Exec(ctx, s.conn, "RESET ALL")
 	}
 	return nil
 }
@@ -114,7 +112,7 @@ func (s session) run(ctx context.Context, statement script.Statement) error {
 	case s.file.Dump:
 		return s.restore(ctx, statement.Text, head)
 	}
-	return s.exec(ctx, statement.Text)
+	return admin.Exec(ctx, s.conn, statement.Text)
 }
 
 // psqlCommand passes over the commands that cannot affect the database.
@@ -134,7 +132,7 @@ func (s session) psqlCommand(statement script.Statement) error {
 // restore makes up for what a dump assumes of the server that it came from.
 func (s session) restore(ctx context.Context, sql string, head script.Words) error {
 	for {
-		err := s.exec(ctx, sql)
+		err := admin.Exec(ctx, s.conn, sql)
 		var refusal *pgconn.PgError
 		if !errors.As(err, &refusal) || s.conn.TxStatus() != 'I' {
 			return err
@@ -144,7 +142,7 @@ func (s session) restore(ctx context.Context, sql string, head script.Words) err
 		case refusal.Code == undefinedObject && head.Starts("set", "transaction_timeout"),
 			refusal.Code == duplicateSchema && head.Starts("create", "schema", "public"):
 			return nil
-		case !missing || s.Shared || s.exec(ctx, "CREATE ROLE "+script.Name(role)+" LOGIN") != nil:
+		case !missing || s.Shared || admin.Exec(ctx, s.conn, "CREATE ROLE "+script.Name(role)+" LOGIN") != nil:
 			return err
 		}
 	}
@@ -207,15 +205,7 @@ func line(statement script.Statement, refusal *pgconn.PgError) int {
 			return statement.RowsLine + row - 1
 		}
 	}
-	number, position := statement.Line, int32(1)
-	for _, character := range statement.Text {
-		if position >= refusal.Position {
-			break
-		}
-		if character == '\n' {
-			number++
-		}
-		position++
-	}
-	return number
+	characters := []rune(statement.Text)
+	before := characters[:min(max(int(refusal.Position)-1, 0), len(characters))]
+	return statement.Line + strings.Count(string(before), "\n")
 }

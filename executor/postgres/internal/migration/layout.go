@@ -57,23 +57,6 @@ func (r *reader) folder(path string) ([]File, error) {
 	return r.files(ordered)
 }
 
-// tree lists the files at and below a folder.
-func (r *reader) tree(path string, depth int) ([]entry, error) {
-	if depth > maxDepth {
-		return nil, problem.At(path, 0, "the folders nest too deeply", "Name the folder that holds only the migrations.")
-	}
-	entries, err := r.list(path)
-	var files []entry
-	for i := 0; i < len(entries) && err == nil; i++ {
-		below := entries[i : i+1]
-		if entries[i].folder {
-			below, err = r.tree(entries[i].path, depth+1)
-		}
-		files = append(files, below...)
-	}
-	return files, err
-}
-
 func (r *reader) files(entries []entry) ([]File, error) {
 	files := make([]File, len(entries))
 	for i, e := range entries {

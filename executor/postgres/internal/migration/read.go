@@ -57,11 +57,9 @@ func Read(migrations string, seeds []string) (Plan, error) {
 // Digest covers all that Apply uses but the paths, so checkouts share it.
 func (p Plan) Digest() cas.Digest {
 	parts := []string{strconv.Itoa(len(p.Migrations))}
-	for _, files := range [][]File{p.Migrations, p.Seeds} {
-		for _, file := range files {
-			digest := cas.Sum([]byte(file.SQL))
-			parts = append(parts, string(digest[:]), strconv.FormatBool(file.NoTransaction), strconv.FormatBool(file.Dump))
-		}
+	for _, file := range slices.Concat(p.Migrations, p.Seeds) {
+		digest := cas.Sum([]byte(file.SQL))
+		parts = append(parts, string(digest[:]), strconv.FormatBool(file.NoTransaction), strconv.FormatBool(file.Dump))
 	}
 	return cas.Join(parts...)
 }
@@ -82,7 +80,7 @@ func (p Plan) ReadsFiles() string {
 type reader struct{ inputs []string }
 
 func (r *reader) migrations(path string) ([]File, error) {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
+	if isFolder(path) {
 		return r.folder(path)
 	}
 	file, err := r.file(path)
@@ -114,37 +112,43 @@ func (r *reader) file(path string) (File, error) {
 	return File{Path: path, SQL: text, Dump: dump}, nil
 }
 
-// entry is a visible member of a folder, with symbolic links followed.
-type entry struct {
-	name, path string
-	folder     bool
-}
+// entry is a file in a folder of migrations.
+type entry struct{ name, path string }
 
-// list returns a folder's entries in the order of their names.
-func (r *reader) list(path string) ([]entry, error) {
+// tree lists the visible files at and below a folder, in the order of their
+// names. It follows symbolic links.
+func (r *reader) tree(path string, depth int) (files []entry, err error) {
+	if depth > maxDepth {
+		return nil, problem.At(path, 0, "the folders nest too deeply", "Name the folder that holds only the migrations.")
+	}
 	r.inputs = append(r.inputs, path)
 	members, err := os.ReadDir(path)
 	if err != nil {
 		return nil, unreadable(path, err)
 	}
-	var entries []entry
 	for _, member := range members {
-		e := entry{name: member.Name(), path: filepath.Join(path, member.Name()), folder: member.IsDir()}
+		e := entry{member.Name(), filepath.Join(path, member.Name())}
 		if strings.HasPrefix(e.name, ".") {
 			continue
 		}
-		if member.Type()&fs.ModeSymlink != 0 {
-			info, err := os.Stat(e.path)
-			e.folder = err == nil && info.IsDir()
+		below := []entry{e}
+		if member.IsDir() || member.Type() == fs.ModeSymlink && isFolder(e.path) {
+			if below, err = r.tree(e.path, depth+1); err != nil {
+				return nil, err
+			}
 		}
-		entries = append(entries, e)
+		files = append(files, below...)
 	}
-	return entries, nil
+	return files, nil
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 func unreadable(path string, err error) error {
-	var inner *fs.PathError
-	if errors.As(err, &inner) {
+	if inner, ok := errors.AsType[*fs.PathError](err); ok {
 		err = inner.Err
 	}
 	return problem.At(path, 0, "cannot be read: "+err.Error(), "Check `migrations` and `seed` under [postgres] in assay.toml.")

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jackc/pgx/v5/pgconn"
-
 	"github.com/assay-build/assay/executor/postgres/internal/admin"
 	"github.com/assay-build/assay/executor/postgres/internal/problem"
 	"github.com/assay-build/assay/executor/postgres/internal/script"
@@ -71,7 +69,7 @@ func (s session) createRole(ctx context.Context, statement script.Statement, rol
 	if err != nil {
 		return err
 	}
-	if err := s.exec(ctx, undo); err != nil {
+	if err := admin.Exec(ctx, s.conn, undo); err != nil {
 		return err
 	}
 	var texts []string
@@ -153,5 +151,5 @@ func (s session) hasOtherPassword(ctx context.Context, sql, role string) (bool, 
 	}
 	config := s.Config.Copy()
 	config.User, config.Password = role, rows[0][0]
-	return admin.State(admin.With(ctx, config, func(*pgconn.PgConn) error { return nil })) == wrongPassword, nil
+	return admin.State(admin.Run(ctx, config)) == wrongPassword, nil
 }

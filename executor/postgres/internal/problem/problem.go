@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/assay-build/assay/executor/postgres/internal/script"
@@ -53,14 +52,6 @@ type quoted struct {
 func (q quoted) Unwrap() error      { return q.error }
 func (q quoted) SourceLine() string { return q.line }
 
-// Place returns file:line, or the file alone.
-func Place(d event.Diagnostic) string {
-	if d.Line == 0 {
-		return d.File
-	}
-	return d.File + ":" + strconv.Itoa(d.Line)
-}
-
 // Is reports whether err carries the code.
 func Is(err error, code event.Code) bool {
 	var d event.Diagnostic
@@ -69,8 +60,7 @@ func Is(err error, code event.Code) bool {
 
 // Coded gives the code Broken to an error that has none.
 func Coded(err error) error {
-	var d event.Diagnostic
-	if err == nil || errors.As(err, &d) {
+	if err == nil || errors.As(err, new(event.Diagnostic)) {
 		return err
 	}
 	return event.Errorf(Broken, "PostgreSQL: %v", err).

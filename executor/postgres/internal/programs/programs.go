@@ -37,7 +37,7 @@ var layouts = []string{
 // only if a pg_config on PATH is the last hope.
 func Find(setting string) (Bin, error) {
 	if setting != "" {
-		if bin, ok := at(setting); ok {
+		if bin, ok := first(setting); ok {
 			return bin, nil
 		}
 		return "", event.Errorf(problem.Missing, "%s does not hold the programs postgres and initdb", setting).
@@ -47,15 +47,15 @@ func Find(setting string) (Bin, error) {
 	if prefix := os.Getenv("CONDA_PREFIX"); prefix != "" {
 		folders = append(folders, filepath.Join(prefix, "bin"))
 	}
-	if bin, ok := first(folders); ok {
+	if bin, ok := first(folders...); ok {
 		return bin, nil
 	}
 	for _, layout := range layouts {
-		if bin, ok := first(newestFirst(layout)); ok {
+		if bin, ok := first(newestFirst(layout)...); ok {
 			return bin, nil
 		}
 	}
-	if bin, ok := at(askConfig()); ok {
+	if bin, ok := first(askConfig()); ok {
 		return bin, nil
 	}
 	return "", event.Errorf(problem.Missing, "PostgreSQL's server programs (postgres, initdb) were not found").
@@ -63,24 +63,20 @@ func Find(setting string) (Bin, error) {
 			"in assay.toml to their folder, or set ASSAY_TEST_DATABASE_URL to a running server.")
 }
 
-func first(folders []string) (Bin, bool) {
+// first returns the first installation that some folders lead to. It follows a
+// link to postgres, since its siblings are beside the real file.
+func first(folders ...string) (Bin, bool) {
 	for _, folder := range folders {
-		if bin, ok := at(folder); ok {
+		path := filepath.Join(folder, "postgres")
+		if !filepath.IsAbs(folder) || !runnable(path) {
+			continue
+		}
+		path, err := filepath.EvalSymlinks(path)
+		if bin := Bin(filepath.Dir(path)); err == nil && runnable(bin.Path("postgres")) && runnable(bin.Path("initdb")) {
 			return bin, true
 		}
 	}
 	return "", false
-}
-
-// at follows a link to postgres, since its siblings are beside the real file.
-func at(folder string) (Bin, bool) {
-	path := filepath.Join(folder, "postgres")
-	if !filepath.IsAbs(folder) || !runnable(path) {
-		return "", false
-	}
-	path, err := filepath.EvalSymlinks(path)
-	bin := Bin(filepath.Dir(path))
-	return bin, err == nil && runnable(bin.Path("postgres")) && runnable(bin.Path("initdb"))
 }
 
 func runnable(path string) bool {

@@ -53,11 +53,8 @@ func RefusesTransaction(text string) bool {
 
 // CreatedDatabase returns the name that a CREATE DATABASE statement gives.
 func CreatedDatabase(text string) (string, bool) {
-	if !Head(text, 1).Starts("create") {
-		return "", false
-	}
 	w := Head(text, 3)
-	if len(w) < 3 || w[1] != "database" {
+	if len(w) < 3 || !w.Starts("create", "database") {
 		return "", false
 	}
 	return Unquoted(w[2]), true

@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -79,7 +80,7 @@ func isolatedConfig(scratch string) (*pgconn.Config, error) {
 	}
 	config, err := pgconn.ParseConfig(fmt.Sprintf("service=assay servicefile=%s host=%s port=%d user=%s password=none "+
 		"sslmode=disable sslnegotiation=postgres sslcertmode=allow channel_binding=disable require_auth='' connect_timeout=0 "+
-		"target_session_attrs=any min_protocol_version=3.0 max_protocol_version=3.0", Quote(services), Quote(scratch), port, Superuser))
+		"target_session_attrs=any min_protocol_version=3.0 max_protocol_version=3.0", quote(services), quote(scratch), port, Superuser))
 	if err != nil {
 		return nil, err
 	}
@@ -87,16 +88,9 @@ func isolatedConfig(scratch string) (*pgconn.Config, error) {
 	return config, nil
 }
 
-// Quote makes any text one value of a connection string.
-func Quote(value string) string {
-	quoted := []byte{'\''}
-	for _, c := range []byte(value) {
-		if c == '\'' || c == '\\' {
-			quoted = append(quoted, '\\')
-		}
-		quoted = append(quoted, c)
-	}
-	return string(append(quoted, '\''))
+// quote makes any text one value of a connection string.
+func quote(value string) string {
+	return "'" + strings.NewReplacer(`'`, `\'`, `\`, `\\`).Replace(value) + "'"
 }
 
 // newHome makes the folder for one server's socket and data.

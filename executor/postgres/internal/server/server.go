@@ -105,7 +105,7 @@ func (s *Server) await(ctx context.Context, config *pgconn.Config, database stri
 			s.Stop()
 			return nil, s.process.failure(fmt.Sprintf("PostgreSQL took no connection for %v: %v", startWait, refusal))
 		}
-		if refusal = admin.With(ctx, s.Config, func(*pgconn.PgConn) error { return nil }); refusal == nil {
+		if refusal = admin.Run(ctx, s.Config); refusal == nil {
 			return s, nil
 		}
 	}
@@ -123,7 +123,7 @@ func (s *Server) Check(ctx context.Context, probe bool) error {
 	if !probe {
 		return nil
 	}
-	err := admin.With(ctx, admin.To(s.Config, "template1"), func(*pgconn.PgConn) error { return nil })
+	err := admin.Run(ctx, admin.To(s.Config, "template1"))
 	// Only a server that is up can refuse in words, but for this class of them.
 	if state := admin.State(err); err == nil || state != "" && state[:2] != "57" {
 		return nil

@@ -7,8 +7,6 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/jackc/pgx/v5/pgconn"
-
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/executor/postgres/internal/admin"
 	"github.com/assay-build/assay/executor/postgres/internal/folder"
@@ -130,15 +128,10 @@ func (b Builder) Build(ctx context.Context, database string, recipe Recipe) (fol
 }
 
 func fill(ctx context.Context, s *server.Server, database string, recipe Recipe) (cas.Digest, error) {
-	statement := "CREATE DATABASE " + script.Name(database) + " TEMPLATE template0"
-	err := admin.With(ctx, s.Config, func(conn *pgconn.PgConn) error {
-		if database == "postgres" {
-			return nil
+	if database != "postgres" {
+		if err := admin.Run(ctx, s.Config, "CREATE DATABASE "+script.Name(database)+" TEMPLATE template0"); err != nil {
+			return cas.Digest{}, err
 		}
-		return admin.Exec(ctx, conn, statement)
-	})
-	if err != nil {
-		return cas.Digest{}, err
 	}
 	key, err := recipe.Fill(ctx, migration.Target{Config: admin.To(s.Config, database)})
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"net"
 	"os"
 	"sync"
@@ -37,9 +38,7 @@ func (l *Login) Password() (string, error) {
 // asked, but for the user and the database.
 func (l *Login) Configure(config *pgconn.Config) *pgconn.Config {
 	config = config.Copy()
-	for name, value := range l.parameters {
-		config.RuntimeParams[name] = value
-	}
+	maps.Copy(config.RuntimeParams, l.parameters)
 	config.MinProtocolVersion, config.MaxProtocolVersion = "3.0", "3.0"
 	if l.minor >= 2 {
 		config.MaxProtocolVersion = "3.2"

@@ -61,7 +61,8 @@ func outputFiles(result *repb.ActionResult) Files {
 	return files
 }
 
-func (c *client) Result(ctx context.Context, action Digest) (Files, error) {
+// Result returns an action's outputs from the action cache, or nil if it is not there.
+func (c *Client) Result(ctx context.Context, action Digest) (Files, error) {
 	result, err := unary(ctx, c, c.cache, repb.NewActionCacheClient(c.cache).GetActionResult,
 		&repb.GetActionResultRequest{InstanceName: c.instance, ActionDigest: action.message()})
 	if hasCode(err, codes.NotFound) {
@@ -72,7 +73,9 @@ func (c *client) Result(ctx context.Context, action Digest) (Files, error) {
 	return outputFiles(result), nil
 }
 
-func (c *client) SetResult(ctx context.Context, action Digest, files Files) error {
+// SetResult updates the action cache. The action, its command and the files
+// must have been uploaded.
+func (c *Client) SetResult(ctx context.Context, action Digest, files Files) error {
 	// Some servers refuse a result that is empty, so it names a worker.
 	result := &repb.ActionResult{ExecutionMetadata: &repb.ExecutedActionMetadata{Worker: "assay"}}
 	for _, path := range slices.Sorted(maps.Keys(files)) {
@@ -81,4 +84,48 @@ func (c *client) SetResult(ctx context.Context, action Digest, files Files) erro
 	_, err := unary(ctx, c, c.cache, repb.NewActionCacheClient(c.cache).UpdateActionResult,
 		&repb.UpdateActionResultRequest{InstanceName: c.instance, ActionDigest: action.message(), ActionResult: result})
 	return err
+}
+
+// Tree is a folder of an action's inputs. The zero Tree is empty.
+type Tree struct {
+	files   map[string]treeFile
+	folders map[string]*Tree
+}
+
+type treeFile struct {
+	blob       Blob
+	executable bool
+}
+
+// Add puts a file at a slash-separated path.
+func (t *Tree) Add(path string, blob Blob, executable bool) {
+	if t.files == nil {
+		t.files, t.folders = map[string]treeFile{}, map[string]*Tree{}
+	}
+	name, rest, nested := strings.Cut(path, "/")
+	if !nested {
+		t.files[name] = treeFile{blob, executable}
+		return
+	}
+	if t.folders[name] == nil {
+		t.folders[name] = &Tree{}
+	}
+	t.folders[name].Add(rest, blob, executable)
+}
+
+// Encode returns the root of the Merkle tree, and every blob in it.
+func (t *Tree) Encode() (root Digest, blobs []Blob) {
+	directory := &repb.Directory{}
+	for _, name := range slices.Sorted(maps.Keys(t.files)) {
+		file := t.files[name]
+		directory.Files = append(directory.Files, &repb.FileNode{Name: name, Digest: file.blob.Digest.message(), IsExecutable: file.executable})
+		blobs = append(blobs, file.blob)
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.folders)) {
+		digest, below := t.folders[name].Encode()
+		directory.Directories = append(directory.Directories, &repb.DirectoryNode{Name: name, Digest: digest.message()})
+		blobs = append(blobs, below...)
+	}
+	own := NewBlob(marshal(directory))
+	return own.Digest, append(blobs, own)
 }

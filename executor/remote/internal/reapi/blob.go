@@ -61,13 +61,19 @@ func NewBlob(data []byte) Blob {
 
 // FileBlob hashes a file, and reads it again if the cluster lacks it.
 func FileBlob(path string) (Blob, error) {
+	digest, err := CopyFile(io.Discard, path)
+	return Blob{Digest: digest, path: path}, err
+}
+
+// CopyFile writes a file to w, and returns the digest of what it wrote.
+func CopyFile(w io.Writer, path string) (Digest, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return Blob{}, err
+		return Digest{}, err
 	}
 	hash := sha256.New()
-	size, err := io.Copy(hash, file)
-	return Blob{Digest: Digest{[sha256.Size]byte(hash.Sum(nil)), size}, path: path}, errors.Join(err, file.Close())
+	size, err := io.Copy(io.MultiWriter(w, hash), file)
+	return Digest{[sha256.Size]byte(hash.Sum(nil)), size}, errors.Join(err, file.Close())
 }
 
 // ErrChanged says that a file is no longer what FileBlob hashed.
@@ -123,7 +129,7 @@ func verify(d Digest, data []byte, compressed bool) ([]byte, error) {
 
 // split groups digests into batches within the server's limit, and sets aside
 // those that go by ByteStream.
-func (c *client) split(digests []Digest) (batches [][]Digest, large []Digest) {
+func (c *Client) split(digests []Digest) (batches [][]Digest, large []Digest) {
 	const (
 		// overhead exceeds what an item adds to a message besides its content.
 		overhead = 128

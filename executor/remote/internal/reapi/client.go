@@ -19,33 +19,6 @@ import (
 	"google.golang.org/grpc/metadata"
 )
 
-// Client is all that assay asks of a cluster. It is safe for concurrent use.
-// The first call that reaches the cluster must be Connect.
-type Client interface {
-	// Address names the servers.
-	Address() string
-	// Connect asks what the cluster offers, and fails if that is not enough.
-	Connect(ctx context.Context) (Capabilities, error)
-	// CheckExecutor fails unless the executor takes this client's actions.
-	CheckExecutor(ctx context.Context) error
-	// Upload returns once the cluster has every blob. It sends only those that are
-	// missing there, and each once however many callers need it.
-	Upload(ctx context.Context, blobs []Blob) error
-	// Download returns the blobs that the cluster has, each verified against its
-	// digest. With ErrDamaged it still returns all the sound ones.
-	Download(ctx context.Context, digests []Digest) (map[Digest][]byte, error)
-	// Result returns an action's outputs from the action cache, or nil if it is not there.
-	Result(ctx context.Context, action Digest) (Files, error)
-	// SetResult updates the action cache. The action, its command and the files
-	// must have been uploaded.
-	SetResult(ctx context.Context, action Digest, files Files) error
-	// Execute uploads an action and its inputs, and waits for its end. It resumes
-	// a broken stream, and starts again if the cluster lost the action or an input.
-	Execute(ctx context.Context, action Action, inputs []Blob) (Exit, error)
-	// Close ends the connections. No call may be under way.
-	Close()
-}
-
 // Options says where a cluster is. Cache holds the blobs, as in Bazel.
 type Options struct {
 	Cache, Executor, Instance string
@@ -55,8 +28,9 @@ type Options struct {
 	Patience time.Duration
 }
 
-// client is a Client over grpc-go.
-type client struct {
+// Client is all that assay asks of a cluster. It is safe for concurrent use.
+// The first call that reaches the cluster must be Connect.
+type Client struct {
 	// executor is nil if there is none, and is cache if one server does both.
 	cache, executor *conn
 	instance        string
@@ -74,13 +48,13 @@ type client struct {
 }
 
 // New checks the options and connects to nothing. An error repeats no secret.
-func New(o Options) (Client, error) {
+func New(o Options) (*Client, error) {
 	for part := range strings.SplitSeq(o.Instance, "/") {
 		if slices.Contains(strings.Fields("blobs uploads actions actionResults operations capabilities compressed-blobs"), part) {
 			return nil, fmt.Errorf("the protocol does not allow %q in an instance name", part)
 		}
 	}
-	c := &client{instance: o.Instance, patience: o.Patience, uploads: map[Digest]*upload{}}
+	c := &Client{instance: o.Instance, patience: o.Patience, uploads: map[Digest]*upload{}}
 	err := c.setHeaders(o.Headers)
 	if err == nil {
 		c.cache, err = newConn(cmp.Or(o.Cache, o.Executor), o.TLS, o.Patience)
@@ -100,7 +74,7 @@ func New(o Options) (Client, error) {
 	return c, nil
 }
 
-func (c *client) setHeaders(headers map[string]string) error {
+func (c *Client) setHeaders(headers map[string]string) error {
 	c.headers = metadata.MD{}
 	for name, value := range headers {
 		name = strings.ToLower(name)
@@ -132,17 +106,89 @@ func newUUID() string {
 	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }
 
-func (c *client) oneServer() bool { return c.executor == nil || c.executor == c.cache }
+func (c *Client) oneServer() bool { return c.executor == nil || c.executor == c.cache }
 
-func (c *client) Address() string {
+// Address names the servers.
+func (c *Client) Address() string {
 	if c.oneServer() {
 		return c.cache.address
 	}
 	return c.cache.address + " and " + c.executor.address
 }
 
-func (c *client) Close() {
+// Close ends the connections. No call may be under way.
+func (c *Client) Close() {
 	if _ = c.cache.Close(); !c.oneServer() {
 		_ = c.executor.Close()
 	}
+}
+
+// batchCeiling keeps a batch below gRPC's usual limit on a message, 4 MiB.
+const batchCeiling = 3 << 20
+
+// Capabilities is what a cluster offers.
+type Capabilities struct {
+	// Version is the highest that the cache speaks.
+	Version string
+	// Writable says that this client may update the action cache.
+	Writable bool
+	// Zstd says that blobs can travel compressed.
+	Zstd bool
+	// OneServer says that the executor, if there is one, is the cache's server.
+	OneServer bool
+
+	zstdBatches           bool
+	batchLimit, blobLimit int64
+}
+
+// Connect asks what the cluster offers, and fails if that is not enough.
+func (c *Client) Connect(ctx context.Context) (Capabilities, error) {
+	answer, err := c.capabilities(ctx, c.cache)
+	if err != nil {
+		return Capabilities{}, err
+	}
+	cache, high := answer.GetCacheCapabilities(), answer.GetHighApiVersion()
+	if !slices.Contains(cache.GetDigestFunctions(), repb.DigestFunction_SHA256) {
+		return Capabilities{}, errors.New("it has no cache that takes SHA-256 digests")
+	}
+	c.offer = Capabilities{
+		Version:     fmt.Sprintf("%d.%d", high.GetMajor(), high.GetMinor()),
+		Writable:    cache.GetActionCacheUpdateCapabilities().GetUpdateEnabled(),
+		Zstd:        slices.Contains(cache.GetSupportedCompressors(), repb.Compressor_ZSTD),
+		OneServer:   c.oneServer(),
+		zstdBatches: slices.Contains(cache.GetSupportedBatchUpdateCompressors(), repb.Compressor_ZSTD),
+		batchLimit:  batchCeiling, blobLimit: cache.GetMaxCasBlobSizeBytes(),
+	}
+	if limit := cache.GetMaxBatchTotalSizeBytes(); limit > 0 {
+		c.offer.batchLimit = min(limit, batchCeiling)
+	}
+	return c.offer, nil
+}
+
+func (c *Client) capabilities(ctx context.Context, server *conn) (*repb.ServerCapabilities, error) {
+	answer, err := unary(ctx, c, server, repb.NewCapabilitiesClient(server).GetCapabilities, &repb.GetCapabilitiesRequest{InstanceName: c.instance})
+	if low := answer.GetLowApiVersion().GetMajor(); err == nil && low > 2 {
+		err = fmt.Errorf("it needs version %d of the Remote Execution API, and assay speaks version 2", low)
+	}
+	return answer, err
+}
+
+// ErrNoExecutor says that a server is only a cache.
+var ErrNoExecutor = errors.New("it does not execute actions")
+
+// CheckExecutor fails unless the executor takes this client's actions.
+func (c *Client) CheckExecutor(ctx context.Context) error {
+	if c.executor == nil {
+		return ErrNoExecutor
+	}
+	answer, err := c.capabilities(ctx, c.executor)
+	switch execution := answer.GetExecutionCapabilities(); {
+	case err != nil:
+		return err
+	case !execution.GetExecEnabled():
+		return ErrNoExecutor
+	case execution.GetDigestFunction() != repb.DigestFunction_SHA256 && !slices.Contains(execution.GetDigestFunctions(), repb.DigestFunction_SHA256):
+		return fmt.Errorf("%w with SHA-256 digests", ErrNoExecutor)
+	}
+	return nil
 }

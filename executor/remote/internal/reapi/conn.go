@@ -5,19 +5,17 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net"
 	"net/url"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/status"
 )
 
 const (
@@ -40,6 +38,7 @@ type conn struct {
 // not repeat the address, which may hold a secret by mistake.
 func newConn(address string, config *tls.Config, patience time.Duration) (*conn, error) {
 	c := &conn{traffic: &traffic{TransportCredentials: insecure.NewCredentials()}}
+	c.traffic.progress.Store(&time.Time{})
 	var target url.URL
 	if socket, ok := strings.CutPrefix(address, "unix:"); ok && socket != "" {
 		socket, err := filepath.Abs(socket)
@@ -87,44 +86,37 @@ func parseURL(address string) (*url.URL, error) {
 	return u, nil
 }
 
-// call gives rpc a context that carries the headers. Its error is a
-// *statusError, the cause of the context's end, or rpc's own.
-func (c *client) call(ctx context.Context, rpc func(context.Context) error) error {
-	ctx, cancel := context.WithCancel(metadata.NewOutgoingContext(ctx, c.headers))
-	defer cancel()
-	err := rpc(ctx)
-	s, isStatus := status.FromError(err)
-	if err == nil || !isStatus {
-		return err
-	}
-	if deadline, ok := ctx.Deadline(); ok && time.Now().After(deadline) {
-		<-ctx.Done() // The server may notice first, and only this side knows the cause.
-	}
-	return cmp.Or(context.Cause(ctx), c.statusError(s.Proto()))
+// progressStep is how many bytes count as progress. Pings alone take hours to add up to it.
+const progressStep = 16 << 10
+
+// traffic notes when bytes last moved to or from a server, so that one large
+// message on a slow line is not taken for silence. It wraps the credentials,
+// because a dialer of our own would turn off gRPC's support for proxies.
+type traffic struct {
+	credentials.TransportCredentials
+	bytes    atomic.Int64
+	progress atomic.Pointer[time.Time]
 }
 
-// callPatiently is call, but gives up once the server has been quiet for too long.
-func (c *client) callPatiently(ctx context.Context, server *conn, rpc func(context.Context) error) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	go func() {
-		for wait := c.patience; wait > 0; wait = c.patience - server.traffic.quiet() {
-			if sleep(ctx, wait) != nil {
-				return
-			}
-		}
-		cancel(fmt.Errorf("deadline exceeded: no answer for %s", c.patience))
-	}()
-	return c.call(ctx, rpc)
+func (t *traffic) ClientHandshake(ctx context.Context, authority string, raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	return t.TransportCredentials.ClientHandshake(ctx, authority, countedConn{raw, t})
 }
 
-// unary calls a generated method with patience, and retries it.
-func unary[Request, Response any](ctx context.Context, c *client, server *conn,
-	method func(context.Context, Request, ...grpc.CallOption) (Response, error), request Request,
-) (response Response, err error) {
-	err = c.retry(ctx, server, func(ctx context.Context) (err error) {
-		response, err = method(ctx, request)
-		return err
-	})
-	return response, err
+func (t *traffic) count(n int, err error) (int, error) {
+	if t.bytes.Add(int64(n)) >= progressStep {
+		t.bytes.Store(0)
+		t.progress.Store(new(time.Now()))
+	}
+	return n, err
 }
+
+// quiet is the time since the last progress.
+func (t *traffic) quiet() time.Duration { return time.Since(*t.progress.Load()) }
+
+type countedConn struct {
+	net.Conn
+	traffic *traffic
+}
+
+func (c countedConn) Read(b []byte) (int, error)  { return c.traffic.count(c.Conn.Read(b)) }
+func (c countedConn) Write(b []byte) (int, error) { return c.traffic.count(c.Conn.Write(b)) }

@@ -38,7 +38,9 @@ func (all *downloads) add(d Digest, data []byte, err error) error {
 	return nil
 }
 
-func (c *client) Download(ctx context.Context, digests []Digest) (map[Digest][]byte, error) {
+// Download returns the blobs that the cluster has, each verified against its
+// digest. With ErrDamaged it still returns all the sound ones.
+func (c *Client) Download(ctx context.Context, digests []Digest) (map[Digest][]byte, error) {
 	all := &downloads{blobs: map[Digest][]byte{NewBlob(nil).Digest: {}}}
 	batches, single := c.split(slices.DeleteFunc(slices.Clone(digests), func(d Digest) bool { return d.Size == 0 || d.Size > downloadLimit }))
 	group, inGroup := errgroup.WithContext(ctx)
@@ -54,7 +56,7 @@ func (c *client) Download(ctx context.Context, digests []Digest) (map[Digest][]b
 	return all.blobs, err
 }
 
-func (c *client) readBatch(ctx context.Context, batch []Digest, all *downloads) error {
+func (c *Client) readBatch(ctx context.Context, batch []Digest, all *downloads) error {
 	if c.noBatchRead.Load() {
 		return c.readEach(ctx, batch, streams, all)
 	}
@@ -92,7 +94,7 @@ func (c *client) readBatch(ctx context.Context, batch []Digest, all *downloads) 
 	return c.readEach(ctx, again, streams, all)
 }
 
-func (c *client) readEach(ctx context.Context, digests []Digest, width int, all *downloads) error {
+func (c *Client) readEach(ctx context.Context, digests []Digest, width int, all *downloads) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(width)
 	for _, d := range digests {
@@ -108,7 +110,7 @@ func (c *client) readEach(ctx context.Context, digests []Digest, width int, all 
 	return group.Wait()
 }
 
-func (c *client) read(ctx context.Context, d Digest) ([]byte, error) {
+func (c *Client) read(ctx context.Context, d Digest) ([]byte, error) {
 	stream, err := bytestream.NewByteStreamClient(c.cache).Read(ctx, &bytestream.ReadRequest{ResourceName: c.resource("", d)})
 	if err != nil {
 		return nil, err

@@ -37,7 +37,7 @@ type Exit struct {
 	Printed string
 }
 
-func (c *client) exit(ctx context.Context, result *repb.ActionResult) Exit {
+func (c *Client) exit(ctx context.Context, result *repb.ActionResult) Exit {
 	text := func(raw []byte, stored *repb.Digest) string {
 		if d, ok := parseDigest(stored); ok && len(raw) == 0 {
 			blobs, _ := c.Download(ctx, []Digest{d})
@@ -60,7 +60,9 @@ type operation struct {
 	waiting bool
 }
 
-func (c *client) Execute(ctx context.Context, action Action, inputs []Blob) (Exit, error) {
+// Execute uploads an action and its inputs, and waits for its end. It resumes
+// a broken stream, and starts again if the cluster lost the action or an input.
+func (c *Client) Execute(ctx context.Context, action Action, inputs []Blob) (Exit, error) {
 	name, command := action.Encode()
 	inputs = append(inputs, name, command)
 	if err := c.Upload(ctx, inputs); err != nil {
@@ -112,7 +114,7 @@ func (c *client) Execute(ctx context.Context, action Action, inputs []Blob) (Exi
 }
 
 // follow starts or resumes an operation. It fails unless that ends with a response.
-func (c *client) follow(ctx context.Context, action Digest, op *operation) (err error) {
+func (c *Client) follow(ctx context.Context, action Digest, op *operation) (err error) {
 	var stream grpc.ServerStreamingClient[longrunningpb.Operation]
 	if execution := repb.NewExecutionClient(c.executor); op.name == "" {
 		stream, err = execution.Execute(ctx, &repb.ExecuteRequest{InstanceName: c.instance, SkipCacheLookup: true, ActionDigest: action.message()})
@@ -154,7 +156,7 @@ func (op *operation) apply(update *longrunningpb.Operation, queueLimit time.Dura
 
 // takePulse returns once the executor stops answering, or ctx ends. An action
 // may be silent for long, and servers hang up on clients that ping too often.
-func (c *client) takePulse(ctx context.Context) error {
+func (c *Client) takePulse(ctx context.Context) error {
 	for sleep(ctx, c.patience) == nil {
 		if _, err := c.capabilities(ctx, c.executor); err != nil {
 			return err
@@ -165,7 +167,7 @@ func (c *client) takePulse(ctx context.Context) error {
 
 // abandon frees the worker of an action that nobody waits for, if the server
 // can do that.
-func (c *client) abandon(ctx context.Context, op *operation) {
+func (c *Client) abandon(ctx context.Context, op *operation) {
 	if op.name == "" || op.response != nil {
 		return
 	}

@@ -30,7 +30,9 @@ type upload struct {
 	err  error
 }
 
-func (c *client) Upload(ctx context.Context, blobs []Blob) error {
+// Upload returns once the cluster has every blob. It sends only those that are
+// missing there, and each once however many callers need it.
+func (c *Client) Upload(ctx context.Context, blobs []Blob) error {
 	own := &upload{done: make(chan struct{})}
 	claimed, awaited := map[Digest]Blob{}, map[*upload]bool{own: true}
 	c.mu.Lock()
@@ -55,7 +57,7 @@ func (c *client) Upload(ctx context.Context, blobs []Blob) error {
 }
 
 // forget makes the next Upload ask about these blobs again.
-func (c *client) forget(blobs []Blob) {
+func (c *Client) forget(blobs []Blob) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, blob := range blobs {
@@ -63,7 +65,7 @@ func (c *client) forget(blobs []Blob) {
 	}
 }
 
-func (c *client) sendMissing(ctx context.Context, blobs map[Digest]Blob) error {
+func (c *Client) sendMissing(ctx context.Context, blobs map[Digest]Blob) error {
 	var missing []Digest
 	for digests := range slices.Chunk(slices.Collect(maps.Keys(blobs)), queryLimit) {
 		request := &repb.FindMissingBlobsRequest{InstanceName: c.instance}
@@ -96,7 +98,7 @@ func (c *client) sendMissing(ctx context.Context, blobs map[Digest]Blob) error {
 	return group.Wait()
 }
 
-func (c *client) writeBatch(ctx context.Context, batch []Digest, blobs map[Digest]Blob) error {
+func (c *Client) writeBatch(ctx context.Context, batch []Digest, blobs map[Digest]Blob) error {
 	request := &repb.BatchUpdateBlobsRequest{InstanceName: c.instance}
 	for _, d := range batch {
 		var content bytes.Buffer
@@ -121,7 +123,7 @@ func (c *client) writeBatch(ctx context.Context, batch []Digest, blobs map[Diges
 }
 
 // resource names a blob for ByteStream.
-func (c *client) resource(prefix string, d Digest) string {
+func (c *Client) resource(prefix string, d Digest) string {
 	if c.instance != "" {
 		prefix = c.instance + "/" + prefix
 	}
@@ -131,14 +133,17 @@ func (c *client) resource(prefix string, d Digest) string {
 	return prefix + "blobs/" + d.String()
 }
 
-func (c *client) write(ctx context.Context, blob Blob) error {
+func (c *Client) write(ctx context.Context, blob Blob) error {
 	stream, err := bytestream.NewByteStreamClient(c.cache).Write(ctx)
 	if err != nil {
 		return err
 	}
 	out := &chunks{send: stream.Send, name: c.resource("uploads/"+newUUID()+"/", blob.Digest)}
 	if c.offer.Zstd {
-		err = out.compress(blob)
+		encoder, _ := zstd.NewWriter(out, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1)) // The options are valid.
+		if err = blob.writeTo(encoder); err == nil {
+			err = encoder.Close()
+		}
 	} else {
 		err = blob.writeTo(out)
 	}
@@ -179,15 +184,4 @@ func (s *chunks) flush(size int, last bool) error {
 	request := &bytestream.WriteRequest{ResourceName: s.name, WriteOffset: s.offset, FinishWrite: last, Data: s.held[:size]}
 	s.name, s.offset, s.held = "", s.offset+int64(size), s.held[size:]
 	return s.send(request)
-}
-
-func (s *chunks) compress(blob Blob) error {
-	encoder, err := zstd.NewWriter(s, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
-	if err == nil {
-		err = blob.writeTo(encoder)
-	}
-	if err != nil {
-		return err
-	}
-	return encoder.Close()
 }

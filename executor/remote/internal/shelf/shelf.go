@@ -36,7 +36,7 @@ const (
 
 // Shelf remembers what it has read. It is safe for concurrent use.
 type Shelf struct {
-	client reapi.Client
+	client *reapi.Client
 
 	mu      sync.Mutex
 	entries map[actions.Key]entry
@@ -51,7 +51,7 @@ type Shelf struct {
 }
 
 // New takes a client that is connected before the shelf is used.
-func New(client reapi.Client) *Shelf {
+func New(client *reapi.Client) *Shelf {
 	return &Shelf{client: client, entries: map[actions.Key]entry{}, packs: map[reapi.Digest]*pack{}}
 }
 

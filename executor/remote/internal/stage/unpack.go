@@ -2,11 +2,9 @@ package stage
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/gob"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,6 +12,8 @@ import (
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/assay-build/assay/executor/remote/internal/reapi"
 )
 
 // Folder is an action's input root on a worker.
@@ -86,18 +86,12 @@ func (f Folder) Unpack(m Manifest) error {
 }
 
 func (f Folder) copy(entry Entry, path string) error {
-	from, err := os.Open(filepath.Join(string(f), inputName(entry.Content)))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = from.Close() }()
 	to, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	hash := sha256.New()
-	_, err = io.Copy(io.MultiWriter(to, hash), from)
-	if err == nil && !bytes.Equal(hash.Sum(nil), entry.Content.Hash[:]) {
+	copied, err := reapi.CopyFile(to, filepath.Join(string(f), inputName(entry.Content)))
+	if err == nil && copied != entry.Content {
 		err = fmt.Errorf("its copy of %s is damaged", entry.Path)
 	}
 	return errors.Join(err, to.Close())

@@ -1,8 +1,10 @@
 package reapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -12,7 +14,10 @@ import (
 	"google.golang.org/genproto/googleapis/rpc/code"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	statuspb "google.golang.org/genproto/googleapis/rpc/status"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 )
 
 // attempts and firstBackoff make a server that is down cost under a second.
@@ -35,7 +40,7 @@ func (e *statusError) Error() string {
 }
 
 // statusError returns nil for OK.
-func (c *client) statusError(s *statuspb.Status) error {
+func (c *Client) statusError(s *statuspb.Status) error {
 	if codes.Code(s.GetCode()) == codes.OK {
 		return nil
 	}
@@ -47,8 +52,8 @@ func (c *client) statusError(s *statuspb.Status) error {
 }
 
 func hasCode(err error, among ...codes.Code) bool {
-	status, ok := errors.AsType[*statusError](err)
-	return ok && slices.Contains(among, status.code)
+	s, ok := errors.AsType[*statusError](err)
+	return ok && slices.Contains(among, s.code)
 }
 
 // IsRefusal reports whether the server refused the client's login or rights.
@@ -59,8 +64,50 @@ func transient(err error) bool {
 	return hasCode(err, codes.Unavailable, codes.ResourceExhausted, codes.Aborted, codes.Internal, codes.Unknown)
 }
 
+// call gives rpc a context that carries the headers. Its error is a
+// *statusError, the cause of the context's end, or rpc's own.
+func (c *Client) call(ctx context.Context, rpc func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(metadata.NewOutgoingContext(ctx, c.headers))
+	defer cancel()
+	err := rpc(ctx)
+	s, isStatus := status.FromError(err)
+	if err == nil || !isStatus {
+		return err
+	}
+	if deadline, ok := ctx.Deadline(); ok && time.Now().After(deadline) {
+		<-ctx.Done() // The server may notice first, and only this side knows the cause.
+	}
+	return cmp.Or(context.Cause(ctx), c.statusError(s.Proto()))
+}
+
+// callPatiently is call, but gives up once the server has been quiet for too long.
+func (c *Client) callPatiently(ctx context.Context, server *conn, rpc func(context.Context) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		for wait := c.patience; wait > 0; wait = c.patience - server.traffic.quiet() {
+			if sleep(ctx, wait) != nil {
+				return
+			}
+		}
+		cancel(fmt.Errorf("deadline exceeded: no answer for %s", c.patience))
+	}()
+	return c.call(ctx, rpc)
+}
+
+// unary calls a generated method with patience, and retries it.
+func unary[Request, Response any](ctx context.Context, c *Client, server *conn,
+	method func(context.Context, Request, ...grpc.CallOption) (Response, error), request Request,
+) (response Response, err error) {
+	err = c.retry(ctx, server, func(ctx context.Context) (err error) {
+		response, err = method(ctx, request)
+		return err
+	})
+	return response, err
+}
+
 // retry repeats an idempotent call while its error may pass.
-func (c *client) retry(ctx context.Context, server *conn, rpc func(context.Context) error) error {
+func (c *Client) retry(ctx context.Context, server *conn, rpc func(context.Context) error) error {
 	for attempt := 1; ; attempt++ {
 		err := c.callPatiently(ctx, server, rpc)
 		if attempt == attempts || !transient(err) {
@@ -74,14 +121,14 @@ func (c *client) retry(ctx context.Context, server *conn, rpc func(context.Conte
 
 // backOff waits after a failed attempt. It returns failure if the server asks
 // for a longer wait than the client has patience for.
-func (c *client) backOff(ctx context.Context, attempt int, failure error) error {
+func (c *Client) backOff(ctx context.Context, attempt int, failure error) error {
 	delay := firstBackoff << (attempt - 1)
 	delay = delay/2 + rand.N(delay)
-	if status, ok := errors.AsType[*statusError](failure); ok {
-		if status.retryAfter > c.patience {
+	if s, ok := errors.AsType[*statusError](failure); ok {
+		if s.retryAfter > c.patience {
 			return failure
 		}
-		delay = max(delay, status.retryAfter)
+		delay = max(delay, s.retryAfter)
 	}
 	return sleep(ctx, delay)
 }
@@ -97,7 +144,7 @@ func sleep(ctx context.Context, d time.Duration) error {
 
 // printable makes a server's words one short line, without the headers' values:
 // a server may quote the key that it refuses.
-func (c *client) printable(text string) string {
+func (c *Client) printable(text string) string {
 	const limit = 300
 	for _, secret := range c.secrets {
 		text = strings.ReplaceAll(text, secret, "[redacted]")
