@@ -151,10 +151,8 @@ func exitCode(diagnostics []event.Diagnostic) int {
 			exit = max(exit, exitBroken)
 		case event.UsageInvalid, event.ConfigInvalid, event.NoModule, event.NoTool:
 			exit = max(exit, exitUsage)
-		case event.MigrationFailed:
-			exit = max(exit, exitFailed)
 		default:
-			if strings.HasPrefix(string(d.Code), "postgres.") {
+			if strings.HasPrefix(string(d.Code), "postgres.") && d.Code != event.MigrationFailed {
 				exit = max(exit, exitBroken)
 			}
 			exit = max(exit, exitFailed)

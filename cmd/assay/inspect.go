@@ -1,7 +1,10 @@
 package main
 
 import (
+	"errors"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -33,12 +36,21 @@ func (a *app) inspector(cmd *cobra.Command, body func(*pipeline.Session, pipelin
 	return cmd
 }
 
-func (a *app) localize(entries []pipeline.Entry) testList[event.Test] {
-	list := testList[event.Test]{Tests: []event.Test{}}
-	for _, entry := range entries {
-		list.Tests = append(list.Tests, a.view.Localize([]event.Test{entry.Test}, entry.Seed)...)
-	}
-	return list
+// lister is inspector for a command that lists the selected tests. show prints them as text.
+func (a *app) lister(cmd *cobra.Command, withOutput bool, show func(*report.Text, []pipeline.Entry)) *cobra.Command {
+	return a.inspector(cmd, func(s *pipeline.Session, request pipeline.Request) error {
+		request.Verbose = withOutput
+		entries, diagnostics, err := s.List(cmd.Context(), request)
+		if err != nil {
+			return err
+		}
+		list := testList[event.Test]{Tests: []event.Test{}}
+		for _, entry := range entries {
+			list.Tests = append(list.Tests, a.view.Localize([]event.Test{entry.Test}, entry.Seed)...)
+		}
+		conclude(a, list, diagnostics, func(text *report.Text) { show(text, entries) })
+		return nil
+	})
 }
 
 func (a *app) listCommand() *cobra.Command {
@@ -46,19 +58,12 @@ func (a *app) listCommand() *cobra.Command {
 		Use: "list [target...]", Short: "List the selected tests, each with its last result",
 		Example: "  assay list\n  assay list ./cart --failed",
 	}
-	return a.inspector(cmd, func(s *pipeline.Session, request pipeline.Request) error {
-		entries, diagnostics, err := s.List(cmd.Context(), request)
-		if err != nil {
-			return err
+	return a.lister(cmd, false, func(text *report.Text, entries []pipeline.Entry) {
+		tests := make([]event.Test, len(entries))
+		for i, entry := range entries {
+			tests[i] = entry.Test
 		}
-		conclude(a, a.localize(entries), diagnostics, func(text *report.Text) {
-			tests := make([]event.Test, len(entries))
-			for i, entry := range entries {
-				tests[i] = entry.Test
-			}
-			text.List(tests)
-		})
-		return nil
+		text.List(tests)
 	})
 }
 
@@ -67,18 +72,10 @@ func (a *app) showCommand() *cobra.Command {
 		Use: "show TEST", Short: "Print a test's last full report and output", Args: cobra.MinimumNArgs(1),
 		Example: "  assay show ./cart:TestTotal\n  assay show cart/cart_test.go:12",
 	}
-	return a.inspector(cmd, func(s *pipeline.Session, request pipeline.Request) error {
-		request.Verbose = true
-		entries, diagnostics, err := s.List(cmd.Context(), request)
-		if err != nil {
-			return err
+	return a.lister(cmd, true, func(text *report.Text, entries []pipeline.Entry) {
+		for _, entry := range entries {
+			text.Show(entry.Test, entry.Seed)
 		}
-		conclude(a, a.localize(entries), diagnostics, func(text *report.Text) {
-			for _, entry := range entries {
-				text.Show(entry.Test, entry.Seed)
-			}
-		})
-		return nil
 	})
 }
 
@@ -121,5 +118,26 @@ func (a *app) doctorCommand() *cobra.Command {
 		},
 	}
 	bindRemote(cmd.Flags(), &request.Remote)
+	return cmd
+}
+
+func (a *app) auditCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "audit [target...]", Short: "Rerun cached results, and report any that no longer reproduce",
+		Example: "  assay audit\n  assay audit --sample 10%",
+	}
+	share := 1.0
+	cmd.Flags().Func("sample", "rerun only `N%` of them, chosen at random", func(text string) error {
+		percent, err := strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64)
+		if share = percent / 100; err != nil || !(share > 0 && share <= 1) {
+			return errors.New("want a percentage above 0 and up to 100, such as 10%")
+		}
+		return nil
+	})
+	a.inspector(cmd, func(s *pipeline.Session, request pipeline.Request) error {
+		a.present(s, "", func(emit func(event.Event)) event.Summary { return s.Audit(cmd.Context(), request, share, emit) })
+		return nil
+	})
+	cmd.Long = cmd.Short + ".\n\nSuch a result is evicted. The report tells a flaky test from one whose key lacks an input."
 	return cmd
 }

@@ -39,3 +39,17 @@ func run(args []string) int {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	return newApp(os.Stdout, os.Stderr).execute(ctx, args)
 }
+
+// release is set by scripts/release.
+var release string
+
+// version is the release, or else the tag or commit that the go command built.
+func version() string {
+	if release != "" {
+		return release
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

@@ -2,13 +2,13 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
 
+	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/pipeline"
 	"github.com/assay-build/assay/internal/plan"
@@ -108,7 +108,11 @@ func (s *requestFlags) rerunFlags() []string {
 				words = append(words, "-count="+flag.Value)
 			}
 		default:
-			words = append(words, strings.TrimSuffix(fmt.Sprintf("-%s=%s", flag.Name, flag.Value), boolSuffix(flag.Name)))
+			word := "-" + flag.Name + "=" + flag.Value
+			if slices.ContainsFunc(gocmd.FlagSpecs, func(spec gocmd.FlagSpec) bool { return spec.Name == flag.Name && spec.Value == "" }) {
+				word = strings.TrimSuffix(word, "=true") // A boolean flag that is on can do without.
+			}
+			words = append(words, word)
 		}
 	}
 	for _, pair := range s.Env {
@@ -129,10 +133,18 @@ func (s *requestFlags) rerunFlags() []string {
 	return words
 }
 
-// boolSuffix is what a boolean flag that is on can do without.
-func boolSuffix(name string) string {
-	if slices.ContainsFunc(gocmd.FlagSpecs, func(spec gocmd.FlagSpec) bool { return spec.Name == name && spec.Value == "" }) {
-		return "=true"
+// bindRemote adds the --remote flags. Their values are checked later: pflag's
+// error would repeat a header's.
+func bindRemote(flags *pflag.FlagSet, overrides *[]config.Override) {
+	for _, flag := range config.RemoteFlags() {
+		add := func(value string) error {
+			*overrides = append(*overrides, config.Override{Name: flag.Name, Value: value})
+			return nil
+		}
+		if flag.Boolean {
+			flags.BoolFunc("remote-"+flag.Name, flag.Usage, add)
+		} else {
+			flags.Func("remote-"+flag.Name, flag.Usage, add)
+		}
 	}
-	return ""
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/assay-build/assay/internal/pipeline"
 	"github.com/assay-build/assay/internal/report"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/golang/gocmd"
 )
 
 // testFlags are the flags of `assay test`.
@@ -104,7 +105,7 @@ func (a *app) test(ctx context.Context, s *pipeline.Session, request pipeline.Re
 		profile.Event(e)
 		emit(e)
 	})
-	if err := os.WriteFile(absolute(s.Workspace.Dir, a.profile), profile.Bytes(), 0o666); err != nil {
+	if err := os.WriteFile(gocmd.Absolute(s.Workspace.Dir, a.profile), profile.Bytes(), 0o666); err != nil {
 		summary.Diagnostics = append(summary.Diagnostics, event.Errorf(event.ReportUnwritable, "cannot write the profile: %v", err).WithHelp("give --profile a file in a folder that you can write to"))
 	}
 	return summary
@@ -155,7 +156,7 @@ func (a *app) present(s *pipeline.Session, junit string, run func(emit func(even
 // judge writes a run's report files and sets the exit code.
 func (a *app) judge(s *pipeline.Session, summary event.Summary, junit string) event.Summary {
 	if junit != "" {
-		if err := writeJUnit(absolute(s.Workspace.Dir, junit), summary); err != nil {
+		if err := writeJUnit(gocmd.Absolute(s.Workspace.Dir, junit), summary); err != nil {
 			summary.Diagnostics = append(summary.Diagnostics, event.Errorf(event.ReportUnwritable, "cannot write the JUnit report: %v", err))
 		}
 	}

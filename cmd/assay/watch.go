@@ -4,14 +4,17 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
+	"golang.org/x/term"
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/pipeline"
 	"github.com/assay-build/assay/internal/report"
+	"github.com/assay-build/assay/internal/toolchain/golang/gocmd"
+	"github.com/assay-build/assay/internal/tui"
 	"github.com/assay-build/assay/internal/watch"
 )
 
@@ -31,7 +34,8 @@ func (a *app) watch(ctx context.Context, s *pipeline.Session, request pipeline.R
 	var fatal error
 	first := true
 	listener.Answer = func(summary event.Summary, elapsed time.Duration) {
-		if i := firstUsageError(summary.Diagnostics); first && i >= 0 {
+		misused := func(d event.Diagnostic) bool { return d.Code == event.UsageInvalid || d.Code == event.NoModule }
+		if i := slices.IndexFunc(summary.Diagnostics, misused); first && i >= 0 {
 			text.Abandon()
 			fatal = summary.Diagnostics[i] // No save can mend the command line.
 			stop()
@@ -51,15 +55,6 @@ func (a *app) watch(ctx context.Context, s *pipeline.Session, request pipeline.R
 	return errors.Join(err, fatal)
 }
 
-func firstUsageError(diagnostics []event.Diagnostic) int {
-	for i, d := range diagnostics {
-		if d.Code == event.UsageInvalid || d.Code == event.NoModule {
-			return i
-		}
-	}
-	return -1
-}
-
 // outputs lists the files that the watch itself writes.
 func outputs(dir string, request pipeline.Request, junit string) []string {
 	names := []string{junit}
@@ -75,17 +70,10 @@ func outputs(dir string, request pipeline.Request, junit string) []string {
 	var paths []string
 	for _, name := range names {
 		if name != "" {
-			paths = append(paths, absolute(dir, name))
+			paths = append(paths, gocmd.Absolute(dir, name))
 		}
 	}
 	return paths
-}
-
-func absolute(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(dir, path)
 }
 
 // awaitHangUp returns once the other end of a pipe or terminal is closed. For
@@ -100,4 +88,20 @@ func awaitHangUp(file *os.File) {
 			select {}
 		}
 	}
+}
+
+// interactive ends with ctrl-c, and so with the exit code that watch has.
+func (a *app) interactive(ctx context.Context, s *pipeline.Session, request pipeline.Request, watch bool) error {
+	const help = "for scripts, use --json without --interactive"
+	if a.json {
+		return event.Errorf(event.UsageInvalid, "--interactive cannot be used with --json").WithHelp(help)
+	}
+	if !term.IsTerminal(int(os.Stdin.Fd())) || !term.IsTerminal(int(os.Stdout.Fd())) || os.Getenv("TERM") == "dumb" {
+		return event.Errorf(event.UsageInvalid, "--interactive needs a terminal").WithHelp(help)
+	}
+	err := tui.Run(ctx, s, tui.Options{Request: request, Report: a.view, Watch: watch, Ignored: outputs(s.Workspace.Dir, request, "")})
+	if err == nil {
+		a.exit = exitInterrupted
+	}
+	return err
 }

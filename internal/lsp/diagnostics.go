@@ -10,7 +10,9 @@ import (
 	"strings"
 
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/report"
 	"github.com/assay-build/assay/internal/toolchain/golang/source"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 // sheet turns one snapshot of the server into diagnostics, without its mutex.
@@ -93,8 +95,8 @@ func (sh *sheet) add(path string, d diagnostic) {
 func (sh *sheet) declaration(root string, test event.Test) (*text, source.Test) {
 	dir := filepath.Join(root, strings.TrimSuffix(test.ID, ":"+test.Name))
 	var paths []string
-	if f := test.Failure; f != nil && filepath.Dir(resolve(root, f.File)) == dir {
-		paths = append(paths, resolve(root, f.File))
+	if f := test.Failure; f != nil && filepath.Dir(workspace.Path(root, f.File)) == dir {
+		paths = append(paths, workspace.Path(root, f.File))
 	}
 	entries, _ := os.ReadDir(dir) // A folder that is gone declares nothing.
 	for _, entry := range entries {
@@ -115,15 +117,15 @@ func (sh *sheet) addFailures(root string, test event.Test) {
 	if home == nil {
 		return
 	}
-	for _, v := range causes(test.Verdict) {
-		f := cmp.Or(v.Failure, &event.Failure{Code: event.AssertionFailed, Message: "failed with no message"})
+	for _, v := range report.Causes(test.Verdict) {
+		f := v.Failure
 		text, line := sh.place(root, f, home, declared)
 		d := diagnostic{Range: text.span(line, 0), Severity: severityError, Code: string(f.Code), Message: explain(v.Name, f, test.Hints)}
 		if text != home {
 			d.Related = append(d.Related, related{location{sh.urisOf(home.path)[0], home.span(declared.Line, 0)}, test.Name})
 		}
 		for _, frame := range f.Frames {
-			if path := resolve(root, frame.File); within(root, path) && (frame.File != f.File || frame.Line != f.Line) {
+			if path := workspace.Path(root, frame.File); workspace.Within(root, path) && (frame.File != f.File || frame.Line != f.Line) {
 				d.Related = append(d.Related, related{location{sh.urisOf(path)[0], sh.text(path).span(frame.Line, 0)}, printable(frame.Function)})
 			}
 		}
@@ -134,8 +136,8 @@ func (sh *sheet) addFailures(root string, test event.Test) {
 // place finds a failure's line in the text as it is now. One that has no line in
 // the workspace, or whose line is gone, is put on its test.
 func (sh *sheet) place(root string, f *event.Failure, home *text, declared source.Test) (*text, int) {
-	path := resolve(root, f.File)
-	if f.Line == 0 || !within(root, path) || sh.text(path).content == "" {
+	path := workspace.Path(root, f.File)
+	if f.Line == 0 || !workspace.Within(root, path) || sh.text(path).content == "" {
 		return home, declared.Line
 	}
 	text, line := sh.text(path), 0
@@ -150,23 +152,6 @@ func (sh *sheet) place(root string, f *event.Failure, home *text, declared sourc
 		return home, declared.Line
 	}
 	return text, cmp.Or(line, f.Line)
-}
-
-// causes returns the test and its subtests that failed for a reason of their own.
-func causes(v event.Verdict) []event.Verdict {
-	var below []event.Verdict
-	for _, sub := range v.Subtests {
-		if sub.Status == event.Failed {
-			below = append(below, causes(sub)...)
-		}
-	}
-	if slices.ContainsFunc(below, func(sub event.Verdict) bool {
-		a, b := v.Failure, sub.Failure
-		return a == nil || b != nil && a.File == b.File && a.Line == b.Line && a.Message == b.Message
-	}) {
-		return below
-	}
-	return append(below, v)
 }
 
 func explain(name string, f *event.Failure, hints []event.Hint) string {

@@ -3,7 +3,8 @@ package lsp
 import (
 	"net/url"
 	"path/filepath"
-	"strings"
+
+	"github.com/assay-build/assay/internal/toolchain/golang/gocmd"
 )
 
 // path is "" for anything but a local file.
@@ -50,21 +51,7 @@ func (a aliases) spell(path string) string {
 	return path
 }
 
-// resolve makes a result's file absolute.
-func resolve(root, file string) string {
-	if filepath.IsAbs(file) {
-		return file
-	}
-	return filepath.Join(root, file)
-}
-
-func within(dir, path string) bool { return strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/") }
-
 // testID gives the id of a test that is declared in a file.
 func testID(root, file, name string) string {
-	dir, _ := filepath.Rel(root, filepath.Dir(file)) // Both are absolute.
-	if dir != "." {
-		dir = "./" + dir
-	}
-	return dir + ":" + name
+	return gocmd.Dotted(root, filepath.Dir(file)) + ":" + name
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/pipeline"
 	"github.com/assay-build/assay/internal/toolchain/detect"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 const runCommand = "assay.run"
@@ -138,7 +139,7 @@ func (s *server) noteProblems(w *checkout, summary event.Summary) {
 	)
 	for _, d := range summary.Diagnostics {
 		if d.File != "" {
-			d.File = resolve(w.root, d.File)
+			d.File = workspace.Path(w.root, d.File)
 			problems = append(problems, problem{d, savedText(d.File).line(d.Line)})
 		}
 	}

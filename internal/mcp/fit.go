@@ -12,12 +12,10 @@ import (
 const soundLimit = 25
 
 // urgency is the order in which tests are listed.
-func urgency() []event.Status {
-	return []event.Status{event.Failed, event.Flaky, event.NotRun, event.Skipped, event.Passed}
-}
+var urgency = []event.Status{event.Failed, event.Flaky, event.NotRun, event.Skipped, event.Passed}
 
 func byUrgency(a, b event.Verdict) int {
-	return cmp.Compare(slices.Index(urgency(), a.Status), slices.Index(urgency(), b.Status))
+	return cmp.Compare(slices.Index(urgency, a.Status), slices.Index(urgency, b.Status))
 }
 
 // trueFirst orders two entries by one property.
@@ -46,7 +44,7 @@ func fitSummary(p *page, s *event.Summary) {
 	for _, t := range all[len(s.Tests):] {
 		left[t.Status]++
 	}
-	for _, status := range urgency() {
+	for _, status := range urgency {
 		p.leaveOut(left[status], string(status)+" test")
 	}
 	s.Coverage = list(p, s.Coverage, "coverage figure", whole)

@@ -5,10 +5,10 @@ package mcp
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -97,11 +97,7 @@ func add[In interface{ folder() string }, T any](s *server, tool *sdk.Tool, run 
 }
 
 func (s *server) open(folder string, origin *sdk.CallToolRequest) (*call, error) {
-	dir := folder
-	if !filepath.IsAbs(dir) {
-		dir = filepath.Join(s.Dir, dir)
-	}
-	session, err := pipeline.Open(dir, s.Isolation)
+	session, err := pipeline.Open(workspace.Path(s.Dir, cmp.Or(folder, ".")), s.Isolation)
 	if err != nil {
 		return nil, err
 	}

@@ -13,14 +13,12 @@ import (
 // each failed test or subtest. The paths in s are relative to the workspace's
 // root, and prefix is that root relative to the repository.
 func Annotate(w io.Writer, s event.Summary, prefix string) {
-	for _, d := range s.Diagnostics {
-		if d.Severity == event.Error {
-			fmt.Fprintf(w, "::error %stitle=%s::%s\n",
-				annotationPlace(prefix, d.File, d.Line, d.Column), escapeProperty(string(d.Code)), escapeData(withHelp(d)))
-		}
+	for _, d := range errorsAmong(s.Diagnostics) {
+		fmt.Fprintf(w, "::error %stitle=%s::%s\n",
+			annotationPlace(prefix, d.File, d.Line, d.Column), escapeProperty(string(d.Code)), escapeData(withHelp(d)))
 	}
 	for _, test := range withStatus(s.Tests, event.Failed) {
-		all := causes(test.Verdict)
+		all := Causes(test.Verdict)
 		for _, v := range all[:min(len(all), maxSubtests)] {
 			file, line := place(test, v.Failure)
 			if !inRepository(prefix, file) {

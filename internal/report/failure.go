@@ -72,7 +72,7 @@ type signature struct {
 }
 
 func signatureOf(test *event.Test) signature {
-	own := causes(test.Verdict)
+	own := Causes(test.Verdict)
 	if len(own) > 1 || own[0].Name != test.Name {
 		return signature{scope: test.ID}
 	}
@@ -105,7 +105,7 @@ func withoutNumbers(s string) string {
 // failure prints the first of tests, which all failed alike, and names the rest.
 func (p *page) failure(tests []*event.Test, seed int64) {
 	test, b := tests[0], &budget{}
-	all := causes(test.Verdict)
+	all := Causes(test.Verdict)
 	shown := all[:b.take(len(all), maxSubtests)]
 	for _, v := range shown {
 		p.gap()
@@ -176,16 +176,13 @@ func (p *page) details(test *event.Test, f *event.Failure, b *budget) {
 	}
 	p.comparison(f, b)
 	frames := f.Frames[:b.take(len(f.Frames), maxFrames)]
-	functions := make([]string, len(frames))
-	for i, frame := range frames {
-		functions[i] = cleanLine(shortFunction(frame.Function))
-	}
+	functions := texts(frames, func(frame event.Frame) string { return cleanLine(shortFunction(frame.Function)) })
 	for i, function := range column(functions) {
 		at := cleanLine(position(p.path(frames[i].File), frames[i].Line, 0))
 		p.line(indent, p.paint(dim, "at"), " ", function, "  ", p.paint(cyan, at))
 	}
 	if more := len(f.Frames) - len(frames); more > 0 {
-		p.line(indent, p.paint(dim, "… "+plural(more, "more frame")))
+		p.line(indent, p.paint(dim, "… "+Plural(more, "more frame")))
 	}
 }
 

@@ -94,7 +94,7 @@ func (p *page) packages(tests []event.Test) {
 	var rows []*tally
 	if quiet > maxCachedPackages && !p.Verbose {
 		maps.DeleteFunc(tallies, func(_ string, t *tally) bool { return t.quiet() })
-		names, rows = append(names, plural(quiet, "cached package")), append(rows, sum)
+		names, rows = append(names, Plural(quiet, "cached package")), append(rows, sum)
 	}
 	for _, pkg := range slices.Sorted(maps.Keys(tallies)) {
 		names, rows = append(names, cleanLine(p.folder(pkg))), append(rows, tallies[pkg])
@@ -126,22 +126,22 @@ func (p *page) coverage(packages []event.Coverage) {
 		share := p.paint(dim, "no statements")
 		if c := packages[i]; c.Statements > 0 {
 			share = fmt.Sprintf("%5.1f%% ", 100*float64(c.Covered)/float64(c.Statements)) +
-				p.paint(dim, "of "+plural(c.Statements, "statement"))
+				p.paint(dim, "of "+Plural(c.Statements, "statement"))
 		}
 		p.line(p.paint(cyan, "cover"), " ", name, "  ", share)
 	}
 }
 
 // column pads its cells, in place, to one width.
-func column(texts []string) []string {
+func column(cells []string) []string {
 	widest := 0
-	for _, text := range texts {
+	for _, text := range cells {
 		if w := width(text); w <= maxColumn {
 			widest = max(widest, w)
 		}
 	}
-	for i, text := range texts {
-		texts[i] = pad(text, widest)
+	for i, text := range cells {
+		cells[i] = pad(text, widest)
 	}
-	return texts
+	return cells
 }

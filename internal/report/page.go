@@ -119,7 +119,8 @@ func clip(s string, columns int) string {
 	return s
 }
 
-func plural(n int, noun string) string {
+// Plural counts a noun that takes an s.
+func Plural(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}

@@ -24,15 +24,10 @@ type progress struct {
 
 	planned             bool
 	total, done, cached int
-	errors              int
 	failed              []string
 	building            []string
 	running             map[string]time.Time
 	diagnostics         []event.Diagnostic
-}
-
-func newProgress() *progress {
-	return &progress{began: time.Now(), running: map[string]time.Time{}}
 }
 
 func (r *progress) apply(e event.Event) {
@@ -54,9 +49,6 @@ func (r *progress) apply(e event.Event) {
 		}
 	case event.Diagnosed:
 		r.diagnostics = append(r.diagnostics, e.Diagnostic)
-		if e.Diagnostic.Severity == event.Error {
-			r.errors++
-		}
 	}
 }
 
@@ -75,8 +67,8 @@ func (r *progress) counts() row {
 	if len(r.failed) > 0 {
 		counts = append(counts, span{unstyled, ", "}, span{red, fmt.Sprintf("%d failed", len(r.failed))})
 	}
-	if r.errors > 0 {
-		counts = append(counts, span{unstyled, ", "}, span{red, plural(r.errors, "error")})
+	if errors := len(errorsAmong(r.diagnostics)); errors > 0 {
+		counts = append(counts, span{unstyled, ", "}, span{red, Plural(errors, "error")})
 	}
 	if r.cached > 0 {
 		counts = append(counts, span{unstyled, fmt.Sprintf(", %d cached", r.cached)})
@@ -84,13 +76,7 @@ func (r *progress) counts() row {
 	return counts
 }
 
-func (r *progress) packages(o Options) string {
-	names := make([]string, len(r.building))
-	for i, pkg := range r.building {
-		names[i] = o.folder(pkg)
-	}
-	return some(names, 3)
-}
+func (r *progress) packages(o Options) string { return some(texts(r.building, o.folder), 3) }
 
 // logLine tells the reader of a log that the run is alive, and what it awaits.
 func (r *progress) logLine(p *page) {
@@ -133,4 +119,48 @@ func (r *progress) rows(o Options) []row {
 		rows = append(rows, row{{red, " FAIL "}, {unstyled, cleanLine(id)}})
 	}
 	return rows
+}
+
+// The cursor rests on a blank line above the live region, so erasing is "all
+// below the cursor" and needs no count of lines, which a resize would falsify.
+// The erase starts at the second column because tmux saves the screen to its
+// history when all of it is cleared.
+const (
+	eraseRegion = "\r\x1b[K\x1b[C\x1b[J\r"
+	wrapOff     = "\x1b[?7l"
+	wrapOn      = "\x1b[?7h"
+)
+
+type span struct {
+	style style
+	text  string
+}
+
+type row []span
+
+// region draws rows under the cursor and returns to it. Wrapping is off
+// meanwhile, so a row takes one line even if its width was misjudged. No mode
+// outlasts the write: a killed process leaves a working terminal.
+func region(p *page, rows []row, columns, height int) string {
+	// Half the screen leaves room for the rows to wrap when it is narrowed.
+	rows = rows[:min(len(rows), height/2)]
+	if len(rows) == 0 {
+		return ""
+	}
+	var b strings.Builder
+	b.WriteString(wrapOff)
+	for _, r := range rows {
+		b.WriteString("\r\n")
+		room := columns - 1
+		for _, s := range r {
+			text := clip(s.text, room)
+			b.WriteString(p.paint(s.style, text))
+			if text != s.text {
+				break
+			}
+			room -= width(text)
+		}
+	}
+	fmt.Fprintf(&b, "\r\x1b[%dA%s", len(rows), wrapOn)
+	return b.String()
 }

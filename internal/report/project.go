@@ -27,7 +27,7 @@ func (t *Text) Checked(c event.Checked, diagnostics []event.Diagnostic) {
 		if len(c.Actions) > 0 && !slices.ContainsFunc(c.Actions, func(a event.Action) bool { return !a.Cached }) {
 			cached = "cached"
 		}
-		p.line(verdict, "  ", plural(counts[event.Error], "error"), ", ", plural(counts[event.Warning], "warning"), "  ",
+		p.line(verdict, "  ", Plural(counts[event.Error], "error"), ", ", Plural(counts[event.Warning], "warning"), "  ",
 			p.paint(dim, joinSet(strings.Join(c.Tools, ", "), cached)))
 	})
 }
@@ -41,7 +41,7 @@ func (t *Text) Built(b event.Built) {
 		}
 		if len(b.Artifacts) > 0 {
 			p.gap()
-			p.line(p.paint(dim, plural(len(b.Artifacts), "artifact")+":"))
+			p.line(p.paint(dim, Plural(len(b.Artifacts), "artifact")+":"))
 		}
 		for _, path := range b.Artifacts[:min(len(b.Artifacts), most)] {
 			p.line("  ", cleanLine(path))

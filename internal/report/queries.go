@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/assay-build/assay/internal/event"
@@ -27,18 +28,12 @@ func (p *page) list(tests []event.Test) {
 		p.line(p.badge(test.Status), " ", ids[i], "  ", places[i], "  ", p.paint(dim, joinSet(cleanLine(test.Kind), note)))
 	}
 	p.gap()
-	p.line(p.paint(dim, fmt.Sprintf("%s, %d cached", plural(len(tests), "test"), cached)))
+	p.line(p.paint(dim, fmt.Sprintf("%s, %d cached", Plural(len(tests), "test"), cached)))
 }
 
 // joinSet lists the parts that are not empty.
 func joinSet(parts ...string) string {
-	var set []string
-	for _, part := range parts {
-		if part != "" {
-			set = append(set, part)
-		}
-	}
-	return strings.Join(set, ", ")
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ", ")
 }
 
 func (p *page) show(test *event.Test, seed int64) {
@@ -70,7 +65,7 @@ func (p *page) show(test *event.Test, seed int64) {
 	p.attachments(test, whole)
 	switch {
 	case test.Status == event.Failed:
-		for _, v := range causes(test.Verdict) {
+		for _, v := range Causes(test.Verdict) {
 			p.gap()
 			p.cause(test, v, whole)
 			p.rerunLine("rerun:", test, v.Name, seed)
@@ -104,10 +99,7 @@ func (p *page) why(e event.Explanation) {
 }
 
 func (p *page) doctor(checks []event.Check) {
-	names := make([]string, len(checks))
-	for i, check := range checks {
-		names[i] = cleanLine(check.Name)
-	}
+	names := texts(checks, func(check event.Check) string { return cleanLine(check.Name) })
 	for i, name := range column(names) {
 		check := checks[i]
 		badge := p.badge(event.Passed)
@@ -122,4 +114,26 @@ func (p *page) doctor(checks []event.Check) {
 		}
 		p.labelled(margin, cyan, "help:", cleanLines(check.Help))
 	}
+}
+
+// Table prints rows with their columns lined up.
+func (t *Text) Table(rows [][]string) {
+	t.print(func(p *page) {
+		var widths []int
+		for _, row := range rows {
+			for i, cell := range row {
+				if i == len(widths) {
+					widths = append(widths, 0)
+				}
+				widths[i] = max(widths[i], width(cleanLine(cell)))
+			}
+		}
+		for _, row := range rows {
+			cells := make([]string, len(row))
+			for i, cell := range row {
+				cells[i] = pad(cleanLine(cell), widths[i]+2)
+			}
+			p.line(cells...)
+		}
+	})
 }

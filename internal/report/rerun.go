@@ -69,13 +69,7 @@ func runPattern(name string) string {
 	return strings.Join(levels, "/")
 }
 
-func shellLine(words []string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = shellWord(word)
-	}
-	return strings.Join(quoted, " ")
-}
+func shellLine(words []string) string { return strings.Join(texts(words, shellWord), " ") }
 
 // shellWord quotes a word so that a POSIX shell gives it back unchanged.
 func shellWord(word string) string {

@@ -169,14 +169,11 @@ func (s *Stream) Summary(summary event.Summary) {
 		s.write(testEvent{Action: action, Package: path, Elapsed: &p.seconds})
 	}
 	const name = "assay"
-	broken := false
-	for _, d := range s.options.LocalizeDiagnostics(summary.Diagnostics) {
-		if d.Severity == event.Error {
-			broken = true
-			s.write(testEvent{Action: "build-output", ImportPath: name, Output: strings.TrimPrefix(position(d.File, d.Line, d.Column)+": ", ": ") + d.Message + "\n"})
-		}
+	errors := s.options.LocalizeDiagnostics(errorsAmong(summary.Diagnostics))
+	for _, d := range errors {
+		s.write(testEvent{Action: "build-output", ImportPath: name, Output: strings.TrimPrefix(position(d.File, d.Line, d.Column)+": ", ": ") + d.Message + "\n"})
 	}
-	if broken {
+	if len(errors) > 0 {
 		s.write(testEvent{Action: "build-fail", ImportPath: name})
 		s.write(testEvent{Action: "start", Package: name})
 		s.write(testEvent{Action: "output", Package: name, Output: "FAIL\t" + name + " [build failed]\n"})

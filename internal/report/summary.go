@@ -70,13 +70,13 @@ func (p *page) skips(tests []event.Test) {
 			continue
 		}
 		reason := cmp.Or(clip(firstLine(g[0].reason), maxLineCells), "no reason given")
-		p.line(p.badge(event.Skipped), " ", reason, "  ", p.paint(dim, plural(len(g), "test")))
+		p.line(p.badge(event.Skipped), " ", reason, "  ", p.paint(dim, Plural(len(g), "test")))
 		p.line(indent, p.paint(dim, some(ids, 3)))
 		p.hints(hints)
 	}
 	if hidden > 0 {
 		p.line(p.badge(event.Skipped), " ",
-			p.paint(dim, fmt.Sprintf("%d more for %s; -v lists them", hidden, plural(reasons, "other reason"))))
+			p.paint(dim, fmt.Sprintf("%d more for %s; -v lists them", hidden, Plural(reasons, "other reason"))))
 	}
 }
 
@@ -89,7 +89,7 @@ func (p *page) notRun(tests []*event.Test) {
 		if f := g[0].Failure; f != nil {
 			code = cleanLine(string(f.Code))
 		}
-		p.line(p.badge(event.NotRun), " ", plural(len(g), "test"), " not run  ", p.paint(dim, code))
+		p.line(p.badge(event.NotRun), " ", Plural(len(g), "test"), " not run  ", p.paint(dim, code))
 		for _, line := range (&budget{}).fit(cleanLines(notRunReason(g[0])), maxMessageLines) {
 			p.line(indent, line)
 		}
@@ -121,15 +121,11 @@ func (p *page) flakes(tests []*event.Test, seed int64) {
 
 // diagnostics prints either the errors or all the others.
 func (p *page) diagnostics(all []event.Diagnostic, errors bool) {
-	first := true
-	for _, d := range all {
-		if (d.Severity == event.Error) != errors {
-			continue
-		}
-		if first {
-			p.gap()
-		}
-		first = false
+	shown := slices.DeleteFunc(slices.Clone(all), func(d event.Diagnostic) bool { return (d.Severity == event.Error) != errors })
+	if len(shown) > 0 {
+		p.gap()
+	}
+	for _, d := range shown {
 		p.diagnostic(d)
 	}
 }
@@ -197,7 +193,7 @@ func (p *page) footer(s event.Summary, elapsed time.Duration) {
 		}
 	}
 	if errors > 0 {
-		counts = append(counts, p.paint(red, plural(errors, "error")))
+		counts = append(counts, p.paint(red, Plural(errors, "error")))
 	}
 	verdict := p.paint(bold+";"+green, "PASS")
 	switch {

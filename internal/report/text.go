@@ -80,7 +80,7 @@ func (t *Text) start() {
 	if t.run != nil {
 		return
 	}
-	run := newProgress()
+	run := &progress{began: time.Now(), running: map[string]time.Time{}}
 	t.run, t.shown = run, nil
 	every := progressEvery
 	if t.size != nil {

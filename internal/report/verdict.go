@@ -46,13 +46,13 @@ func (p *page) verbose(test *event.Test) {
 	p.quoted(cleanLines(test.Output))
 }
 
-// causes returns v and its subtests as far as they failed for a reason of their
+// Causes returns v and its subtests as far as they failed for a reason of their
 // own, not merely through a subtest. Each has a Failure.
-func causes(v event.Verdict) []event.Verdict {
+func Causes(v event.Verdict) []event.Verdict {
 	var below []event.Verdict
 	for _, sub := range v.Subtests {
 		if sub.Status == event.Failed {
-			below = append(below, causes(sub)...)
+			below = append(below, Causes(sub)...)
 		}
 	}
 	inherited := func(sub event.Verdict) bool { return v.Failure == nil || sameFailure(v.Failure, sub.Failure) }
@@ -108,10 +108,20 @@ func withStatus(tests []event.Test, status event.Status) []*event.Test {
 	return found
 }
 
-func idsOf(tests []*event.Test) []string {
-	ids := make([]string, len(tests))
-	for i, test := range tests {
-		ids[i] = test.ID
+// errorsAmong returns the diagnostics that fail a run.
+func errorsAmong(all []event.Diagnostic) []event.Diagnostic {
+	return slices.DeleteFunc(slices.Clone(all), func(d event.Diagnostic) bool { return d.Severity != event.Error })
+}
+
+// texts words each of some items.
+func texts[T any](items []T, word func(T) string) []string {
+	worded := make([]string, len(items))
+	for i, item := range items {
+		worded[i] = word(item)
 	}
-	return ids
+	return worded
+}
+
+func idsOf(tests []*event.Test) []string {
+	return texts(tests, func(test *event.Test) string { return test.ID })
 }

@@ -44,7 +44,7 @@ func (p *page) stillFailing(s event.Summary) {
 		p.line(p.badge(event.Failed), " ", cleanLine(test.ID), "  ", p.paint(dim, "still fails"))
 	}
 	if len(failed) > shown {
-		p.line(indent, p.paint(dim, "and "+plural(len(failed)-shown, "other test")))
+		p.line(indent, p.paint(dim, "and "+Plural(len(failed)-shown, "other test")))
 	}
 }
 
@@ -52,10 +52,4 @@ func (p *page) stillFailing(s event.Summary) {
 func (t *Text) Abandon() { t.print(func(*page) { t.end(nil) }) }
 
 // LocalizePaths returns a copy of paths with each relative to Dir.
-func (o Options) LocalizePaths(paths []string) []string {
-	local := make([]string, len(paths))
-	for i, path := range paths {
-		local[i] = o.path(path)
-	}
-	return local
-}
+func (o Options) LocalizePaths(paths []string) []string { return texts(paths, o.path) }

@@ -134,7 +134,7 @@ func (p *Pool) Run(ctx context.Context, e local.Executor, name string, process P
 		l.services[name] = &service.Lease{Port: s.Port, Command: s.Command, Sandbox: e.Sandbox, Scratch: e.Scratch}
 	}
 	e.Attach = l.attach
-	outcome, err := workspace.Execute(ctx, e, name, process.Action)
+	outcome, limit, err := workspace.Execute(ctx, e, name, process.Action)
 	kept := ""
 	if keep && err == nil && outcome.ExitCode != 0 {
 		kept = name
@@ -142,6 +142,10 @@ func (p *Pool) Run(ctx context.Context, e local.Executor, name string, process P
 	used, broken := l.end(ctx, kept)
 	if broken != nil && ctx.Err() != nil {
 		broken = ctx.Err()
+	} else if limit != nil && used.Database.Migration != nil {
+		broken = limit
+	} else if limit != nil {
+		used.Limit = limit.Error()
 	}
 	return outcome, used, cmp.Or(err, broken)
 }

@@ -1,6 +1,7 @@
 package servers
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 
@@ -19,6 +20,8 @@ type Used struct {
 	Database postgres.Result
 	// Services holds those that it connected to, by name.
 	Services []Served
+	// Limit words a limit of the machine that it met, or is "".
+	Limit string
 }
 
 // Served is one service's part in that.
@@ -32,7 +35,7 @@ func (u Used) Objection() string {
 	if u.Database.GaveUp {
 		return "it stopped waiting for its database"
 	}
-	return u.Database.Unobserved
+	return cmp.Or(u.Limit, u.Database.Unobserved)
 }
 
 // Observations returns the process's own, followed by one for each of its services.

@@ -111,7 +111,10 @@ func (r *Runner) Execute(ctx context.Context, k *Keyed, action executor.Action, 
 
 func (r *Runner) execute(ctx context.Context, e executor.Executor, name string, action executor.Action) (executor.Outcome, error) {
 	r.worked.Store(true)
-	outcome, err := workspace.Execute(ctx, e, name, action)
+	outcome, limit, err := workspace.Execute(ctx, e, name, action)
+	if limit != nil {
+		outcome.Unobserved = limit.Error() // So it is not cached.
+	}
 	return outcome, cmp.Or(ctx.Err(), err)
 }
 

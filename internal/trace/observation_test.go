@@ -23,7 +23,7 @@ func checkout(t *testing.T, names ...string) (root string, now func() State) {
 		write(t, filepath.Join(root, name), name)
 	}
 	scope := Scope{Root: root, Memo: &cas.Memo{}, IsCode: func(path string) bool { return strings.HasSuffix(path, ".go") }}
-	env := &environ.Environment{Values: map[string]string{"PATH": "/usr/bin"}}
+	env := &environ.Environment{Values: map[string]string{"PATH": "/usr/bin:/no such home/bin"}}
 	return root, func() State { return State{Source: Opaque{}, View: scope.View(), Env: env} }
 }
 
@@ -64,6 +64,7 @@ func TestWhatAnAccessPutsInATrace(t *testing.T) {
 		"a file beside the checkout": {sandbox.Access{Path: above + "/beside.txt", Ops: sandbox.Read}, nil, "content " + above + "/beside.txt, checkout"},
 		"a trusted file":             {sandbox.Access{Path: above + "/tool/lib", Ops: sandbox.Read}, func(o *Observation) { o.Trusted = []string{above + "/tool"} }, ""},
 		"a search of PATH":           {sandbox.Access{Path: "/usr/bin/no such tool", Ops: sandbox.Stat, Missing: true}, nil, "status /usr/bin/no such tool, variable PATH"},
+		"a folder on PATH is not there": {sandbox.Access{Path: "/no such home", Ops: sandbox.Stat, Missing: true}, nil, "status /no such home, variable PATH"},
 		"no observer":                {sandbox.Access{Path: above, Ops: sandbox.Stat}, func(o *Observation) { o.Level = sandbox.None }, "data"},
 		"no observer, and a program": {sandbox.Access{Path: above, Ops: sandbox.Stat}, func(o *Observation) { o.Level, o.SeesPath = sandbox.None, true }, "tree, git, variable PATH"},
 	} {

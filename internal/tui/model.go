@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -94,12 +95,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 }
 
 // active returns the run whose progress is shown, or nil.
-func (m *model) active() *progress {
-	if m.runs[asked] != nil {
-		return m.runs[asked]
-	}
-	return m.runs[watched]
-}
+func (m *model) active() *progress { return cmp.Or(m.runs[asked], m.runs[watched]) }
 
 func (m *model) learn(n news) {
 	switch n := n.(type) {

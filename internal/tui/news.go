@@ -66,8 +66,6 @@ type mailbox struct {
 	filled chan struct{}
 }
 
-func newMailbox() *mailbox { return &mailbox{filled: make(chan struct{}, 1)} }
-
 func (b *mailbox) post(n news) {
 	b.mu.Lock()
 	b.unread = append(b.unread, n)

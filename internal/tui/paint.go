@@ -64,13 +64,6 @@ func spread(left, right string, width int) string {
 	return left + strings.Repeat(" ", room+2-ansi.StringWidth(left)) + right
 }
 
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
-}
-
 func duration(d time.Duration) string {
 	if d < time.Second {
 		return strconv.FormatInt(d.Milliseconds(), 10) + "ms"

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/report"
 )
 
 // status is the line that holds the search, and the run or its outcome.
@@ -21,7 +22,7 @@ func (m *model) status(width int) string {
 	case !m.loaded:
 		state = m.spinner() + " reading the tests"
 	case state == "":
-		state = m.paint(dim, plural(m.counts.total, "test"))
+		state = m.paint(dim, report.Plural(m.total, "test"))
 	}
 	if !m.typing && m.query == "" {
 		return state

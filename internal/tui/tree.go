@@ -39,23 +39,23 @@ type node struct {
 	running [lanes]bool
 }
 
-type counts struct{ total, passed, failed, skipped, flaky int }
+// marks show a test's status, in the order of a tally. The last is for no verdict.
+var marks = [...]struct {
+	status event.Status
+	style  style
+	sign   string
+}{{event.Failed, red, "✗"}, {event.Flaky, yellow, "~"}, {event.Passed, green, "✓"}, {event.Skipped, yellow, "-"}, {"", dim, "·"}}
 
-func (c *counts) add(status event.Status, n int) {
-	c.total += n
-	switch status {
-	case event.Passed:
-		c.passed += n
-	case event.Failed:
-		c.failed += n
-	case event.Skipped:
-		c.skipped += n
-	case event.Flaky:
-		c.flaky += n
+// markOf returns a place in marks.
+func markOf(status event.Status) (i int) {
+	for i < len(marks)-1 && marks[i].status != status {
+		i++
 	}
+	return i
 }
 
-func (c counts) unknown() int { return c.total - c.passed - c.failed - c.skipped - c.flaky }
+// counts holds the number of tests with each of the marks.
+type counts [len(marks)]int
 
 func hasVerdict(status event.Status) bool { return status != "" && status != event.NotRun }
 
@@ -64,6 +64,7 @@ type tree struct {
 	folders []*node
 	tests   map[string]*node
 	counts  counts
+	total   int
 }
 
 func newTree(entries []pipeline.Entry) *tree {
@@ -78,7 +79,7 @@ func newTree(entries []pipeline.Entry) *tree {
 	slices.SortStableFunc(sorted, func(a, b placed) int {
 		return cmp.Or(strings.Compare(a.folder, b.folder), strings.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
 	})
-	t := &tree{tests: make(map[string]*node, len(entries))}
+	t := &tree{tests: make(map[string]*node, len(entries)), total: len(entries)}
 	var folder, file *node
 	for _, e := range sorted {
 		if folder == nil || folder.key != e.folder {
@@ -97,9 +98,9 @@ func newTree(entries []pipeline.Entry) *tree {
 }
 
 func (t *tree) count(test *node, n int) {
-	t.counts.add(test.result.Status, n)
+	t.counts[markOf(test.result.Status)] += n
 	for above := test.parent; above != nil; above = above.parent {
-		above.counts.add(test.result.Status, n)
+		above.counts[markOf(test.result.Status)] += n
 	}
 }
 

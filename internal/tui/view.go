@@ -102,16 +102,11 @@ func (m *model) header(width int) string {
 // tally leaves out the counts that are zero.
 func (m *model) tally(c counts) string {
 	var parts []string
-	add := func(n int, s style, mark string) {
-		if n > 0 {
-			parts = append(parts, m.paint(s, mark+" "+strconv.Itoa(n)))
+	for i, mark := range marks {
+		if c[i] > 0 {
+			parts = append(parts, m.paint(mark.style, mark.sign+" "+strconv.Itoa(c[i])))
 		}
 	}
-	add(c.failed, red, "✗")
-	add(c.flaky, yellow, "~")
-	add(c.passed, green, "✓")
-	add(c.skipped, yellow, "-")
-	add(c.unknown(), dim, "·")
 	return strings.Join(parts, "  ")
 }
 
@@ -154,21 +149,11 @@ func (m *model) mark(test *node) string {
 	if test.running != [lanes]bool{} {
 		return m.spinner()
 	}
-	s, mark := dim, "·"
-	switch test.result.Status {
-	case event.Passed:
-		s, mark = green, "✓"
-	case event.Failed:
-		s, mark = red, "✗"
-	case event.Flaky:
-		s, mark = yellow, "~"
-	case event.Skipped:
-		s, mark = yellow, "-"
-	}
+	mark := marks[markOf(test.result.Status)]
 	if test.outdated {
-		s = dim
+		mark.style = dim
 	}
-	return m.paint(s, mark)
+	return m.paint(mark.style, mark.sign)
 }
 
 func (m *model) spinner() string {

@@ -99,24 +99,23 @@ func (w *Workspace) Executor(sandboxed bool) (e local.Executor, err error) {
 }
 
 // Execute runs an action that errors call name. An error says that the sandbox broke,
-// that a limit of the machine made the action fail, or that ctx ended.
-func Execute(ctx context.Context, e executor.Executor, name string, action executor.Action) (executor.Outcome, error) {
+// that a limit of the machine made the action fail, or that ctx ended. limit is one
+// that it met without failing, so that its result may not be reused.
+func Execute(ctx context.Context, e executor.Executor, name string, action executor.Action) (outcome executor.Outcome, limit, err error) {
 	if err := machine.CanRun(machine.Scratch()); err != nil && action.Program != "" {
-		return executor.Outcome{}, err
+		return outcome, nil, err
 	}
 	limitMet := machine.Watch(machine.Scratch())
-	outcome, err := e.Run(ctx, action)
-	switch limit := limitMet(string(outcome.Output)); {
+	outcome, err = e.Run(ctx, action)
+	switch limit = limitMet(string(outcome.Output)); {
 	case err != nil && ctx.Err() != nil:
-		return outcome, ctx.Err()
+		err = ctx.Err()
 	case err != nil:
-		return outcome, event.Errorf(event.SandboxBroken, "cannot run %s: %v", name, err).WithHelp(sandboxHelp)
-	case limit != nil && outcome.ExitCode != 0:
-		return outcome, limit
-	case limit != nil:
-		outcome.Unobserved = limit.Error() // So it is not cached.
+		err = event.Errorf(event.SandboxBroken, "cannot run %s: %v", name, err).WithHelp(sandboxHelp)
+	case outcome.ExitCode != 0:
+		err = limit
 	}
-	return outcome, nil
+	return outcome, limit, err
 }
 
 // LetsTestsWrite reports whether some test's writes may reach the workspace.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 	"github.com/assay-build/assay/internal/workspace"
 )
 
@@ -138,10 +139,7 @@ func (f *finder) consider(e toolchain.Ecosystem, dir string, marked bool) {
 func (f *finder) anyMarked(e toolchain.Ecosystem) bool {
 	entries, _ := os.ReadDir(f.root)
 	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
-		return slices.ContainsFunc(e.Markers, func(marker string) bool {
-			_, err := os.Stat(filepath.Join(f.root, entry.Name(), marker))
-			return err == nil
-		})
+		return slices.ContainsFunc(e.Markers, func(marker string) bool { return adapter.Exists(f.root, entry.Name(), marker) })
 	})
 }
 

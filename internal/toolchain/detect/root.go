@@ -8,6 +8,7 @@ import (
 
 	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 	"github.com/assay-build/assay/internal/workspace"
 )
 
@@ -51,10 +52,7 @@ func nearest(dir string, file func(toolchain.Ecosystem) string) (found string) {
 func outermostProject(dir string) string {
 	home, _ := os.UserHomeDir()
 	for top := dir; top != home && top != filepath.Dir(top) && !isPublic(top); top = filepath.Dir(top) {
-		has := func(name string) bool {
-			_, err := os.Stat(filepath.Join(top, name))
-			return err == nil
-		}
+		has := func(name string) bool { return adapter.Exists(top, name) }
 		if anyEcosystem(func(e toolchain.Ecosystem) bool { return slices.ContainsFunc(e.Manifests, has) }) {
 			dir = top
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 )
 
 const cmakeLists = "CMakeLists.txt"
@@ -26,7 +27,7 @@ func Ecosystem() toolchain.Ecosystem {
 		Runners: []toolchain.Runner{{Tool: toolchain.Tool{Name: "make", Cmd: "make test", Detect: detectTest}, Units: units}},
 		Builders: []toolchain.Builder{
 			{Tool: toolchain.Tool{Name: "make", Cmd: "make", Detect: detectMake}, Build: buildMake},
-			{Tool: toolchain.Tool{Name: "cmake", Cmd: "cmake -B build && cmake --build build", Detect: detectCMake}, Build: buildCMake},
+			{Tool: toolchain.Tool{Name: "cmake", Cmd: "cmake -B build && cmake --build build", Detect: adapter.ConfiguredBy(cmakeLists)}, Build: buildCMake},
 		},
 	}
 }
@@ -36,49 +37,28 @@ func isMember(inner, outer toolchain.Project) bool {
 	return detectTest(inner).Strength == toolchain.None || detectTest(outer).Strength != toolchain.None
 }
 
-// makefileOf returns "" if the project has none.
-func makefileOf(p toolchain.Project) string {
+func detectMake(p toolchain.Project) toolchain.Clue {
 	// A lookup by name would find any spelling where case does not count.
 	entries, _ := os.ReadDir(p.Dir)
 	for _, name := range makefiles {
 		if slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == name }) {
-			return name
+			return toolchain.Clue{Strength: toolchain.Configuration, File: name}
 		}
 	}
-	return ""
-}
-
-func evidence(file string, found bool) toolchain.Clue {
-	if !found {
-		return toolchain.Clue{}
-	}
-	return toolchain.Clue{Strength: toolchain.Configuration, File: file}
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
-func detectCMake(p toolchain.Project) toolchain.Clue {
-	return evidence(cmakeLists, exists(filepath.Join(p.Dir, cmakeLists)))
-}
-
-func detectMake(p toolchain.Project) toolchain.Clue {
-	name := makefileOf(p)
-	return evidence(name, name != "")
+	return toolchain.Clue{}
 }
 
 func detectTest(p toolchain.Project) toolchain.Clue {
-	name := makefileOf(p)
-	return evidence(name, name != "" && testLine(filepath.Join(p.Dir, name)) > 0)
+	if found := detectMake(p); found.File != "" && testLine(filepath.Join(p.Dir, found.File)) > 0 {
+		return found
+	}
+	return toolchain.Clue{}
 }
 
 // testLine returns the line of the first rule for the target test, or 0.
 func testLine(makefile string) int {
-	text, _ := os.ReadFile(makefile) // Then it has no rule.
 	number := 0
-	for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
+	for line := range strings.Lines(adapter.Text(makefile)) {
 		number++
 		targets, rest, isRule := strings.Cut(line, ":")
 		if isRule && line[0] != '\t' && !strings.ContainsAny(targets, "#=") && !strings.HasPrefix(strings.TrimLeft(rest, ":"), "=") &&

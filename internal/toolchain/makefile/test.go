@@ -11,6 +11,8 @@ import (
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 // testScript corrects times in the sandbox's copy of the workspace.
@@ -45,7 +47,7 @@ func units(_ context.Context, _ toolchain.Steps, p toolchain.Project) ([]toolcha
 	if err != nil {
 		return nil, err
 	}
-	name := makefileOf(p)
+	name := detectMake(p).File
 	if name == "" {
 		return nil, nil
 	}
@@ -101,12 +103,9 @@ func errorsIn(dir, output string) []event.Diagnostic {
 	)
 	add := func(list *[]event.Diagnostic, file, line, column, message string) {
 		d := event.Errorf(event.BuildFailed, "%s", message)
-		if d.File = file; !filepath.IsAbs(file) {
-			d.File = filepath.Join(dirs[len(dirs)-1], file)
-		}
-		d.Line, _ = strconv.Atoi(line)
-		d.Column, _ = strconv.Atoi(column) // Some have none.
-		if exists(d.File) {
+		d.File = workspace.Path(dirs[len(dirs)-1], file)
+		d.Line, d.Column = adapter.Number(line), adapter.Number(column)
+		if adapter.Exists(d.File) {
 			*list = append(*list, d)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/assay-build/assay/internal/stamp"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 )
 
 // longAgo is older than any source. make takes the first second for a missing file.
@@ -31,7 +32,7 @@ func findSuspects(dir string) (s suspects) {
 		if err != nil {
 			return nil //nolint:nilerr // What cannot be read cannot be made either.
 		}
-		if base := entry.Name(); entry.IsDir() && name != "." && (base[0] == '.' && base != ".libs" || base == "node_modules" || exists(filepath.Join(dir, name, "pyvenv.cfg"))) {
+		if base := entry.Name(); entry.IsDir() && name != "." && (base[0] == '.' && base != ".libs" || base == "node_modules" || adapter.Exists(dir, name, "pyvenv.cfg")) {
 			return fs.SkipDir
 		}
 		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {

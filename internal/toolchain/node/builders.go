@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/assay-build/assay/cas"
-	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 	"github.com/assay-build/assay/sandbox"
 )
 
@@ -37,7 +37,7 @@ var (
 	}
 )
 
-func (m manager) adapter() toolchain.Builder {
+func (m manager) tool() toolchain.Builder {
 	return toolchain.Builder{Tool: toolchain.Tool{Name: m.name, Cmd: m.name + " run build", Detect: m.detect}, Build: m.build}
 }
 
@@ -55,7 +55,7 @@ func declaredManager(dir string) (string, toolchain.Clue) {
 }
 
 func managerOf(p toolchain.Project) string {
-	for _, dir := range upTo(p.Root, p.Dir) {
+	for _, dir := range adapter.UpTo(p.Root, p.Dir) {
 		if name, _ := declaredManager(dir); name != "" {
 			return name
 		}
@@ -64,14 +64,14 @@ func managerOf(p toolchain.Project) string {
 }
 
 func hasMembers(dir string) bool {
-	return readManifest(dir).fields["workspaces"] != nil || exists(dir, "pnpm-workspace.yaml")
+	return readManifest(dir).fields["workspaces"] != nil || adapter.Exists(dir, "pnpm-workspace.yaml")
 }
 
 func (m manager) detect(p toolchain.Project) toolchain.Clue {
 	name, evidence := declaredManager(p.Dir)
 	switch {
-	case !exists(p.Dir, manifestFile):
-	case evidence.Strength != toolchain.LockFile && first(p.Dir, slices.Concat(npm.signs, pnpm.signs)...) == "" && slices.ContainsFunc(upTo(p.Root, p.Dir)[1:], hasMembers):
+	case !adapter.Exists(p.Dir, manifestFile):
+	case evidence.Strength != toolchain.LockFile && first(p.Dir, slices.Concat(npm.signs, pnpm.signs)...) == "" && slices.ContainsFunc(adapter.UpTo(p.Root, p.Dir)[1:], hasMembers):
 		// It is built from its workspace's root.
 	case name == m.name:
 		return evidence
@@ -100,12 +100,9 @@ func (m manager) build(ctx context.Context, steps toolchain.Steps, p toolchain.P
 			return nil, nil
 		}
 	}
-	step := toolchain.Step{Name: m.name + " run build", Command: m.scriptCommand(p, args), Writes: true}
-	outcome, err := steps.Run(ctx, step)
+	outcome, err := adapter.Succeed(ctx, steps, toolchain.Step{Name: m.name + " run build", Command: m.scriptCommand(p, args), Writes: true})
 	if err != nil {
 		return nil, err
-	} else if outcome.ExitCode != 0 {
-		return nil, toolchain.Broken(event.BuildFailed, step.Name, outcome)
 	}
 	return slices.DeleteFunc(outcome.Written, func(path string) bool {
 		return strings.Contains(strings.TrimPrefix(path, p.Root), "/"+modules+"/") || filepath.Ext(path) == ".tsbuildinfo"
@@ -123,7 +120,7 @@ func (m manager) scriptCommand(p toolchain.Project, args []string) toolchain.Com
 		c.Env = append(c.Env, toolchain.Variable{Name: "npm_config_manage_package_manager_versions", Value: "false"})
 	}
 	cache, _ := os.UserCacheDir() // Without one, corepack has nothing there.
-	if home := cmp.Or(os.Getenv("COREPACK_HOME"), filepath.Join(cache, "node", "corepack")); exists(home) {
+	if home := cmp.Or(os.Getenv("COREPACK_HOME"), filepath.Join(cache, "node", "corepack")); adapter.Exists(home) {
 		c.Env, c.Readable = append(c.Env, toolchain.Variable{Name: "COREPACK_HOME", Value: home, Incidental: true}), append(c.Readable, home)
 	}
 	// Bundlers and tsc skip the files that they take to be unchanged.
@@ -148,11 +145,8 @@ func (m manager) installPackages(ctx context.Context, steps toolchain.Steps, p t
 	if last, err := os.ReadFile(note); err == nil && string(last) == m.installed(p) {
 		return nil
 	}
-	outcome, err := steps.Run(ctx, toolchain.Step{Name: name, Command: toolchain.Command{Args: slices.Concat([]string{m.name}, m.install), Dir: p.Dir}, Installs: true})
-	if err != nil {
+	if _, err := adapter.Install(ctx, steps, name, p.Dir, slices.Concat([]string{m.name}, m.install)...); err != nil {
 		return err
-	} else if outcome.ExitCode != 0 {
-		return toolchain.Broken(event.BuildFailed, name, outcome)
 	}
 	return os.WriteFile(note, []byte(m.installed(p)), 0o600)
 }

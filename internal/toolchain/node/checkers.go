@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,11 +9,12 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 const tsconfig = "tsconfig.json"
@@ -27,28 +29,12 @@ func detectESLint(p toolchain.Project) toolchain.Clue {
 	return toolchain.Clue{}
 }
 
-func detectTSC(p toolchain.Project) toolchain.Clue {
-	if exists(p.Dir, tsconfig) {
-		return configured(tsconfig)
-	}
-	return toolchain.Clue{}
-}
-
-// check runs a checker. An outcome that can be read is a verdict, and is stored.
-func check(ctx context.Context, steps toolchain.Steps, name string, c toolchain.Command, read func(toolchain.Outcome) ([]event.Diagnostic, bool)) ([]event.Diagnostic, error) {
-	outcome, err := steps.Run(ctx, toolchain.Step{Name: name, Command: c, Sound: func(o toolchain.Outcome) bool {
-		_, ok := read(o)
-		return ok
-	}})
+func check(ctx context.Context, steps toolchain.Steps, name string, c toolchain.Command, read adapter.Reader) ([]event.Diagnostic, error) {
+	outcome, err := steps.Run(ctx, toolchain.Step{Name: name, Command: c, Sound: read.Sound})
 	if err != nil {
 		return nil, err
 	}
-	found, ok := read(outcome)
-	if !ok {
-		outcome.Output = slices.Concat(outcome.Files[reportFile], outcome.Output)
-		return nil, toolchain.Broken(event.ToolchainBroken, name, outcome)
-	}
-	return found, nil
+	return read.Findings(name, outcome)
 }
 
 func checkESLint(ctx context.Context, steps toolchain.Steps, p toolchain.Project, path string) ([]event.Diagnostic, error) {
@@ -67,7 +53,7 @@ func checkESLint(ctx context.Context, steps toolchain.Steps, p toolchain.Project
 	}
 	// Without --cache, eslint removes the file at the cache's location.
 	c.Args = slices.Concat(c.Args, []string{
-		filepath.Join(dir, "bin", "eslint.js"), "--format", "json", "--output-file", reportPath, "--cache-location", toolchain.Folder + "/cache",
+		filepath.Join(dir, "bin", "eslint.js"), "--format", "json", "--output-file", adapter.ReportPath, "--cache-location", toolchain.Folder + "/cache",
 	}, script.expanded(p.Dir))
 	return check(ctx, steps, "eslint", c, readESLint)
 }
@@ -81,7 +67,7 @@ func readESLint(outcome toolchain.Outcome) (found []event.Diagnostic, ok bool) {
 			Severity, Line, Column int
 		}
 	}
-	if outcome.ExitCode != 0 && outcome.ExitCode != 1 || json.Unmarshal(outcome.Files[reportFile], &files) != nil {
+	if outcome.ExitCode != 0 && outcome.ExitCode != 1 || json.Unmarshal(outcome.Files[adapter.ReportFile], &files) != nil {
 		return nil, false
 	}
 	explained := outcome.ExitCode == 0
@@ -125,14 +111,14 @@ func checkTSC(ctx context.Context, steps toolchain.Steps, p toolchain.Project, p
 		args = []string{"--build", tsconfig, "--force"}
 	}
 	// A file keeps all of a long list, where the output would lose its middle.
-	c.Args = slices.Concat([]string{"sh", "-c", `exec "$@" >"$0"`, reportPath}, c.Args, []string{filepath.Join(dir, "bin", "tsc")}, args, []string{"--pretty", "false", "--listFiles"})
+	c.Args = slices.Concat([]string{"sh", "-c", `exec "$@" >"$0"`, adapter.ReportPath}, c.Args, []string{filepath.Join(dir, "bin", "tsc")}, args, []string{"--pretty", "false", "--listFiles"})
 	return check(ctx, steps, "tsc", c, func(o toolchain.Outcome) ([]event.Diagnostic, bool) {
 		found, ok := readTSC(p.Dir, o)
 		for i, d := range found {
 			// A build may skip the projects that depend on one with any error.
 			found[i].Blocking = d.Severity == event.Error && (args[0] == "--build" || !isTypeError(d))
 		}
-		if typeScript.MatchString(path) && !slices.Contains(strings.Split(string(o.Files[reportFile]), "\n"), path) {
+		if typeScript.MatchString(path) && !slices.Contains(strings.Split(string(o.Files[adapter.ReportFile]), "\n"), path) {
 			d := event.Warnf(event.NotChecked, "tsc did not check this file").WithHelp("add it to include in " + tsconfig)
 			d.File = path
 			found = append(found, d)
@@ -159,7 +145,7 @@ var tscLine = regexp.MustCompile(`^(?:(\S.*?)\((\d+),(\d+)\): )?(error|warning) 
 // readTSC reads tsc's text, since it has no other format.
 func readTSC(dir string, outcome toolchain.Outcome) (found []event.Diagnostic, ok bool) {
 	failed := false
-	for line := range strings.Lines(string(outcome.Files[reportFile])) {
+	for line := range strings.Lines(string(outcome.Files[adapter.ReportFile])) {
 		line = strings.TrimRight(line, "\r\n")
 		match := tscLine.FindStringSubmatch(line)
 		if match == nil {
@@ -168,15 +154,9 @@ func readTSC(dir string, outcome toolchain.Outcome) (found []event.Diagnostic, o
 			}
 			continue
 		}
-		d := event.Diagnostic{Code: event.Finding, Severity: event.Severity(match[4]), Tool: "tsc", Rule: match[5], Message: match[6], File: match[1]}
-		if d.File == "" {
-			d.File = tsconfig
-		}
-		if !filepath.IsAbs(d.File) {
-			d.File = filepath.Join(dir, d.File)
-		}
-		d.Line, _ = strconv.Atoi(match[2]) // It is 0 for a problem of the whole project.
-		d.Column, _ = strconv.Atoi(match[3])
+		d := event.Diagnostic{Code: event.Finding, Severity: event.Severity(match[4]), Tool: "tsc", Rule: match[5], Message: match[6]}
+		d.File = workspace.Path(dir, cmp.Or(match[1], tsconfig))
+		d.Line, d.Column = adapter.Number(match[2]), adapter.Number(match[3]) // They are 0 for a problem of the whole project.
 		found, failed = append(found, d), failed || d.Severity == event.Error
 	}
 	// A crash of node also ends with 1, but says why on standard error.

@@ -9,14 +9,9 @@ import (
 	"strings"
 
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 	"github.com/assay-build/assay/internal/workspace"
 	"github.com/assay-build/assay/sandbox"
-)
-
-// reportFile is where a command writes its machine-readable output.
-const (
-	reportFile = "report"
-	reportPath = toolchain.Folder + "/" + reportFile
 )
 
 const installNode = "Install Node.js 20 or later with your system's package manager, or with a version manager such as fnm."
@@ -63,7 +58,7 @@ func linked(p toolchain.Project) (dirs []string) {
 			}
 		}
 	}
-	for _, dir := range upTo("/", p.Dir) {
+	for _, dir := range adapter.UpTo("/", p.Dir) {
 		add(filepath.Join(dir, modules))
 		scan(filepath.Join(dir, modules))
 	}
@@ -85,18 +80,18 @@ func findPackage(p toolchain.Project, name, program string) (string, error) {
 	if _, err := exec.LookPath("node"); err != nil {
 		return "", toolchain.Missing("Node.js", p, installNode)
 	}
-	for _, dir := range upTo("/", p.Dir) {
-		if exists(dir, modules, name, manifestFile) {
+	for _, dir := range adapter.UpTo("/", p.Dir) {
+		if adapter.Exists(dir, modules, name, manifestFile) {
 			return filepath.EvalSymlinks(filepath.Join(dir, modules, name))
 		}
 	}
 	manager := managerOf(p)
-	if slices.ContainsFunc(upTo(p.Root, p.Dir), func(dir string) bool { return readManifest(dir).depends(name) }) {
+	if slices.ContainsFunc(adapter.UpTo(p.Root, p.Dir), func(dir string) bool { return readManifest(dir).depends(name) }) {
 		return "", toolchain.Missing(name, p, "Run `"+manager+" install`.")
 	}
 	if path, err := exec.LookPath(program); err == nil {
 		path, _ = filepath.EvalSymlinks(path) // It was just found.
-		for _, dir := range upTo("/", filepath.Dir(path)) {
+		for _, dir := range adapter.UpTo("/", filepath.Dir(path)) {
 			if readManifest(dir).Name == name {
 				return dir, nil
 			}
@@ -113,7 +108,7 @@ func toolCommand(p toolchain.Project, name, program string, script call) (toolch
 		return toolchain.Command{}, "", err
 	}
 	c := command(p)
-	c.Args, c.Env, c.Wanted = slices.Concat([]string{"node"}, script.nodeFlags), slices.Concat(c.Env, script.env), []string{reportFile}
+	c.Args, c.Env, c.Wanted = slices.Concat([]string{"node"}, script.nodeFlags), slices.Concat(c.Env, script.env), []string{adapter.ReportFile}
 	if !workspace.Within(p.Root, dir) {
 		c.Readable = append(c.Readable, installation(dir))
 	}

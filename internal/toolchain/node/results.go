@@ -11,6 +11,7 @@ import (
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 	"github.com/assay-build/assay/internal/workspace"
 )
 
@@ -35,7 +36,7 @@ type failure struct {
 
 func readReport(root, file string, outcome toolchain.Outcome) (results []toolchain.Result, complete bool) {
 	var r report
-	if json.Unmarshal(outcome.Files[reportFile], &r) != nil || !r.Ended {
+	if json.Unmarshal(outcome.Files[adapter.ReportFile], &r) != nil || !r.Ended {
 		return nil, false
 	}
 	for _, t := range r.Tests {
@@ -102,8 +103,7 @@ func syntaxLine(file, text string) int {
 		return 0 // The name is not UTF-8.
 	}
 	match := append(place.FindStringSubmatch(text), "", "")
-	line, _ := strconv.Atoi(match[1])
-	return line
+	return adapter.Number(match[1])
 }
 
 // frame matches "at f (PLACE)" and "at PLACE".

@@ -8,6 +8,7 @@ import (
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 )
 
 const stack = `Error: at /w/no.js:1:1
@@ -18,7 +19,7 @@ const stack = `Error: at /w/no.js:1:1
     at process (node:internal/timers:5:1)`
 
 func outcomeOf(code int, text string) toolchain.Outcome {
-	return toolchain.Outcome{ExitCode: code, Files: map[string][]byte{reportFile: []byte(text)}}
+	return toolchain.Outcome{ExitCode: code, Files: map[string][]byte{adapter.ReportFile: []byte(text)}}
 }
 
 func TestFrames(t *testing.T) {

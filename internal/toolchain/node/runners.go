@@ -4,13 +4,14 @@ import (
 	"context"
 	"embed"
 	"encoding/json"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 	"github.com/assay-build/assay/internal/workspace"
 	"github.com/assay-build/assay/sandbox"
 )
@@ -56,7 +57,7 @@ var (
 	}
 )
 
-func (r runner) adapter() toolchain.Runner {
+func (r runner) tool() toolchain.Runner {
 	return toolchain.Runner{Tool: toolchain.Tool{Name: r.name, Cmd: r.cmd, Detect: r.detect}, Units: r.units}
 }
 
@@ -70,10 +71,8 @@ func (r runner) configuration(dir string, m manifest) string {
 	if _, called := m.findCall(r.name, "test"); called || m.fields[r.name] != nil {
 		return manifestFile
 	}
-	if file := first(dir, "vite.config.*"); r.name == "vitest" && file != "" {
-		if text, err := os.ReadFile(filepath.Join(dir, file)); err == nil && viteTests.Match(text) {
-			return file
-		}
+	if file := first(dir, "vite.config.*"); r.name == "vitest" && file != "" && viteTests.MatchString(adapter.Text(dir, file)) {
+		return file
 	}
 	return ""
 }
@@ -89,11 +88,11 @@ func (r runner) detect(p toolchain.Project) toolchain.Clue {
 		return toolchain.Clue{Strength: toolchain.LockFile, File: file} // What `npm test` runs comes first.
 	case file != "":
 		return configured(file)
-	case m.err != nil && exists(p.Dir, modules, r.name):
+	case m.err != nil && adapter.Exists(p.Dir, modules, r.name):
 		return toolchain.Clue{Strength: toolchain.Layout, File: manifestFile} // So that the broken file is reported.
 	case !m.depends(r.name):
 		return toolchain.Clue{}
-	case slices.ContainsFunc(upTo(p.Root, p.Dir)[1:], func(dir string) bool { return r.configuration(dir, readManifest(dir)) != "" }):
+	case slices.ContainsFunc(adapter.UpTo(p.Root, p.Dir)[1:], func(dir string) bool { return r.configuration(dir, readManifest(dir)) != "" }):
 		return toolchain.Clue{} // Its tests are run from there, with those settings.
 	}
 	return toolchain.Clue{Strength: toolchain.LockFile, File: manifestFile}
@@ -169,7 +168,7 @@ func (r runner) units(ctx context.Context, steps toolchain.Steps, p toolchain.Pr
 		return nil, err
 	}
 	o := order{Tool: dir, SurveyMark: toolchain.SurveyMark}
-	for _, dir := range upTo(p.Root, p.Dir) {
+	for _, dir := range adapter.UpTo(p.Root, p.Dir) {
 		o.Bins = append(o.Bins, filepath.Join(dir, modules, ".bin"))
 	}
 	found, err := r.list(ctx, steps, r.ordered(base, o, script.expanded(p.Dir)))
@@ -200,12 +199,42 @@ func (r runner) units(ctx context.Context, steps toolchain.Steps, p toolchain.Pr
 
 func (r runner) list(ctx context.Context, steps toolchain.Steps, c toolchain.Command) (found listing, err error) {
 	step := r.name + "'s search for test files"
-	outcome, err := steps.Run(ctx, toolchain.Step{Name: step, Command: c})
-	if err != nil {
-		return found, err
+	outcome, err := adapter.Succeed(ctx, steps, toolchain.Step{Name: step, Command: c})
+	if err == nil && json.Unmarshal(outcome.Files[adapter.ReportFile], &found) != nil {
+		err = toolchain.Broken(event.BuildFailed, step, outcome)
 	}
-	if outcome.ExitCode != 0 || json.Unmarshal(outcome.Files[reportFile], &found) != nil {
-		return found, toolchain.Broken(event.BuildFailed, step, outcome)
+	return found, err
+}
+
+var (
+	testName = regexp.MustCompile(`\.(test|spec)\.[cm]?[jt]sx?$`)
+	// notSources are the usual folders of products and samples.
+	notSources = strings.Fields("__fixtures__ build coverage dist fixture fixtures out target testdata")
+)
+
+// warnOfStrays tells of test files that the runner does not collect, and of
+// snapshots whose test file is gone.
+func warnOfStrays(steps toolchain.Steps, p toolchain.Project, tool string, collected []string) {
+	known := map[string]bool{}
+	for _, file := range collected {
+		known[file] = true
 	}
-	return found, nil
+	skip := func(dir string) bool {
+		return slices.Contains(p.Nested, dir) || slices.Contains(notSources, filepath.Base(dir))
+	}
+	for _, file := range ownFiles(p.Dir, skip) {
+		var d event.Diagnostic
+		dir, name := filepath.Split(file)
+		switch owner, snapshot := strings.CutSuffix(name, ".snap"); {
+		case testName.MatchString(name) && !known[file]:
+			d = event.Warnf(event.NotCollected, "%s is named like a test file, but %s does not collect it", name, tool).
+				WithHelp("Include it in " + tool + "'s configuration, or rename it.")
+		case snapshot && testName.MatchString(owner) && filepath.Base(dir) == "__snapshots__" && !adapter.Exists(dir, "..", owner):
+			d = event.Warnf(event.NotCollected, "%s holds the snapshots of a test file that is gone", name).WithHelp("Remove it.")
+		default:
+			continue
+		}
+		d.File = file
+		steps.Warn(d)
+	}
 }

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -130,7 +131,7 @@ func leadingVariables(words []word) (c call, rest []word) {
 			name, value, _ := strings.Cut(w.text, "=")
 			// The user's own NODE_OPTIONS are commonly kept this way.
 			if own := "$" + name; strings.Count(value, "$") == 1 && strings.Contains(value, own) {
-				value, w.dynamic = strings.Replace(value, own, passed(name), 1), false
+				value, w.dynamic = strings.Replace(value, own, os.Getenv(name), 1), false
 			}
 			c.env, c.dynamic = append(c.env, toolchain.Variable{Name: name, Value: value}), c.dynamic || w.dynamic
 		} else if w.text != "cross-env" && w.text != "env" {
@@ -138,13 +139,6 @@ func leadingVariables(words []word) (c call, rest []word) {
 		}
 	}
 	return c, words
-}
-
-func passed(name string) string {
-	if set := toolchain.Passed(name); set != nil {
-		return set[0].Value
-	}
-	return ""
 }
 
 func (c call) with(args []word) call {

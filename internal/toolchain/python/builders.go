@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/stamp"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 )
 
 func buildUv(ctx context.Context, steps toolchain.Steps, p toolchain.Project) ([]string, error) {
@@ -51,14 +51,11 @@ func (i interpreter) artifacts() []string {
 
 // install runs a step that may fetch packages, if only the project's build backend.
 func install(ctx context.Context, steps toolchain.Steps, p toolchain.Project, name string, args ...string) error {
-	outcome, err := steps.Run(ctx, toolchain.Step{Name: name, Command: toolchain.Command{Args: args, Dir: p.Dir}, Installs: true})
-	switch {
-	case err != nil || outcome.ExitCode == 0:
-		return err
-	case bytes.HasSuffix(bytes.TrimSpace(outcome.Output), []byte(": No module named pip")):
+	outcome, err := adapter.Install(ctx, steps, name, p.Dir, args...)
+	if outcome.ExitCode != 0 && bytes.HasSuffix(bytes.TrimSpace(outcome.Output), []byte(": No module named pip")) {
 		return toolchain.Missing("pip", p, "Run `"+args[0]+" -m ensurepip`.")
 	}
-	return toolchain.Broken(event.BuildFailed, name, outcome)
+	return err
 }
 
 // distribute returns the wheels and archives that a step wrote to dist.

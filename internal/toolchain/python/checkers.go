@@ -10,14 +10,15 @@ import (
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 // checker is one run of a linter or type checker that prints its findings.
 type checker struct {
 	name, program string
 	args          []string
-	// read reports whether the output is a verdict.
-	read func(toolchain.Outcome) ([]event.Diagnostic, bool)
+	read          adapter.Reader
 	// adjust, if not nil, completes the step.
 	adjust func(*toolchain.Step)
 }
@@ -31,31 +32,24 @@ func (c checker) run(ctx context.Context, steps toolchain.Steps, p toolchain.Pro
 	if err != nil {
 		return nil, err
 	}
-	command.Args = append([]string{"/bin/sh", "-c", `out=$1; shift; exec "$@" >"$out"`, "sh", reportPath, c.program}, c.args...)
+	command.Args = append([]string{"/bin/sh", "-c", `out=$1; shift; exec "$@" >"$out"`, "sh", adapter.ReportPath, c.program}, c.args...)
 	// A tool that pipx or uv has installed brings a Python of its own.
 	command.Readable = slices.Concat(command.Readable, toolchain.Installation(c.program), interpreter{path: interpreterOf(c.program)}.folders())
-	step := toolchain.Step{Name: c.name, Command: command, Sound: func(outcome toolchain.Outcome) bool {
-		_, ok := c.read(outcome)
-		return ok
-	}}
+	step := toolchain.Step{Name: c.name, Command: command, Sound: c.read.Sound}
 	if c.adjust != nil {
 		c.adjust(&step)
 	}
 	outcome, err := steps.Run(ctx, step)
 	if err != nil {
 		return nil, err
-	}
-	findings, ok := c.read(outcome)
-	if outcome.ExitCode == notInstalled {
+	} else if outcome.ExitCode == notInstalled {
 		return nil, missing
-	} else if !ok {
-		outcome.Output = slices.Concat(outcome.Files[reportFile], outcome.Output)
-		return nil, toolchain.Broken(event.ToolchainBroken, c.name, outcome)
 	}
+	findings, err := c.read.Findings(c.name, outcome)
 	for i := range findings {
-		findings[i].Code, findings[i].File = event.Finding, absolute(p.Dir, findings[i].File)
+		findings[i].Code, findings[i].File = event.Finding, workspace.Path(p.Dir, findings[i].File)
 	}
-	return findings, nil
+	return findings, err
 }
 
 // explains reports whether findings account for an exit code of 0 or 1.
@@ -85,7 +79,7 @@ func readRuff(outcome toolchain.Outcome) ([]event.Diagnostic, bool) {
 		Location                struct{ Row, Column int }
 		Fix                     struct{ Message string }
 	}
-	if json.Unmarshal(outcome.Files[reportFile], &report) != nil {
+	if json.Unmarshal(outcome.Files[adapter.ReportFile], &report) != nil {
 		return nil, false
 	}
 	var findings []event.Diagnostic
@@ -101,7 +95,7 @@ func readRuff(outcome toolchain.Outcome) ([]event.Diagnostic, bool) {
 func checkPyright(ctx context.Context, steps toolchain.Steps, p toolchain.Project, path string) ([]event.Diagnostic, error) {
 	python := findInterpreter(p, "")
 	c := checker{name: "pyright", program: python.program("pyright"), args: []string{"--outputjson"}, read: readPyright}
-	if local := filepath.Join(p.Dir, "node_modules", ".bin", "pyright"); exists(local) {
+	if local := filepath.Join(p.Dir, "node_modules", ".bin", "pyright"); adapter.Exists(local) {
 		c.program = local
 	}
 	if python.path != "" {
@@ -126,7 +120,7 @@ func readPyright(outcome toolchain.Outcome) ([]event.Diagnostic, bool) {
 			Range                         struct{ Start struct{ Line, Character int } }
 		}
 	}
-	if json.NewDecoder(bytes.NewReader(outcome.Files[reportFile])).Decode(&report) != nil || report.Version == "" {
+	if json.NewDecoder(bytes.NewReader(outcome.Files[adapter.ReportFile])).Decode(&report) != nil || report.Version == "" {
 		return nil, false
 	}
 	var findings []event.Diagnostic

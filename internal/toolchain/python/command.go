@@ -9,17 +9,12 @@ import (
 	"strings"
 
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 	"github.com/assay-build/assay/sandbox"
 )
 
 //go:embed driver/*.py
 var drivers embed.FS
-
-// reportFile is where a command writes its machine-readable output.
-const (
-	reportFile = "report"
-	reportPath = toolchain.Folder + "/" + reportFile
-)
 
 // command is what all of a project's commands share. Every Python that one starts
 // finds the given sitecustomize, and with it the rules for byte code.
@@ -41,14 +36,14 @@ func (i interpreter) command(steps toolchain.Steps, p toolchain.Project) (toolch
 	}
 	if i.environment != "" {
 		name := "CONDA_PREFIX"
-		if exists(i.environment, "pyvenv.cfg") {
+		if adapter.Exists(i.environment, "pyvenv.cfg") {
 			name = "VIRTUAL_ENV"
 		}
 		env = append(env, toolchain.Variable{Name: name, Value: i.environment},
 			toolchain.Variable{Name: "PATH", Value: filepath.Dir(i.path) + ":" + os.Getenv("PATH"), Incidental: true})
 	}
 	c := toolchain.Command{
-		Dir: p.Dir, Env: slices.Clip(env), Wanted: []string{reportFile}, Readable: i.folders(), Shared: []string{code}, Weigh: weigh,
+		Dir: p.Dir, Env: slices.Clip(env), Wanted: []string{adapter.ReportFile}, Readable: i.folders(), Shared: []string{code}, Weigh: weigh,
 	}
 	return give(c, "sitecustomize.py", "assay_imports.py"), nil
 }

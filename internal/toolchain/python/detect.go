@@ -1,35 +1,25 @@
 package python
 
 import (
-	"os"
+	"cmp"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 )
 
 // sign is a file that configures a tool. With a section, the file must have that
 // one or one below it.
 type sign struct{ file, section string }
 
-// text is a file's text without its byte order mark, or "" if it cannot be read.
-func text(path ...string) string {
-	data, _ := os.ReadFile(filepath.Join(path...))
-	return strings.TrimPrefix(string(data), "\ufeff")
-}
-
-func exists(path ...string) bool {
-	_, err := os.Stat(filepath.Join(path...))
-	return err == nil
-}
-
 func (s sign) in(dir string) bool {
 	if s.section == "" {
-		return exists(dir, s.file)
+		return adapter.Exists(dir, s.file)
 	}
-	for line := range strings.Lines(text(dir, s.file)) {
+	for line := range strings.Lines(adapter.Text(dir, s.file)) {
 		if rest, ok := strings.CutPrefix(strings.TrimSpace(line), "["); ok {
 			rest, ok = strings.CutPrefix(strings.TrimLeft(rest, "[ "), s.section)
 			if ok && strings.IndexAny(rest, "]. ") == 0 {
@@ -60,7 +50,7 @@ func used(p toolchain.Project, tool string, signs ...sign) toolchain.Clue {
 		"uv.lock", "poetry.lock", "pdm.lock", "Pipfile", "pyproject.toml", "requirements.txt", "requirements-dev.txt",
 		"requirements-test.txt", "requirements_dev.txt", "dev-requirements.txt", "test-requirements.txt", "setup.cfg", "setup.py", "tox.ini",
 	} {
-		content := text(p.Dir, file)
+		content := adapter.Text(p.Dir, file)
 		if !strings.Contains(content, tool) {
 			continue
 		}
@@ -81,15 +71,13 @@ func used(p toolchain.Project, tool string, signs ...sign) toolchain.Clue {
 	return toolchain.Clue{}
 }
 
-func pytestSigns() []sign {
-	return []sign{
-		{"pytest.toml", ""}, {".pytest.toml", ""}, {"pytest.ini", ""}, {".pytest.ini", ""},
-		{"pyproject.toml", "tool.pytest"}, {"tox.ini", "pytest"}, {"setup.cfg", "tool:pytest"},
-	}
+var pytestSigns = []sign{
+	{"pytest.toml", ""}, {".pytest.toml", ""}, {"pytest.ini", ""}, {".pytest.ini", ""},
+	{"pyproject.toml", "tool.pytest"}, {"tox.ini", "pytest"}, {"setup.cfg", "tool:pytest"},
 }
 
 func detectPytest(p toolchain.Project) toolchain.Clue {
-	e := used(p, "pytest", append(pytestSigns(), sign{"conftest.py", ""}, sign{"tests/conftest.py", ""}, sign{"test/conftest.py", ""})...)
+	e := used(p, "pytest", append(slices.Clip(pytestSigns), sign{"conftest.py", ""}, sign{"tests/conftest.py", ""}, sign{"test/conftest.py", ""})...)
 	if e.Strength != toolchain.None {
 		return e
 	}
@@ -101,7 +89,7 @@ func detectPytest(p toolchain.Project) toolchain.Clue {
 		if !strings.HasPrefix(name, "test_") && !strings.HasSuffix(name, "_test.py") || isSample(strings.TrimPrefix(file.path, p.Dir)) {
 			continue
 		}
-		if content := text(file.path); pytestStyle().MatchString(content) || !plain && strings.Contains(content, "def test") {
+		if content := adapter.Text(file.path); pytestStyle().MatchString(content) || !plain && strings.Contains(content, "def test") {
 			return layout(p, file.path)
 		}
 	}
@@ -115,7 +103,7 @@ func unittestAmong(p toolchain.Project, files []testFile) toolchain.Clue {
 		if file.top == "" {
 			continue
 		}
-		if content := text(file.path); strings.Contains(content, "unittest") || strings.Contains(content, "TestCase") {
+		if content := adapter.Text(file.path); strings.Contains(content, "unittest") || strings.Contains(content, "TestCase") {
 			return layout(p, file.path)
 		}
 	}
@@ -127,25 +115,25 @@ func layout(p toolchain.Project, path string) toolchain.Clue {
 }
 
 func detectRuff(p toolchain.Project) toolchain.Clue {
-	e := used(p, "ruff", sign{"ruff.toml", ""}, sign{".ruff.toml", ""}, sign{"pyproject.toml", "tool.ruff"})
-	if e.Strength == toolchain.None {
-		return shown(p.Dir, toolchain.Layout, sign{"pyproject.toml", "project"}, sign{"pyproject.toml", "tool.poetry"}, sign{"setup.py", ""})
-	}
-	return e
+	return cmp.Or(
+		used(p, "ruff", sign{"ruff.toml", ""}, sign{".ruff.toml", ""}, sign{"pyproject.toml", "tool.ruff"}),
+		shown(p.Dir, toolchain.Layout, distribution...),
+	)
 }
 
-func mypySigns() []sign {
-	return []sign{{"mypy.ini", ""}, {".mypy.ini", ""}, {"pyproject.toml", "tool.mypy"}, {"setup.cfg", "mypy"}}
-}
+// distribution holds the signs of a package that can be installed.
+var distribution = []sign{{"pyproject.toml", "project"}, {"pyproject.toml", "tool.poetry"}, {"setup.py", ""}}
 
-func detectMypy(p toolchain.Project) toolchain.Clue { return used(p, "mypy", mypySigns()...) }
+var mypySigns = []sign{{"mypy.ini", ""}, {".mypy.ini", ""}, {"pyproject.toml", "tool.mypy"}, {"setup.cfg", "mypy"}}
+
+func detectMypy(p toolchain.Project) toolchain.Clue { return used(p, "mypy", mypySigns...) }
 
 func detectPyright(p toolchain.Project) toolchain.Clue {
 	return used(p, "pyright", sign{"pyrightconfig.json", ""}, sign{"pyproject.toml", "tool.pyright"})
 }
 
 func detectUv(p toolchain.Project) toolchain.Clue {
-	if !exists(p.Dir, "pyproject.toml") {
+	if !adapter.Exists(p.Dir, "pyproject.toml") {
 		return toolchain.Clue{}
 	}
 	if e := shown(p.Dir, toolchain.Configuration, sign{"uv.toml", ""}, sign{"pyproject.toml", "tool.uv"}); e.Strength != toolchain.None {
@@ -155,10 +143,7 @@ func detectUv(p toolchain.Project) toolchain.Clue {
 }
 
 func detectPip(p toolchain.Project) toolchain.Clue {
-	if e := packaged(p.Dir); e.Strength != toolchain.None {
-		return e
-	}
-	if e := shown(p.Dir, toolchain.Layout, sign{"pyproject.toml", "project"}); e.Strength != toolchain.None {
+	if e := cmp.Or(packaged(p.Dir), shown(p.Dir, toolchain.Layout, sign{"pyproject.toml", "project"})); e.Strength != toolchain.None {
 		return e
 	}
 	// Requirements alone may be a documentation site's, and are never installed into the system.
@@ -180,12 +165,11 @@ func isMember(inner, outer toolchain.Project) bool {
 	has := func(dir string, signs ...sign) bool {
 		return shown(dir, toolchain.Layout, signs...).Strength != toolchain.None
 	}
-	distribution := []sign{{"pyproject.toml", "project"}, {"pyproject.toml", "tool.poetry"}, {"setup.py", ""}}
 	accessory := slices.ContainsFunc(strings.Split(strings.TrimPrefix(inner.Dir, outer.Dir+"/"), "/"), func(name string) bool {
 		return isTestFolder(name) || slices.Contains([]string{"doc", "docs", "example", "examples", "fixtures"}, name)
 	})
 	if has(inner.Dir, distribution...) {
 		return accessory && has(outer.Dir, distribution...)
 	}
-	return (accessory || exists(inner.Dir, initFile)) && !has(inner.Dir, pytestSigns()...) && has(outer.Dir, append(distribution, pytestSigns()...)...)
+	return (accessory || adapter.Exists(inner.Dir, initFile)) && !has(inner.Dir, pytestSigns...) && has(outer.Dir, slices.Concat(distribution, pytestSigns)...)
 }

@@ -5,12 +5,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 )
 
 // interpreter is the Python of a project.
@@ -25,7 +24,7 @@ type interpreter struct {
 // ownEnvironment returns the virtual environment in a folder, or "".
 func ownEnvironment(dir string) string {
 	for _, name := range []string{".venv", "venv"} {
-		if exists(dir, name, "bin", "python") {
+		if adapter.Exists(dir, name, "bin", "python") {
 			return filepath.Join(dir, name)
 		}
 	}
@@ -36,19 +35,16 @@ func ownEnvironment(dir string) string {
 // Python that would run if the user typed script, which may be "".
 func findInterpreter(p toolchain.Project, script string) interpreter {
 	var environments []string
-	for dir := p.Dir; ; dir = filepath.Dir(dir) {
+	for _, dir := range adapter.UpTo(p.Root, p.Dir) {
 		environments = append(environments, ownEnvironment(dir))
-		if len(dir) <= len(p.Root) {
-			break
-		}
 	}
 	environments = append(environments, os.Getenv("VIRTUAL_ENV"))
 	// conda's base environment is active in every shell, whatever the project needs.
-	if conda := os.Getenv("CONDA_PREFIX"); exists(conda, "bin", script) {
+	if conda := os.Getenv("CONDA_PREFIX"); adapter.Exists(conda, "bin", script) {
 		environments = append(environments, conda)
 	}
 	for _, dir := range environments {
-		if path := filepath.Join(dir, "bin", "python"); filepath.IsAbs(dir) && exists(path) {
+		if path := filepath.Join(dir, "bin", "python"); filepath.IsAbs(dir) && adapter.Exists(path) {
 			return interpreter{path, dir}
 		}
 	}
@@ -85,7 +81,7 @@ func interpreterOf(script string) string {
 
 // program finds a tool in the environment, or else on PATH. It is "" if it is in neither.
 func (i interpreter) program(name string) string {
-	if i.environment != "" && exists(i.environment, "bin", name) {
+	if i.environment != "" && adapter.Exists(i.environment, "bin", name) {
 		return filepath.Join(i.environment, "bin", name)
 	}
 	return onPath(name)
@@ -120,7 +116,7 @@ func (i interpreter) folders() []string {
 	}
 	prefix := filepath.Dir(filepath.Dir(i.path))
 	folders := append(toolchain.Installation(i.path), i.sources()...)
-	for line := range strings.Lines(text(prefix, "pyvenv.cfg")) {
+	for line := range strings.Lines(adapter.Text(prefix, "pyvenv.cfg")) {
 		if name, value, _ := strings.Cut(line, "="); strings.TrimSpace(name) == "home" {
 			folders = append(folders, toolchain.Installation(filepath.Join(strings.TrimSpace(value), "python3"))...)
 		}
@@ -158,7 +154,7 @@ func (i interpreter) sources() []string {
 	return paths
 }
 
-var quotedPath = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`'(/[^']+)'|"(/[^"]+)"`) })
+var quotedPath = adapter.Pattern(`'(/[^']+)'|"(/[^"]+)"`)
 
 // editables lists the sources that a site-packages folder points to: in path
 // files, and in the finders that setuptools and others write.
@@ -167,7 +163,7 @@ func editables(site string) []string {
 	for _, file := range children(site, "") {
 		switch name := filepath.Base(file); {
 		case strings.HasSuffix(name, ".pth"):
-			for line := range strings.Lines(text(file)) {
+			for line := range strings.Lines(adapter.Text(file)) {
 				if line = strings.TrimSpace(line); filepath.IsAbs(line) {
 					paths = append(paths, line)
 				} else if strings.HasPrefix(line, "..") {
@@ -175,7 +171,7 @@ func editables(site string) []string {
 				}
 			}
 		case strings.HasSuffix(name, ".py") && strings.Contains(name, "_editable_"):
-			for _, match := range quotedPath().FindAllStringSubmatch(text(file), -1) {
+			for _, match := range quotedPath().FindAllStringSubmatch(adapter.Text(file), -1) {
 				paths = append(paths, match[1]+match[2], match[1]+match[2]+".py")
 			}
 		}

@@ -10,13 +10,13 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/stamp"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 	"github.com/assay-build/assay/internal/workspace"
 )
 
@@ -31,7 +31,7 @@ func checkMypy(ctx context.Context, steps toolchain.Steps, p toolchain.Project, 
 	if python.environment != "" && filepath.Dir(c.program) != filepath.Dir(python.path) {
 		c.args = append(c.args, "--python-executable", python.path)
 	}
-	config := section(text(p.Dir, shown(p.Dir, toolchain.Configuration, mypySigns()...).File), "mypy")
+	config := section(adapter.Text(p.Dir, shown(p.Dir, toolchain.Configuration, mypySigns...).File), "mypy")
 	if path != p.Dir || !regexp.MustCompile(`(?m)^\s*(files|packages|modules)\s*[=:]`).MatchString(config) {
 		c.args = append(c.args, target(p, path))
 	}
@@ -112,7 +112,7 @@ func sourceFolders(p toolchain.Project, python interpreter, config string) []str
 	folders := []string{p.Root}
 	named := append(python.sources(), filepath.SplitList(os.Getenv("MYPYPATH"))...)
 	for _, dir := range append(named, regexp.MustCompile(`\.\./[^\s"',:]*`).FindAllString(config, -1)...) {
-		if dir, err := filepath.EvalSymlinks(absolute(p.Dir, dir)); err == nil && filepath.IsAbs(dir) && !workspace.Within(p.Root, dir) {
+		if dir, err := filepath.EvalSymlinks(workspace.Path(p.Dir, dir)); err == nil && filepath.IsAbs(dir) && !workspace.Within(p.Root, dir) {
 			folders = append(folders, dir)
 		}
 	}
@@ -123,7 +123,7 @@ func readMypy(outcome toolchain.Outcome) ([]event.Diagnostic, bool) {
 	var findings []event.Diagnostic
 	// Some versions print the errors that stop them as text, whatever was asked for.
 	plain := regexp.MustCompile(`^(.+?):(\d+):(?:\d+:)* error: (.*?)(?:  \[([\w-]+)\])?\s*$`)
-	for line := range bytes.Lines(outcome.Files[reportFile]) {
+	for line := range bytes.Lines(outcome.Files[adapter.ReportFile]) {
 		var r struct {
 			File, Message, Hint, Code, Severity string
 			Line, Column                        int
@@ -133,8 +133,7 @@ func readMypy(outcome toolchain.Outcome) ([]event.Diagnostic, bool) {
 				Severity: severity(r.Severity), File: r.File, Line: max(r.Line, 0), Column: r.Column + 1, Rule: r.Code, Message: r.Message, Help: r.Hint,
 			})
 		} else if m := plain.FindStringSubmatch(string(line)); m != nil {
-			number, _ := strconv.Atoi(m[2]) // It is digits.
-			findings = append(findings, event.Diagnostic{Severity: event.Error, File: m[1], Line: number, Rule: m[4], Message: m[3]})
+			findings = append(findings, event.Diagnostic{Severity: event.Error, File: m[1], Line: adapter.Number(m[2]), Rule: m[4], Message: m[3]})
 		}
 	}
 	const stopped = 2

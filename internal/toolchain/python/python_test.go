@@ -10,10 +10,11 @@ import (
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 )
 
 func reported(text string, exit int) toolchain.Outcome {
-	return toolchain.Outcome{ExitCode: exit, Files: map[string][]byte{reportFile: []byte(text)}}
+	return toolchain.Outcome{ExitCode: exit, Files: map[string][]byte{adapter.ReportFile: []byte(text)}}
 }
 
 const (
@@ -50,7 +51,7 @@ func FuzzReports(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string, exit int) {
 		outcome := reported(text, exit)
 		results, complete := readResults("/p", outcome)
-		if complete && !bytes.ContainsRune(outcome.Files[reportFile], '{') {
+		if complete && !bytes.ContainsRune(outcome.Files[adapter.ReportFile], '{') {
 			t.Error("a report without a record is complete")
 		}
 		for _, r := range results {

@@ -3,11 +3,12 @@ package python
 import (
 	"bytes"
 	"encoding/json"
-	"path/filepath"
 	"slices"
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 // record is a line of a driver's report. Its files are from the project's folder.
@@ -24,14 +25,14 @@ type record struct {
 // the one that ended the process.
 func readResults(dir string, outcome toolchain.Outcome) (results []toolchain.Result, complete bool) {
 	var running *toolchain.Result
-	for line := range bytes.Lines(outcome.Files[reportFile]) {
+	for line := range bytes.Lines(outcome.Files[adapter.ReportFile]) {
 		var r record
 		if json.Unmarshal(line, &r) != nil || r.Event == "result" && !slices.Contains([]event.Status{event.Passed, event.Failed, event.Skipped}, r.Status) {
 			complete = false
 			break
 		}
 		place(dir, &r.Verdict)
-		result := toolchain.Result{Verdict: r.Verdict, File: absolute(dir, r.File), Line: r.Line, Output: r.Output}
+		result := toolchain.Result{Verdict: r.Verdict, File: workspace.Path(dir, r.File), Line: r.Line, Output: r.Output}
 		switch complete = r.Event == "end"; r.Event {
 		case "start":
 			running = &result
@@ -64,19 +65,12 @@ func add(results []toolchain.Result, r toolchain.Result) []toolchain.Result {
 // place makes the files of a verdict's failures absolute.
 func place(dir string, v *event.Verdict) {
 	if f := v.Failure; f != nil {
-		f.File = absolute(dir, f.File)
+		f.File = workspace.Path(dir, f.File)
 		for i := range f.Frames {
-			f.Frames[i].File = absolute(dir, f.Frames[i].File)
+			f.Frames[i].File = workspace.Path(dir, f.Frames[i].File)
 		}
 	}
 	for i := range v.Subtests {
 		place(dir, &v.Subtests[i])
 	}
-}
-
-func absolute(dir, file string) string {
-	if file == "" || filepath.IsAbs(file) {
-		return file
-	}
-	return filepath.Join(dir, file)
 }

@@ -8,11 +8,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 	"github.com/assay-build/assay/internal/toolchain/ledger"
 	"github.com/assay-build/assay/internal/workspace"
 	"github.com/assay-build/assay/sandbox"
@@ -96,10 +98,7 @@ func (c *cargo) run(ctx context.Context, step toolchain.Step) (toolchain.Outcome
 	tool := ledger.Tool{File: filepath.Join(c.folder, "ledger"), Mend: c.mend, Made: c.made}
 	outcome, err := ledger.Run(ctx, c.steps, step, tool)
 	if err == nil && outcome.ExitCode != 0 && len(outcome.Files[messagesFile]) == 0 && lacksCrates(outcome.Output) {
-		fetch := toolchain.Step{Name: "cargo fetch", Installs: true, Command: toolchain.Command{Args: []string{c.program, "fetch"}, Dir: c.Dir}}
-		if outcome, err = c.steps.Run(ctx, fetch); err == nil && outcome.ExitCode != 0 {
-			err = toolchain.Broken(event.BuildFailed, fetch.Name, outcome)
-		} else if err == nil {
+		if outcome, err = adapter.Install(ctx, c.steps, "cargo fetch", c.Dir, c.program, "fetch"); err == nil {
 			outcome, err = ledger.Run(ctx, c.steps, step, tool)
 		}
 	}
@@ -124,4 +123,33 @@ func (c *cargo) failure(outcome toolchain.Outcome, r report) error {
 		return toolchain.Broken(event.BuildFailed, "cargo "+c.verb, outcome)
 	}
 	return errors.Join(problems...)
+}
+
+// check lints the whole project, since a crate is the least that clippy takes.
+func check(ctx context.Context, steps toolchain.Steps, p toolchain.Project, _ string) ([]event.Diagnostic, error) {
+	c, err := newCargo(steps, p, "clippy")
+	if err != nil {
+		return nil, err
+	}
+	step := c.step("", "--all-targets", "--keep-going")
+	step.Sound = func(outcome toolchain.Outcome) bool { return isVerdict(outcome, c.read(outcome)) }
+	outcome, r, err := c.run(ctx, step)
+	switch {
+	case err != nil:
+		return nil, err
+	case isVerdict(outcome, r):
+		// Even a denied lint keeps cargo from the targets that depend on its crate.
+		for i, d := range r.diagnostics {
+			r.diagnostics[i].Blocking = d.Severity == event.Error
+		}
+		return r.diagnostics, nil
+	case regexp.MustCompile("no such (sub)?command|'cargo-clippy' is not installed").Match(outcome.Output):
+		return nil, toolchain.Missing("clippy", p, "run `rustup component add clippy`")
+	}
+	return nil, toolchain.Broken(event.BuildFailed, step.Name, outcome)
+}
+
+func isVerdict(outcome toolchain.Outcome, r report) bool {
+	return r.finished && (outcome.ExitCode == 0 ||
+		slices.ContainsFunc(r.diagnostics, func(d event.Diagnostic) bool { return d.Severity == event.Error && d.File != "" }))
 }

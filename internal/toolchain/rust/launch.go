@@ -3,13 +3,11 @@ package rust
 import (
 	_ "embed"
 	"encoding/json"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 )
 
 //go:embed recorder.sh
@@ -81,8 +79,8 @@ func (l launch) variable(name string) string {
 }
 
 var (
-	docName  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(.+?) - .*\(line (\d+)\)`) })
-	totalled = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\d+) tests?, (\d+) benchmarks?$`) })
+	docName  = adapter.Pattern(`^(.+?) - .*\(line (\d+)\)`)
+	totalled = adapter.Pattern(`^(\d+) tests?, (\d+) benchmarks?$`)
 )
 
 // readListing gives files as the compiler spells them. It reports whether the
@@ -99,35 +97,21 @@ func readListing(listing string) (tests []toolchain.Test, ok bool) {
 		}
 		// The harness does not escape a path's quotes, and then the counts disagree.
 		_ = json.Unmarshal([]byte(line), &e)
-		name, kind, _ := cutLast(line, ": ")
 		switch match := totalled().FindStringSubmatch(line); {
 		case e.Event == "discovered":
 			tests = append(tests, toolchain.Test{Name: e.Name, File: e.SourcePath, Line: e.StartLine})
 		case e.Event == "completed":
 			total, ok = total+e.Total, true
 		case match != nil:
-			total, ok = total+number(match[1])+number(match[2]), true
-		case kind == "test" || kind == "benchmark":
+			total, ok = total+adapter.Number(match[1])+adapter.Number(match[2]), true
+		case strings.HasSuffix(line, ": test") || strings.HasSuffix(line, ": benchmark"):
+			name := line[:strings.LastIndex(line, ": ")]
 			test := toolchain.Test{Name: name}
 			if match := docName().FindStringSubmatch(name); match != nil {
-				test.File, test.Line = match[1], number(match[2])
+				test.File, test.Line = match[1], adapter.Number(match[2])
 			}
 			tests = append(tests, test)
 		}
 	}
 	return tests, ok && total == len(tests)
-}
-
-func cutLast(text, separator string) (before, after string, found bool) {
-	i := strings.LastIndex(text, separator)
-	if i < 0 {
-		return text, "", false
-	}
-	return text[:i], text[i+len(separator):], true
-}
-
-// number reads digits that a pattern has matched.
-func number(digits string) int {
-	n, _ := strconv.Atoi(digits)
-	return n
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 	"github.com/assay-build/assay/internal/workspace"
 )
 
@@ -129,11 +130,11 @@ func (c *cargo) source(name, packageDir string) string {
 	if filepath.IsAbs(name) {
 		return filepath.Clean(name)
 	}
-	if usual := filepath.Join(c.Dir, name); exists(usual) {
+	if usual := filepath.Join(c.Dir, name); adapter.Exists(usual) {
 		return usual
 	}
 	for dir := packageDir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if path := filepath.Join(dir, name); exists(path) {
+		if path := filepath.Join(dir, name); adapter.Exists(path) {
 			return path
 		}
 	}

@@ -2,7 +2,6 @@ package rust
 
 import (
 	"cmp"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 	"github.com/assay-build/assay/internal/workspace"
 )
 
@@ -54,7 +54,7 @@ func (r reading) result(test toolchain.Test, outcome toolchain.Outcome) (result 
 		return result, false
 	}
 	last := summaries[len(summaries)-1]
-	switch passed, failed, ignored := number(last[2])+number(last[5]), number(last[3]), number(last[4]); {
+	switch passed, failed, ignored := adapter.Number(last[2])+adapter.Number(last[5]), adapter.Number(last[3]), adapter.Number(last[4]); {
 	case failed > 0 || last[1] != "ok":
 		v.Status, v.Failure = event.Failed, r.failure(test, text, "it failed")
 		return result, true
@@ -75,7 +75,7 @@ func (r reading) result(test toolchain.Test, outcome toolchain.Outcome) (result 
 func (r reading) failure(test toolchain.Test, text, otherwise string) *event.Failure {
 	f := &event.Failure{Code: event.AssertionFailed, Message: otherwise, File: test.File, Line: test.Line}
 	if match := patterns().compiler.FindStringSubmatch(text); match != nil && r.kind == doc {
-		f.Code, f.Message, f.File, f.Line = event.BuildFailed, match[1], r.source(match[2]), number(match[3])
+		f.Code, f.Message, f.File, f.Line = event.BuildFailed, match[1], r.source(match[2]), adapter.Number(match[3])
 		return f
 	}
 	if panics := patterns().panicked.FindAllStringSubmatch(text, -1); panics != nil {
@@ -100,19 +100,15 @@ func (r reading) describePanic(f *event.Failure, match []string) {
 	}
 	for _, frame := range patterns().frame.FindAllStringSubmatch(match[5], -1) {
 		// A backtrace spells paths from the working folder.
-		path := frame[2]
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(r.dir, path)
-		}
-		if workspace.Within(r.root, path) && exists(path) {
-			f.Frames = append(f.Frames, event.Frame{Function: frame[1], File: path, Line: number(frame[3])})
+		if path := workspace.Path(r.dir, frame[2]); workspace.Within(r.root, path) && adapter.Exists(path) {
+			f.Frames = append(f.Frames, event.Frame{Function: frame[1], File: path, Line: adapter.Number(frame[3])})
 		}
 	}
 	switch path := r.source(match[2]); {
 	case r.kind == doc && path == f.File:
 		// The line counts what rustdoc wrapped around the example.
-	case workspace.Within(r.root, path) && exists(path):
-		f.File, f.Line = path, number(match[3])
+	case workspace.Within(r.root, path) && adapter.Exists(path):
+		f.File, f.Line = path, adapter.Number(match[3])
 	case f.Frames != nil:
 		f.File, f.Line = f.Frames[0].File, f.Frames[0].Line
 	}

@@ -3,14 +3,13 @@
 package rust
 
 import (
-	"bytes"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 	"github.com/assay-build/assay/internal/workspace"
 )
 
@@ -18,6 +17,7 @@ const manifestName = "Cargo.toml"
 
 // Ecosystem returns Rust's tools.
 func Ecosystem() toolchain.Ecosystem {
+	detect := adapter.ConfiguredBy(manifestName)
 	return toolchain.Ecosystem{
 		Name: "rust", Markers: []string{manifestName}, Member: isMember,
 		Manifests: []string{manifestName}, Foreign: []string{"target"},
@@ -30,18 +30,6 @@ func Ecosystem() toolchain.Ecosystem {
 	}
 }
 
-func detect(p toolchain.Project) toolchain.Clue {
-	if !exists(filepath.Join(p.Dir, manifestName)) {
-		return toolchain.Clue{}
-	}
-	return toolchain.Clue{Strength: toolchain.Configuration, File: manifestName}
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
 type cargoWorkspace struct {
 	Members, Exclude []string
 	DefaultMembers   []string `toml:"default-members"`
@@ -51,8 +39,7 @@ type cargoWorkspace struct {
 func workspaceOf(dir string) *cargoWorkspace {
 	var manifest struct{ Workspace *cargoWorkspace }
 	// Cargo says what is wrong with a manifest.
-	data, _ := os.ReadFile(filepath.Join(dir, manifestName))
-	_ = toml.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &manifest)
+	_ = toml.Unmarshal([]byte(adapter.Text(dir, manifestName)), &manifest)
 	return manifest.Workspace
 }
 

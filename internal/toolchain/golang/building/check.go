@@ -3,6 +3,7 @@ package building
 import (
 	"context"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -136,4 +137,63 @@ func (b Builder) vet(ctx context.Context, dir string, flags []string, batch []*l
 		}
 	}
 	return good, problems, nil
+}
+
+// Recheck is Check for packages that passed in the same Surroundings. before gives
+// what Compiled said then. Only the imports that were edited since are compiled.
+func (b Builder) Recheck(ctx context.Context, packages []*listing.Package, before func(*listing.Package) []byte, probed bool, done func(*listing.Package, Binary)) error {
+	for _, batch := range batches(packages, probed, func(p *listing.Package) string { return p.Path }) {
+		m, edited := batch[0].Module, []string(nil)
+		for _, p := range batch {
+			edited = append(edited, p.EditedSince(before(p))...)
+		}
+		slices.Sort(edited)
+		start := b.settle(batch)
+		if len(edited) > 0 && !b.compiles(ctx, batch, slices.Compact(edited), probed) {
+			// The whole check says which packages that breaks.
+			if err := b.Check(ctx, batch, probed, done); err != nil {
+				return err
+			}
+			continue
+		}
+		settled := m.Verifier(start)
+		for _, p := range batch {
+			done(p, Binary{Settled: settled(p)})
+		}
+	}
+	return nil
+}
+
+// compiles reports whether some of a batch's imports compile, without their tests.
+func (b Builder) compiles(ctx context.Context, batch []*listing.Package, paths []string, probed bool) bool {
+	dir, flags, err := b.prepare(batch, probed && batch[0].CanProbe())
+	if err == nil {
+		_, _, err = gocmd.Capture(b.command(ctx, batch[0].Module, dir, slices.Concat([]string{"list", "-export"}, flags, paths), nil))
+	}
+	return err == nil
+}
+
+// coverUntested returns the profile of each package without test files, by
+// import path. Its statements count, as they do for `go test`.
+func (b Builder) coverUntested(ctx context.Context, dir string, flags []string, batch []*listing.Package) (map[string][]byte, error) {
+	batch = slices.DeleteFunc(slices.Clone(batch), func(p *listing.Package) bool { return len(p.Root.TestFiles) > 0 || !p.Options.Cover })
+	if len(batch) == 0 {
+		return nil, nil
+	}
+	m, file := batch[0].Module, filepath.Join(dir, "cover")
+	args := slices.Concat([]string{"test", "-vet=off", "-coverprofile=" + file}, flags, m.CoverArgs)
+	if _, problems, err := gocmd.Capture(b.command(ctx, m, dir, args, batch)); err != nil {
+		return nil, m.Toolchain.Failure(ctx, m.Env.Dir, problems, err)
+	}
+	text, err := os.ReadFile(file)
+	mode, blocks, _ := strings.Cut(string(text), "\n")
+	profiles := map[string][]byte{}
+	for line := range strings.Lines(blocks) {
+		importPath := path.Dir(line)
+		if profiles[importPath] == nil {
+			profiles[importPath] = []byte(mode + "\n")
+		}
+		profiles[importPath] = append(profiles[importPath], line...)
+	}
+	return profiles, err
 }

@@ -4,17 +4,13 @@ import (
 	"context"
 	"os/exec"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 )
 
-var positioned = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(?:vet: )?(.+?\.(?:go|mod|work|[sSch]|cc|cpp|hpp)):(\d+)(?::(\d+))?:?(?: (.*))?$`)
-})
+var positioned = adapter.Pattern(`^(?:vet: )?(.+?\.(?:go|mod|work|[sSch]|cc|cpp|hpp)):(\d+)(?::(\d+))?:?(?: (.*))?$`)
 
 // Diagnostics reads what the go command printed while it ran in dir.
 func (t *Toolchain) Diagnostics(dir, text string, code event.Code) []event.Diagnostic {
@@ -34,8 +30,7 @@ func (t *Toolchain) Diagnostics(dir, text string, code event.Code) []event.Diagn
 		case match != nil && line[0] != '\t':
 			d := event.Errorf(now, "%s", match[4])
 			d.File = t.Name(Absolute(dir, match[1]))
-			d.Line, _ = strconv.Atoi(match[2])
-			d.Column, _ = strconv.Atoi(match[3])
+			d.Line, d.Column = adapter.Number(match[2]), adapter.Number(match[3])
 			found, open = append(found, d), true
 		case open:
 			found[len(found)-1].Message += "\n" + line

@@ -8,6 +8,7 @@ import (
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 )
 
 // buildScript compiles every package, and then links each command into bin. A
@@ -32,7 +33,7 @@ func build(ctx context.Context, steps toolchain.Steps, p toolchain.Project) ([]s
 		return nil, err
 	}
 	artifacts := func(outcome toolchain.Outcome) (paths []string) {
-		for name := range strings.FieldsSeq(string(outcome.Files[reportFile])) {
+		for name := range strings.FieldsSeq(string(outcome.Files[adapter.ReportFile])) {
 			paths = append(paths, filepath.Join(p.Dir, name))
 		}
 		return paths

@@ -10,25 +10,20 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
-)
-
-// reportFile takes what a tool prints for a machine, which may be too long for its output.
-const (
-	reportFile = "report"
-	reportPath = toolchain.Folder + "/" + reportFile
+	"github.com/assay-build/assay/internal/toolchain/adapter"
+	"github.com/assay-build/assay/internal/toolchain/golang/gocmd"
 )
 
 // Runner only detects a module: a Planner finds its tests.
 func Runner() toolchain.Runner {
-	return toolchain.Runner{Tool: toolchain.Tool{Name: "go", Cmd: "go test ./...", Detect: shownBy("go.mod")}}
+	return toolchain.Runner{Tool: toolchain.Tool{Name: "go", Cmd: "go test ./...", Detect: adapter.ConfiguredBy("go.mod")}}
 }
 
 // Checkers returns golangci-lint and vet.
 func Checkers() []toolchain.Checker {
-	module := shownBy("go.mod")
-	lint := shownBy(".golangci.yml", ".golangci.yaml", ".golangci.toml", ".golangci.json")
+	module := adapter.ConfiguredBy("go.mod")
+	lint := adapter.ConfiguredBy(".golangci.yml", ".golangci.yaml", ".golangci.toml", ".golangci.json")
 	return []toolchain.Checker{
 		{Tool: toolchain.Tool{Name: linter, Cmd: "golangci-lint run ./...", Detect: inherited(module, lint)}, Check: checkLint},
 		// It only stands in for golangci-lint, which runs vet's analysers itself.
@@ -38,21 +33,10 @@ func Checkers() []toolchain.Checker {
 
 // Builder compiles a module, and links its commands.
 func Builder() toolchain.Builder {
-	return toolchain.Builder{Tool: toolchain.Tool{Name: "go", Cmd: "go build ./...", Detect: shownBy("go.mod")}, Build: build}
+	return toolchain.Builder{Tool: toolchain.Tool{Name: "go", Cmd: "go build ./...", Detect: adapter.ConfiguredBy("go.mod")}, Build: build}
 }
 
 type detector = func(toolchain.Project) toolchain.Clue
-
-func shownBy(names ...string) detector {
-	return func(p toolchain.Project) toolchain.Clue {
-		for _, name := range names {
-			if _, err := os.Stat(filepath.Join(p.Dir, name)); err == nil {
-				return toolchain.Clue{Strength: toolchain.Configuration, File: name}
-			}
-		}
-		return toolchain.Clue{}
-	}
-}
 
 func weak(detect detector) detector {
 	return func(p toolchain.Project) toolchain.Clue {
@@ -85,7 +69,7 @@ func goStep(name string, p toolchain.Project, script string, args ...string) (to
 		return toolchain.Step{}, toolchain.Missing("go", p, "install it from https://go.dev/dl")
 	}
 	step := toolchain.Step{Name: name, Command: toolchain.Command{
-		Args: append([]string{"/bin/sh", "-c", script, reportPath}, args...), Dir: p.Dir, Wanted: []string{reportFile},
+		Args: append([]string{"/bin/sh", "-c", script, adapter.ReportPath}, args...), Dir: p.Dir, Wanted: []string{adapter.ReportFile},
 		Env: []toolchain.Variable{
 			// The go command's index of imports goes by size and modification time.
 			{Name: "GODEBUG", Value: strings.TrimPrefix(os.Getenv("GODEBUG")+",goindex=0", ",")},
@@ -104,27 +88,20 @@ func run(ctx context.Context, steps toolchain.Steps, step toolchain.Step) (toolc
 	if err != nil || !lacksModules(outcome) {
 		return outcome, err
 	}
-	download := toolchain.Step{Name: "go mod download", Installs: true, Command: toolchain.Command{Args: []string{"go", "mod", "download"}, Dir: step.Dir}}
-	if outcome, err = steps.Run(ctx, download); err != nil {
+	if outcome, err = adapter.Install(ctx, steps, "go mod download", step.Dir, "go", "mod", "download"); err != nil {
 		return outcome, err
-	} else if outcome.ExitCode != 0 {
-		return outcome, toolchain.Broken(event.BuildFailed, download.Name, outcome)
 	}
 	return steps.Run(ctx, step)
 }
 
 func lacksModules(outcome toolchain.Outcome) bool {
-	return outcome.ExitCode != 0 && bytes.Contains(slices.Concat(outcome.Output, outcome.Files[reportFile]), []byte("disabled by GOPROXY=off"))
+	return outcome.ExitCode != 0 && bytes.Contains(slices.Concat(outcome.Output, outcome.Files[adapter.ReportFile]), []byte("disabled by GOPROXY=off"))
 }
 
 // pattern names the packages at and below a path, or that of a file.
 func pattern(p toolchain.Project, path string) string {
-	suffix := "/..."
 	if info, err := os.Stat(path); err == nil && !info.IsDir() {
-		path, suffix = filepath.Dir(path), ""
+		return gocmd.Dotted(p.Dir, filepath.Dir(path))
 	}
-	if name, err := filepath.Rel(p.Dir, path); err == nil && name != "." {
-		return "./" + name + suffix
-	}
-	return "." + suffix
+	return gocmd.Dotted(p.Dir, path) + "/..."
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 )
 
 func FuzzOutput(f *testing.F) {
@@ -12,7 +13,7 @@ func FuzzOutput(f *testing.F) {
 	f.Add("go: no such tool", 1)
 	f.Fuzz(func(t *testing.T, text string, code int) {
 		for _, read := range []reader{readVet, readLint} {
-			findings, ok := read("/w", toolchain.Outcome{ExitCode: code, Files: map[string][]byte{reportFile: []byte(text)}})
+			findings, ok := read("/w", toolchain.Outcome{ExitCode: code, Files: map[string][]byte{adapter.ReportFile: []byte(text)}})
 			if ok && code != 0 && len(findings) == 0 {
 				t.Errorf("a clean verdict with status %d", code)
 			}

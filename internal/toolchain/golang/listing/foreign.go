@@ -2,12 +2,14 @@ package listing
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/assay-build/assay/cas"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 	"github.com/assay-build/assay/internal/toolchain/golang/gocmd"
 )
 
@@ -22,10 +24,8 @@ type foreign struct {
 }
 
 var (
-	includeLine = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^[ \t]*(?:include|import|include_next|embed)[ \t]*["<]([^">\r\n]+)[">]`)
-	})
-	asmSymbol = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`([\pL\pN_∕·]+)·[\pL_]`) })
+	includeLine = adapter.Pattern(`^[ \t]*(?:include|import|include_next|embed)[ \t]*["<]([^">\r\n]+)[">]`)
+	asmSymbol   = adapter.Pattern(`([\pL\pN_∕·]+)·[\pL_]`)
 )
 
 func readForeign(u *Unit, settings map[string]string, configured []string) foreign {
@@ -84,4 +84,53 @@ func symbolPackages(assembly string) []string {
 		}
 	}
 	return paths
+}
+
+// pkgConfig returns the flags that a `#cgo pkg-config:` line stands for. Nothing
+// short of asking tells when they change, so each plan asks once.
+func (m *Module) pkgConfig(dir string, args []string) []string {
+	if len(args) == 0 {
+		return nil
+	}
+	ask, _ := m.asked.LoadOrStore(dir+"\x00"+strings.Join(args, " "), sync.OnceValue(func() []string {
+		words := slices.Concat(gocmd.SplitQuoted(m.Env.Settings["PKG_CONFIG"]), []string{"--cflags", "--libs"})
+		// The go command passes on only a few options, and these names.
+		words = append(append(words, "--"), slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return strings.HasPrefix(arg, "-") })...)
+		if slices.Contains(args, "--static") {
+			words = slices.Insert(words, 1, "--static")
+		}
+		cmd := exec.Command(words[0], words[1:]...)
+		cmd.Dir = dir
+		out, _ := cmd.Output() // A failure is the build's to report.
+		return strings.Fields(string(out))
+	}))
+	return ask.(func() []string)()
+}
+
+// libraries covers the static libraries that a test binary can take in, wherever
+// the flags that find them are given. Shared ones are seen when it loads them.
+func (p *Package) libraries() cas.Digest {
+	m := p.Module
+	flags := gocmd.SplitQuoted(m.Env.Settings["CGO_LDFLAGS"])
+	var parts []string
+	for _, i := range p.Root.Cgo {
+		u := &m.Listing.Units[i]
+		answer := m.pkgConfig(u.Dir, u.PkgConfig)
+		flags = slices.Concat(flags, u.CgoFlags, answer)
+		parts = append(parts, strings.ReplaceAll(strings.Join(answer, " "), m.Toolchain.Root, ""))
+	}
+	system, _ := filepath.Glob("/usr/lib/*-linux-*")
+	for _, dir := range slices.Concat(filepath.SplitList(os.Getenv("LIBRARY_PATH")), system, []string{"/usr/local/lib", "/usr/lib64", "/usr/lib"}) {
+		flags = append(flags, "-L"+dir)
+	}
+	_, named := gocmd.SearchPaths(p.Dir, flags)
+	for _, path := range named {
+		if filepath.Ext(path) != ".a" {
+			continue
+		}
+		if digest, err := m.Toolchain.Memo.File(path); err == nil {
+			parts = append(parts, filepath.Base(path), string(digest[:]))
+		}
+	}
+	return cas.Join(parts...)
 }

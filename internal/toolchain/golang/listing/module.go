@@ -20,6 +20,7 @@ import (
 	"github.com/assay-build/assay/internal/toolchain/golang/gocmd"
 	"github.com/assay-build/assay/internal/toolchain/golang/matching"
 	"github.com/assay-build/assay/internal/toolchain/golang/source"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 // listAttempts bounds the tries at listing source that keeps changing.
@@ -172,9 +173,7 @@ func (m *Module) configFiles() []string {
 		files = append(files, work, work+".sum", filepath.Join(filepath.Dir(work), "vendor", "modules.txt"))
 	}
 	if other := m.Options.Values["modfile"]; other != "" {
-		if !filepath.IsAbs(other) {
-			other = filepath.Join(dir, other)
-		}
+		other = workspace.Path(dir, other)
 		files = append(files, other, strings.TrimSuffix(other, ".mod")+".sum")
 	}
 	return slices.Concat(files, m.flagFiles, m.Listing.Watch.Files, m.Listing.Watch.Borders)

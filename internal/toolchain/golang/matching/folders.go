@@ -86,17 +86,14 @@ func modulesBelow(dir string) []string {
 	var found []string
 	// A folder that cannot be read holds no module that could be built.
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
-		if entry == nil || !entry.IsDir() || path == dir {
-			return nil
-		}
-		if gocmd.SkipsFolder(entry.Name()) || entry.Name() == "node_modules" {
+		switch {
+		case entry == nil || !entry.IsDir() || path == dir:
+		case gocmd.SkipsFolder(entry.Name()) || entry.Name() == "node_modules":
 			return fs.SkipDir
-		}
-		if gocmd.IsModule(path) {
+		case gocmd.IsModule(path):
 			found = append(found, path)
 			return fs.SkipDir
-		}
-		if gocmd.HidesFolders(entry.Name()) {
+		case gocmd.HidesFolders(entry.Name()):
 			return fs.SkipDir
 		}
 		return nil

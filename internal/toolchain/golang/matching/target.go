@@ -8,12 +8,11 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 	"github.com/assay-build/assay/internal/toolchain/golang/gocmd"
 	"github.com/assay-build/assay/internal/workspace"
 )
@@ -34,9 +33,7 @@ type Target struct {
 const Tool = "go"
 
 var (
-	testName = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(Test|Example|Fuzz)[\pL\pN_]*`)
-	})
+	testName = adapter.Pattern(`^(Test|Example|Fuzz)[\pL\pN_]*`)
 	fileLine = regexp.MustCompile(`^(.+\.go):(\d+)(?::\d+)?:?$`)
 )
 
@@ -83,7 +80,7 @@ func parse(root, dir, text string) (toolchain.Target, bool) {
 	if match := fileLine.FindStringSubmatch(text); match != nil {
 		if path, _, ok := toolchain.Locate(dir, match[1]); ok {
 			t.Dir, t.File = filepath.Dir(path), path
-			t.Line, _ = strconv.Atoi(match[2])
+			t.Line = adapter.Number(match[2])
 			return t, true
 		}
 	}

@@ -47,7 +47,4 @@ func lastLines(s string, n int) string {
 	return clipFront(strings.TrimSpace(s[start:]), messageLimit/2)
 }
 
-func value(s string) *string {
-	s = clip(s, valueLimit)
-	return &s
-}
+func value(s string) *string { return new(clip(s, valueLimit)) }

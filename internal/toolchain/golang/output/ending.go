@@ -51,7 +51,7 @@ func (r *reader) ending() ending {
 	}
 	for _, t := range atFault {
 		top := t.top()
-		t.fault, top.blamed = copyOf(end.failure), true
+		t.fault, top.blamed = new(*end.failure), true
 		if h := hung[top]; h.frames != nil {
 			top.hungAt = h.frames
 			if !h.differ {

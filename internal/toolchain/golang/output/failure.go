@@ -40,7 +40,7 @@ func (r *reader) failure(t *test, inherited *event.Failure) *event.Failure {
 	for e := range r.transcript.marks.entries(text) {
 		if strings.HasPrefix(e.raw, raceInTest) {
 			if inherited != nil && inherited.Code == event.Race {
-				return copyOf(inherited)
+				return new(*inherited)
 			}
 			return r.race(text)
 		}
@@ -52,7 +52,7 @@ func (r *reader) failure(t *test, inherited *event.Failure) *event.Failure {
 	}
 	switch {
 	case inherited != nil && (best < certain || inherited.Code != event.AssertionFailed):
-		return copyOf(inherited)
+		return new(*inherited)
 	case best == noEntry:
 		return &event.Failure{Code: event.AssertionFailed, Message: withDetail("the test failed without a message", lastLines(r.transcript.marks.remove(text), 20))}
 	}

@@ -103,7 +103,7 @@ func (r *reader) result(t *test, end ending) Result {
 			r.places.setFrames(f, t.hungAt)
 		}
 	case unexplained:
-		v.Status, v.SkipReason, v.Failure = event.Failed, "", copyOf(end.failure)
+		v.Status, v.SkipReason, v.Failure = event.Failed, "", new(*end.failure)
 	case v.Status == event.NotRun:
 		v.Failure = whyNotRun(t, end.culprit)
 	}
@@ -154,11 +154,6 @@ func (r *reader) verdict(t *test) event.Verdict {
 		v.SkipReason = r.skipReason(t)
 	}
 	return v
-}
-
-func copyOf(f *event.Failure) *event.Failure {
-	c := *f
-	return &c
 }
 
 // topName gives the top-level test that a name belongs to.

@@ -48,21 +48,17 @@ func newPlaces(p Process) *places {
 // find takes a position from a log line or a stack.
 func (ps *places) find(at position) place {
 	found, ok := ps.known[at]
-	if !ok {
-		if file := ps.relative(at.file); file != "" {
-			found = ps.read(position{strings.Clone(file), at.line})
+	if ok {
+		return found
+	}
+	if file := ps.relative(at.file); file != "" {
+		found.position = position{strings.Clone(file), at.line}
+		if ps.process.Source != nil {
+			found.source = clip(ps.process.Source(found.file, found.line), sourceLimit)
+			found.call = callIn(found.source)
 		}
-		ps.known[at] = found
 	}
-	return found
-}
-
-func (ps *places) read(at position) place {
-	found := place{position: at}
-	if ps.process.Source != nil {
-		found.source = clip(ps.process.Source(at.file, at.line), sourceLimit)
-		found.call = callIn(found.source)
-	}
+	ps.known[at] = found
 	return found
 }
 

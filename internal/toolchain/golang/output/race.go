@@ -25,7 +25,7 @@ func (r *reader) race(text string) *event.Failure {
 	if r.firstRace == nil {
 		r.firstRace = r.parseRace(r.transcript.text)
 	}
-	return copyOf(r.firstRace)
+	return new(*r.firstRace)
 }
 
 func (r *reader) parseRace(text string) *event.Failure {
