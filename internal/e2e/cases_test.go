@@ -201,6 +201,9 @@ func TestEditsRerunWhatTheyReachAndNoMore(t *testing.T) {
 var allOnOldGo = flag.Bool("all-on-old-go", false, "play every case on the oldest Go, not only those about building")
 
 func TestCasesOnTheOldestAndNewestGo(t *testing.T) {
+	if os.Getenv("CI") != "true" && !*allOnOldGo {
+		t.Skip("it takes minutes, so only CI=true or -all-on-old-go runs it")
+	}
 	aboutBuilding := regexp.MustCompile(`vet|compile|link-|cgo|embed|flags|pgo|init-|probe|generic|build|precise|runtime-caller`)
 	needNamespaces(t)
 	needProgram(t, "gcc")

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"os"
 	"path/filepath"
@@ -163,5 +164,29 @@ func TestADeletedStoreIsBegunAgain(t *testing.T) {
 	err := errors.Join(os.RemoveAll(s.dir), s.Update(func(tx *Tx) { tx.Put(Notes, []byte("a"), []byte("value")) }))
 	if got, _ := get(s, "a"); got != "value" || err != nil {
 		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestAFreePageBeyondAnyFileIsDamage(t *testing.T) {
+	put := func(tx *Tx) { tx.Put(Notes, []byte("a"), []byte("value")) }
+	s := openWith(t, put)
+	rewrite(t, s, func(data []byte) []byte {
+		// Each of the two meta pages names a page that lists the free ones, after its header.
+		const listAt, countAt, header = 48, 10, 16
+		size, order := os.Getpagesize(), binary.NativeEndian
+		for meta := range 2 {
+			list := data[int(order.Uint64(data[meta*size+listAt:]))*size:]
+			for i := range int(order.Uint16(list[countAt:])) {
+				order.PutUint64(list[header+8*i:], 1<<45+uint64(i))
+			}
+		}
+		return data
+	})
+	// A file system that allows the write shows the damage at the next one.
+	if err := errors.Join(s.Update(put), s.Update(put)); !errors.Is(err, ErrDamaged) {
+		t.Fatalf("got %v", err)
+	}
+	if err := s.Update(put); err != nil {
+		t.Fatal(err)
 	}
 }
