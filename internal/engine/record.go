@@ -78,7 +78,7 @@ func (e *Engine) commit(batch *actions.Batch, runs []*Run) error {
 	for i, run := range runs {
 		before := run.Entry.State.View
 		if after[before] == nil {
-			after[before] = before.Scope.View()
+			after[before] = before.Again()
 		}
 		t, err := run.Trace(after[before])
 		reasons[i] = run.Entry.State.Env.Secrets.Redact(Decide(e.Workspace.Root, run, err))

@@ -1,6 +1,11 @@
 package event
 
-import "fmt"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+)
 
 // Code is a stable name for a kind of problem. docs/errors.md lists them all.
 type Code string
@@ -125,3 +130,23 @@ func (d Diagnostic) WithHelp(help string) Diagnostic {
 }
 
 func (d Diagnostic) Error() string { return d.Message }
+
+// Diagnose gives any error the form that front ends report.
+func Diagnose(err error) Diagnostic {
+	if d, ok := errors.AsType[Diagnostic](err); ok {
+		return d
+	}
+	if errors.Is(err, context.Canceled) {
+		return Errorf(Interrupted, "interrupted: finished results are kept")
+	}
+	return Errorf(Internal, "%v", err)
+}
+
+// Some lists the first few of any number of things.
+func Some(names []string) string {
+	const shown = 3
+	if len(names) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	}
+	return strings.Join(names, ", ")
+}

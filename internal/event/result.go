@@ -1,5 +1,7 @@
 package event
 
+import "fmt"
+
 // Status is a test's verdict.
 type Status string
 
@@ -12,6 +14,13 @@ const (
 	// Flaky failed, then passed on a retry.
 	Flaky Status = "flaky"
 )
+
+// Failing reports whether a status keeps a result from being reused.
+func (s Status) Failing() bool { return s != Passed && s != Skipped }
+
+// NotKnown is the SkipReason of a test whose result was never printed. The exit
+// status alone cannot tell: a TestMain may drop the code of m.Run.
+const NotKnown = "not known whether it passed, was skipped, or even failed: os.Stdout was redirected or closed, or -test.v was turned off"
 
 // Verdict is what a test's process said of one test or subtest.
 type Verdict struct {
@@ -185,4 +194,14 @@ type Check struct {
 	Severity Severity `json:"severity"`
 	Message  string   `json:"message"`
 	Help     string   `json:"help,omitempty"`
+}
+
+// Fine is a check that found nothing to mend.
+func Fine(name, format string, args ...any) Check {
+	return Check{Name: name, Severity: Info, Message: fmt.Sprintf(format, args...)}
+}
+
+// Check turns a diagnostic into the check of some name.
+func (d Diagnostic) Check(name string) Check {
+	return Check{Name: name, Severity: d.Severity, Message: d.Message, Help: d.Help}
 }

@@ -61,7 +61,7 @@ func Encode(reports ...Report) []byte {
 	return e
 }
 
-// AnyNumber, as a count of reports, means one or more.
+// AnyNumber as a count of reports means one or more.
 const AnyNumber = -1
 
 // Decode returns nil unless data holds that many reports.

@@ -9,8 +9,10 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/lock"
 )
 
 const (
@@ -116,4 +118,35 @@ func checkRoom(name, dir, help string) event.Check {
 		return event.Check{Name: name, Severity: event.Warning, Message: fmt.Sprintf("%s is full or nearly so, with %d KiB of space left", dir, room>>10), Help: help}
 	}
 	return event.Check{Name: name, Severity: event.Info, Message: dir + " has room"}
+}
+
+// sampleEvery is how often a watch looks at the disk. A look is one system call.
+const sampleEvery = 20 * time.Millisecond
+
+// Watch follows the scratch folder while a process runs, because a process that
+// fails often removes what filled it. Call stop once, with what the process printed.
+// It returns the limit that the process surely or probably met, or nil.
+func Watch(scratch string) (stop func(output string) error) {
+	least := diskOf(scratch).room
+	sample := func() { least = min(least, diskOf(scratch).room) }
+	stopSampling := lock.Every(sampleEvery, sample)
+	return func(output string) error {
+		stopSampling()
+		sample()
+		return met(output, scratch, least, descriptors())
+	}
+}
+
+// met wants more than the words of an error, which a test can make up.
+func met(output, scratch string, room, files uint64) error {
+	if room < fullBelow || namesScratch(lineWith(output, noRoom), scratch) {
+		return scratchFull(scratch)
+	}
+	if files < usualDescriptors && lineWith(output, noDescriptor) != "" {
+		return tooFewDescriptors()
+	}
+	if namesScratch(lineWith(output, notAllowed), scratch) {
+		return CanRun(scratch)
+	}
+	return nil
 }

@@ -92,7 +92,8 @@ func (s *Session) planRun(r *run, planner plan.Planner) error {
 	})
 	if err != nil {
 		return err
-	} else if time.Since(s.clusterFailed) < clusterRest {
+	}
+	if time.Since(s.clusterFailed) < clusterRest {
 		c.Close()
 	} else {
 		r.engine.Cluster = c

@@ -140,11 +140,12 @@ func (p *Pool) Run(ctx context.Context, e local.Executor, name string, process P
 		kept = name
 	}
 	used, broken := l.end(ctx, kept)
-	if broken != nil && ctx.Err() != nil {
+	switch {
+	case broken != nil && ctx.Err() != nil:
 		broken = ctx.Err()
-	} else if limit != nil && used.Database.Migration != nil {
+	case limit != nil && used.Database.Migration != nil:
 		broken = limit
-	} else if limit != nil {
+	case limit != nil:
 		used.Limit = limit.Error()
 	}
 	return outcome, used, cmp.Or(err, broken)

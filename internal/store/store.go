@@ -156,11 +156,12 @@ func (s *Store) transact(writable bool, use func(*Tx)) (err error) {
 		}
 	}()
 	db, err := bolt.Open(s.path(), 0o600, &bolt.Options{ReadOnly: !writable, Timeout: lockWait, NoStatistics: true})
-	if errors.Is(err, bolterrors.ErrTimeout) {
+	switch {
+	case errors.Is(err, bolterrors.ErrTimeout):
 		return fmt.Errorf("%s: %w", s.path(), lock.ErrHeld)
-	} else if errors.As(err, new(*fs.PathError)) || errors.As(err, new(syscall.Errno)) {
+	case errors.As(err, new(*fs.PathError)) || errors.As(err, new(syscall.Errno)):
 		return err
-	} else if err != nil {
+	case err != nil:
 		return damage{err}
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()

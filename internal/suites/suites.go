@@ -33,7 +33,6 @@ type Run struct {
 	Held map[*plan.Task]*event.Verdict
 
 	runner *steps.Runner
-	tell   func(...event.Diagnostic)
 	mu     sync.Mutex
 	open   map[*config.Suite]*opened
 }
@@ -48,7 +47,7 @@ type opened struct {
 
 // Open asks each suite of some tasks whether its tests can run.
 func Open(ctx context.Context, runner *steps.Runner, tasks iter.Seq[*plan.Task]) *Run {
-	r := &Run{Held: map[*plan.Task]*event.Verdict{}, runner: runner, tell: runner.Engine.Tell, open: map[*config.Suite]*opened{}}
+	r := &Run{Held: map[*plan.Task]*event.Verdict{}, runner: runner, open: map[*config.Suite]*opened{}}
 	members := map[*config.Suite][]*plan.Task{}
 	for t := range tasks {
 		for _, suite := range t.Rules.Suites {
@@ -87,13 +86,13 @@ func (r *Run) lacksVariables(suite *config.Suite, env *environ.Environment) *eve
 }
 
 func (r *Run) skipSuite(suite *config.Suite, why string) *event.Verdict {
-	r.tell(about(suite, event.Warnf(event.SuiteSkipped, "suite %s was skipped: %s", suite.Name, why)))
+	r.tell(suite, event.Warnf(event.SuiteSkipped, "suite %s was skipped: %s", suite.Name, why))
 	return &event.Verdict{Status: event.Skipped, SkipReason: fmt.Sprintf("suite %s: %s", suite.Name, why)}
 }
 
-func about(suite *config.Suite, d event.Diagnostic) event.Diagnostic {
+func (r *Run) tell(suite *config.Suite, d event.Diagnostic) {
 	d.File, d.Line = config.Name, suite.Line
-	return d
+	r.runner.Engine.Tell(d)
 }
 
 // openSuite returns nil if the suite's tests may start.
@@ -122,11 +121,11 @@ func (r *Run) command(ctx context.Context, suite *config.Suite, args []string, a
 	command := toolchain.Command{Args: args, Dir: r.runner.Engine.Workspace.Root, Env: []toolchain.Variable{{Name: "PATH", Value: os.Getenv("PATH")}}}
 	outcome, err := r.runner.Outside(ctx, name, command)
 	if err != nil {
-		r.tell(about(suite, event.Diagnose(err)))
+		r.tell(suite, event.Diagnose(err))
 		return "", -1
 	}
 	if outcome.ExitCode != 0 && outcome.ExitCode != allowed {
-		r.tell(about(suite, toolchain.Broken(event.SuiteBroken, name, outcome)))
+		r.tell(suite, toolchain.Broken(event.SuiteBroken, name, outcome))
 	}
 	return string(outcome.Output), outcome.ExitCode
 }
@@ -149,7 +148,7 @@ func (r *Run) Close(ctx context.Context) {
 	for _, suite := range inOrder(r.open) {
 		s := r.open[suite]
 		if spent := s.last.Sub(s.first); suite.Budget > 0 && spent > suite.Budget {
-			r.tell(about(suite, event.Warnf(event.SuiteSlow, "suite %s took %s, and its budget is %s", suite.Name, spent.Round(time.Millisecond), suite.Budget)))
+			r.tell(suite, event.Warnf(event.SuiteSlow, "suite %s took %s, and its budget is %s", suite.Name, spent.Round(time.Millisecond), suite.Budget))
 		}
 		after, code := "", -1
 		if ctx.Err() == nil {
@@ -157,10 +156,10 @@ func (r *Run) Close(ctx context.Context) {
 		}
 		if code != 0 && ctx.Err() != nil && suite.Unchanged != nil {
 			d := event.Warnf(event.SuiteUnchecked, "suite %s was interrupted, so its unchanged check was skipped", suite.Name)
-			r.tell(about(suite, d).WithHelp("run `" + strings.Join(suite.Unchanged, " ") + "` to see what its tests left behind"))
+			r.tell(suite, d.WithHelp("run `"+strings.Join(suite.Unchanged, " ")+"` to see what its tests left behind"))
 		} else if code == 0 && after != s.before {
 			d := event.Errorf(event.SuiteLeaked, "suite %s changed what `%s` prints\n%s", suite.Name, strings.Join(suite.Unchanged, " "), udiff.Unified("before", "after", s.before, after))
-			r.tell(about(suite, d).WithHelp("remove what the tests left behind, and have them clean up"))
+			r.tell(suite, d.WithHelp("remove what the tests left behind, and have them clean up"))
 		}
 	}
 }

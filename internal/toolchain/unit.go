@@ -1,6 +1,22 @@
 package toolchain
 
-import "github.com/assay-build/assay/internal/event"
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/assay-build/assay/actions"
+	"github.com/assay-build/assay/executor"
+	"github.com/assay-build/assay/internal/environ"
+	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/workspace"
+	"github.com/assay-build/assay/sandbox"
+)
 
 // Unit is a set of tests that one command can run: a test file, or a binary.
 type Unit struct {
@@ -51,4 +67,128 @@ type Result struct {
 	Parallel bool
 	// Mixed says that it was repeated in one process, and both passed and failed.
 	Mixed bool
+}
+
+// RepeatMark and a number tell a test from an earlier one of the same name.
+const RepeatMark = " #"
+
+// unitGroup is a Unit as a Group. It needs no build, so it is its own Program.
+type unitGroup struct {
+	unit Unit
+	info Info
+}
+
+// Group completes info, which has the Tool, Workspace, Options, Tools and any Errors.
+func (u Unit) Group(info Info) Group {
+	info.ID = "./" + workspace.Name(info.Workspace, u.File)
+	info.Path, info.File, info.Tests, info.Open, info.Builder = info.ID, u.File, u.Tests, !u.Listed, unitBuilder{}
+	if info.Open {
+		info.Tests = []Test{{Name: "(" + cmp.Or(u.Label, "file") + ")", Line: 1}}
+	}
+	return &unitGroup{u, info}
+}
+
+type unitBuilder struct{}
+
+func (unitBuilder) Build(_ context.Context, order Order, ready func(Group, Built)) error {
+	for _, need := range order.Needs {
+		ready(need.Group, Built{Program: need.Group.(*unitGroup)})
+	}
+	return nil
+}
+
+func (g *unitGroup) Info() *Info                            { return &g.info }
+func (g *unitGroup) Inputs() []actions.Input                { return nil }
+func (g *unitGroup) Code() Code                             { return nil }
+func (g *unitGroup) Probed() bool                           { return false }
+func (g *unitGroup) Plain(context.Context) (Program, error) { return g, nil }
+func (g *unitGroup) Discard()                               {}
+
+func (g *unitGroup) Form(tests, args []string) Form {
+	command := g.unit.Command(tests[0], args)
+	return Form{
+		Name: strings.Join([]string{g.info.Tool, g.info.ID, g.unit.Label, tests[0]}, " "), Variables: command.Variables(),
+		Inputs: func(env *environ.Environment) ([]actions.Input, error) { return command.Inputs(g.info.Workspace, env) },
+	}
+}
+
+func (g *unitGroup) Action(l Launch) executor.Action {
+	extra := maps.Clone(l.Extra)
+	if l.Update {
+		extra["ASSAY_WRITE"] = "1" // The runner's driver then updates snapshots.
+	}
+	action := g.unit.Command(l.Tests[0], l.Args).Action(g.info.Tools, l.Env, extra)
+	action.Timeout = l.Timeout
+	return action
+}
+
+func (g *unitGroup) Read(l Launch, outcome executor.Outcome) Evidence {
+	e := Evidence{Results: g.results(l, outcome), Scripts: []string{g.unit.File}}
+	e.Observation = g.unit.Command(l.Tests[0], l.Args).Observation(g.info.Tools, l.Env, l.Level, outcome)
+	for _, r := range e.Results {
+		e.Scripts = append(e.Scripts, cmp.Or(r.File, g.unit.File))
+	}
+	for _, a := range outcome.Accesses {
+		if a.Ops&sandbox.Read != 0 && filepath.Ext(a.Path) == filepath.Ext(g.unit.File) {
+			e.Scripts = append(e.Scripts, a.Path)
+		}
+	}
+	return e
+}
+
+// results gives one for each test, and fails the whole unit if its runner left any out.
+func (g *unitGroup) results(l Launch, outcome executor.Outcome) (results []Result) {
+	read, complete := g.unit.Read(l.Tests[0], OutcomeOf(outcome))
+	open, failed, repeats := g.info.Open, false, map[string]int{}
+	whole := Result{Verdict: event.Verdict{Name: l.Tests[0], Status: event.Passed}}
+	if open {
+		whole.Verdict.Name = g.info.Tests[0].Name
+	}
+	for _, r := range read {
+		name := r.Verdict.Name
+		r.Verdict, failed = g.placed(r.Verdict), failed || r.Verdict.Status == event.Failed
+		if name == "" && open && r.Verdict.Status == event.Failed {
+			r.Verdict.Name = whole.Verdict.Name
+			whole = r
+			continue
+		}
+		if repeats[name]++; repeats[name] > 1 {
+			r.Verdict.Name += RepeatMark + strconv.Itoa(repeats[name])
+		}
+		results = append(results, r)
+	}
+	// A runner may take it amiss that no test has the name that was asked for.
+	if !complete || outcome.TimedOut || outcome.ExitCode != 0 && !failed && len(read) > 0 || !open && len(read) != 1 {
+		f := &event.Failure{Code: event.Fault, Message: fmt.Sprintf("%s did not report on all its tests: %s", g.info.Tool, Ending(outcome.Outcome))}
+		if outcome.TimedOut {
+			f.Code, f.Message = event.Timeout, "it ran for longer than "+l.Timeout.String()
+		}
+		whole.Verdict.Status, whole.Verdict.Failure, whole.Output = event.Failed, f, string(outcome.Output)
+	}
+	switch {
+	case open:
+		return slices.Insert(results, 0, whole)
+	case whole.Verdict.Failure != nil && (!failed || outcome.TimedOut || len(read) > 1):
+		return []Result{whole}
+	}
+	return results
+}
+
+// placed spells a verdict's files from the root, and adds the lines that they name.
+func (g *unitGroup) placed(v event.Verdict) event.Verdict {
+	if v.Status == event.Failed && v.Failure == nil {
+		v.Failure = &event.Failure{Code: event.AssertionFailed, Message: "it failed"}
+	}
+	if root := g.info.Workspace; v.Failure != nil {
+		f := *v.Failure
+		f.Source, f.File, f.Frames = workspace.SourceLine(f.File, f.Line), workspace.Name(root, f.File), slices.Clone(f.Frames)
+		for i := range f.Frames {
+			f.Frames[i].File = workspace.Name(root, f.Frames[i].File)
+		}
+		v.Failure = &f
+	}
+	for i, sub := range v.Subtests {
+		v.Subtests[i] = g.placed(sub)
+	}
+	return v
 }

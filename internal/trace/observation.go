@@ -107,7 +107,9 @@ func (o Observation) uses(s State) []use {
 			continue // A folder above the workspace exists wherever that is.
 		}
 		// A search in a folder that is not there ends at the first name that is missing.
-		onPath := slices.ContainsFunc(searched, func(dir string) bool { return dir == filepath.Dir(a.Path) || a.Missing && workspace.Within(a.Path, dir) })
+		onPath := slices.ContainsFunc(searched, func(dir string) bool {
+			return dir == filepath.Dir(a.Path) || a.Missing && workspace.Within(a.Path, dir)
+		})
 		system := !inside && (onPath || IsSystem(v.Root, a.Path))
 		// Another checkout may reach another file by the same relative name.
 		pinned, seesPath = pinned || !inside && !system, seesPath || onPath

@@ -43,6 +43,9 @@ func (s Scope) View() *View {
 	return v
 }
 
+// Again takes a new view of the same scope.
+func (v *View) Again() *View { return v.View() }
+
 // sum makes one node of many files.
 type sum struct {
 	parts []string

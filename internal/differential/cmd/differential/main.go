@@ -47,11 +47,12 @@ func main() {
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	var records []differential.Record
 	err := errUsage
-	if len(args) > 1 && args[0] == "run" {
+	switch {
+	case len(args) > 1 && args[0] == "run":
 		records, err = run(ctx, args[1:], stderr)
-	} else if len(args) == 3 && args[0] == "replay" {
+	case len(args) == 3 && args[0] == "replay":
 		records, err = replay(ctx, args[1], args[2], stderr)
-	} else if len(args) > 1 && args[0] == "sum" {
+	case len(args) > 1 && args[0] == "sum":
 		records, err = sum(args[1:])
 	}
 	if len(records) > 0 {
