@@ -166,7 +166,7 @@ func (n *node) add(p *part) {
 	s, world := n.scope, n.scope.pkg.World
 	imports := s.imports[p.file]
 	n.parts = append(n.parts, string(p.tokens[:]), s.pkg.GoVersion, p.file.goVersion, strings.Join(imports.dots, " "))
-	traits := p.ownTraits()
+	traits := p.ownTraits() | p.inliningTraits()
 	imported := func(importPath, name string) {
 		if world.Local[importPath] {
 			n.uses = append(n.uses, declKind.of(importPath, name))

@@ -19,7 +19,7 @@ const (
 	SeesFunctions
 	// SeesTimes: it can learn a file's modification time.
 	SeesTimes
-	// CountsAllocations: it depends on inlining and escape analysis.
+	// CountsAllocations: it depends on inlining or escape analysis.
 	CountsAllocations
 	// SeesPath: it reads PATH.
 	SeesPath
@@ -135,6 +135,18 @@ func (m *mentions) ownTraits() Traits {
 		traits |= SeesPath
 	}
 	return traits
+}
+
+// inliningTraits marks the user's code that can ask whether a call was inlined. A frame's
+// Func and Entry tell, and a probe can keep a function from being inlined.
+func (m *mentions) inliningTraits() Traits {
+	hasFrames := slices.ContainsFunc(m.qualified, func(name string) bool {
+		return name == "runtime.Frame" || name == "runtime.CallersFrames" || name == "runtime.FuncForPC"
+	})
+	if hasFrames && (has(m.selectors, "Func") || has(m.selectors, "Entry")) {
+		return CountsAllocations
+	}
+	return 0
 }
 
 // MayHaveTraits is a quick test of an outside package's file: if it is false,
