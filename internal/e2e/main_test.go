@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/assay-build/assay/internal/event"
@@ -22,6 +24,13 @@ import (
 var binary string
 
 func TestMain(m *testing.M) {
+	// In a background job these are ignored, and assay would keep them so. A signal
+	// that has a handler here gets its default in a child.
+	for _, s := range []os.Signal{os.Interrupt, syscall.SIGHUP} {
+		if signal.Ignored(s) {
+			signal.Notify(make(chan os.Signal, 1), s)
+		}
+	}
 	dir, err := os.MkdirTemp("", "assay-e2e")
 	if err == nil {
 		binary = filepath.Join(dir, "assay")
