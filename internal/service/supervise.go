@@ -23,6 +23,8 @@ const (
 	startLimit, stopLimit = 2 * time.Minute, 5 * time.Second
 	// drainLimit lets a server finish with the connections that an action left.
 	drainLimit = 200 * time.Millisecond
+	// wrapperLimit is how long the first process has SIGTERM to itself.
+	wrapperLimit = 200 * time.Millisecond
 )
 
 // Init takes over the process if it is a service's supervisor. Call it early in main.
@@ -76,6 +78,8 @@ type supervisor struct {
 	relays atomic.Int32
 	// asked says that the server has been told to stop.
 	asked atomic.Bool
+	// firstEnded is closed when the process that the command started has ended.
+	firstEnded chan struct{}
 	// failed gets the first reason to give up on the server.
 	failed chan error
 }
@@ -110,15 +114,14 @@ func supervise(dir, port string, args []string, behindDecoy bool) (int, error) {
 	group := -cmd.Process.Pid
 	defer func() { _ = syscall.Kill(group, syscall.SIGKILL) }() // There may be none left.
 
-	s := &supervisor{port: port, failed: make(chan error, 1)}
+	s := &supervisor{port: port, failed: make(chan error, 1), firstEnded: make(chan struct{})}
 	go s.accept(listener)
 	status := make(chan int, 1)
 	go func() { status <- s.reap(cmd.Process.Pid) }()
 	go func() {
 		_, _ = io.Copy(io.Discard, control) // Any end is the order.
 		s.drain()
-		s.asked.Store(true)
-		_ = syscall.Kill(group, syscall.SIGTERM)
+		s.terminate(cmd.Process.Pid)
 		time.Sleep(stopLimit)
 		s.fail(fmt.Errorf("the service did not end within %s of SIGTERM", stopLimit))
 	}()
@@ -144,6 +147,19 @@ func (s *supervisor) drain() {
 	}
 }
 
+// terminate sends each process one SIGTERM, and lets the first act on it before the others.
+// Otherwise a wrapper such as `go run` could collect the server's status, and die with it.
+func (s *supervisor) terminate(first int) {
+	s.asked.Store(true)
+	// Any of them may have ended already.
+	_, _, _ = syscall.Kill(-first, syscall.SIGSTOP), syscall.Kill(-first, syscall.SIGTERM), syscall.Kill(first, syscall.SIGCONT)
+	select {
+	case <-s.firstEnded:
+	case <-time.After(wrapperLimit):
+	}
+	_ = syscall.Kill(-first, syscall.SIGCONT)
+}
+
 // reap waits for every descendant, since a wrapper such as `go run` or a shell
 // can end before the server that it started.
 func (s *supervisor) reap(first int) (code int) {
@@ -154,6 +170,9 @@ func (s *supervisor) reap(first int) (code int) {
 			continue
 		} else if err != nil {
 			return code
+		}
+		if pid == first {
+			close(s.firstEnded)
 		}
 		own := status.ExitStatus()
 		if status.Signaled() {
