@@ -140,10 +140,7 @@ const (
 
 func exitCode(diagnostics []event.Diagnostic) int {
 	exit := 0
-	for _, d := range diagnostics {
-		if d.Severity != event.Error {
-			continue
-		}
+	for _, d := range event.Errors(diagnostics) {
 		switch d.Code {
 		case event.Interrupted:
 			exit = exitInterrupted

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/assay-build/assay/internal/config"
-	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/pipeline"
 	"github.com/assay-build/assay/internal/projects"
 	"github.com/assay-build/assay/internal/workspace"
@@ -124,14 +123,7 @@ func actionNames(_ context.Context, s *pipeline.Session, _ string) []string {
 func toolNames(_ context.Context, s *pipeline.Session, _ string) (names []string) {
 	detected, _ := projects.Detect(s.Workspace, projects.Request{})
 	for _, p := range detected.Projects {
-		for _, tool := range []*event.Tool{p.TestRunner, p.BuildTool} {
-			if tool != nil {
-				names = append(names, tool.Name)
-			}
-		}
-		for _, tool := range p.CheckTools {
-			names = append(names, tool.Name)
-		}
+		names = append(names, p.Names()...)
 	}
 	return names
 }

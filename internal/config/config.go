@@ -129,7 +129,5 @@ func parse(data []byte) (Config, error) {
 }
 
 func invalid(line int, format string, args ...any) event.Diagnostic {
-	d := event.Errorf(event.ConfigInvalid, format, args...)
-	d.File, d.Line = Name, line
-	return d
+	return event.Errorf(event.ConfigInvalid, format, args...).At(Name, line)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -127,6 +128,20 @@ func Warnf(code Code, format string, args ...any) Diagnostic {
 func (d Diagnostic) WithHelp(help string) Diagnostic {
 	d.Help = help
 	return d
+}
+
+// At places it in a file. Line 0 stands for the whole file.
+func (d Diagnostic) At(file string, line int) Diagnostic {
+	d.File, d.Line = file, line
+	return d
+}
+
+// IsError reports whether it fails the run.
+func (d Diagnostic) IsError() bool { return d.Severity == Error }
+
+// Errors returns the diagnostics that fail the run.
+func Errors(all []Diagnostic) []Diagnostic {
+	return slices.DeleteFunc(slices.Clone(all), func(d Diagnostic) bool { return !d.IsError() })
 }
 
 func (d Diagnostic) Error() string { return d.Message }

@@ -53,6 +53,19 @@ type Toolset struct {
 	DetectedFrom []string `json:"detected_from"`
 }
 
+// Names lists its runner, its build tool and its checkers. One tool may be several of those.
+func (s Toolset) Names() (names []string) {
+	for _, tool := range []*Tool{s.TestRunner, s.BuildTool} {
+		if tool != nil {
+			names = append(names, tool.Name)
+		}
+	}
+	for _, tool := range s.CheckTools {
+		names = append(names, tool.Name)
+	}
+	return names
+}
+
 // Tool is a detected tool. Config is the file or folder that showed it.
 type Tool struct {
 	Name   string `json:"name"`

@@ -1,6 +1,9 @@
 package event
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // Status is a test's verdict.
 type Status string
@@ -35,6 +38,34 @@ type Verdict struct {
 	// Errors are the parts of a top-level test's output that Go marked as errors.
 	// They are not stored.
 	Errors []Lines `json:"-"`
+}
+
+// Edited returns a copy of v after edit has had it, and then each subtest at every depth.
+// edit may change a verdict's Failure, its Frames and the list of Subtests.
+func (v Verdict) Edited(edit func(*Verdict)) Verdict {
+	if v.Failure != nil {
+		v.Failure = new(*v.Failure)
+		v.Failure.Frames = slices.Clone(v.Failure.Frames)
+	}
+	v.Subtests = slices.Clone(v.Subtests)
+	edit(&v)
+	for i, sub := range v.Subtests {
+		v.Subtests[i] = sub.Edited(edit)
+	}
+	return v
+}
+
+// RewriteTexts replaces the reason for a skip, and each text of a failure.
+func (v *Verdict) RewriteTexts(rewrite func(string) string) {
+	v.SkipReason = rewrite(v.SkipReason)
+	if f := v.Failure; f != nil {
+		f.Message, f.Source, f.Diff = rewrite(f.Message), rewrite(f.Source), rewrite(f.Diff)
+		for _, value := range []**string{&f.Expected, &f.Actual} {
+			if *value != nil {
+				*value = new(rewrite(**value))
+			}
+		}
+	}
 }
 
 // Lines are some lines of a text in a row. The text's first line is 0. They
@@ -87,6 +118,14 @@ type Failure struct {
 	Rerun  string  `json:"rerun,omitempty"`
 }
 
+// SpellFiles replaces the failure's file, and that of each frame.
+func (f *Failure) SpellFiles(spell func(string) string) {
+	f.File = spell(f.File)
+	for i := range f.Frames {
+		f.Frames[i].File = spell(f.Frames[i].File)
+	}
+}
+
 // Frame is one call on a stack.
 type Frame struct {
 	Function string `json:"function"`
@@ -117,6 +156,26 @@ type Counts struct {
 	NotRun   int `json:"not_run"`
 	Cached   int `json:"cached"`
 	Executed int `json:"executed"`
+}
+
+// Add counts a test, but not as Executed.
+func (c *Counts) Add(test *Test) {
+	c.Total++
+	if test.Cached {
+		c.Cached++
+	}
+	switch test.Status {
+	case Passed:
+		c.Passed++
+	case Failed:
+		c.Failed++
+	case Skipped:
+		c.Skipped++
+	case Flaky:
+		c.Flaky++
+	default:
+		c.NotRun++
+	}
 }
 
 // Stages gives the wall time during which each stage was busy, in

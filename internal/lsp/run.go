@@ -164,7 +164,7 @@ func sumUp(subject string, summary event.Summary, unsaved bool) (severity, strin
 	if c.Failed > 0 || unsaved {
 		level = severityWarning
 	}
-	if i := slices.IndexFunc(summary.Diagnostics, func(d event.Diagnostic) bool { return d.Severity == event.Error }); i >= 0 {
+	if i := slices.IndexFunc(summary.Diagnostics, event.Diagnostic.IsError); i >= 0 {
 		d := summary.Diagnostics[i]
 		level = severityError
 		switch message, _, _ = strings.Cut(d.Message, "\n"); {

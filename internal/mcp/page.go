@@ -52,8 +52,6 @@ func fill(diagnostics []event.Diagnostic, data func(*page)) []event.Diagnostic {
 	})
 }
 
-func isError(d event.Diagnostic) bool { return d.Severity == event.Error }
-
 func gravity(d event.Diagnostic) int {
 	return slices.Index([]event.Severity{event.Error, event.Warning, event.Info}, d.Severity)
 }
@@ -203,7 +201,7 @@ func (t *trimmer) diagnostic(d event.Diagnostic) event.Diagnostic {
 }
 
 func (t *trimmer) test(test event.Test) event.Test {
-	test.Verdict = t.verdict(test.Verdict)
+	test.Verdict = test.Edited(t.verdict)
 	test.Reason, test.Output, test.Attachments = t.text(test.Reason), t.text(test.Output), slices.Clone(test.Attachments)
 	for i := range test.Attachments {
 		test.Attachments[i].Text = t.text(test.Attachments[i].Text)
@@ -211,22 +209,10 @@ func (t *trimmer) test(test event.Test) event.Test {
 	return test
 }
 
-func (t *trimmer) verdict(v event.Verdict) event.Verdict {
-	v.SkipReason = t.text(v.SkipReason)
+func (t *trimmer) verdict(v *event.Verdict) {
+	v.RewriteTexts(t.text)
 	if v.Failure != nil {
-		f := *v.Failure
-		f.Message, f.Source, f.Diff, f.Frames = t.text(f.Message), t.text(f.Source), t.text(f.Diff), first(t, f.Frames)
-		if f.Expected != nil {
-			f.Expected = new(t.text(*f.Expected))
-		}
-		if f.Actual != nil {
-			f.Actual = new(t.text(*f.Actual))
-		}
-		v.Failure = &f
+		v.Failure.Frames = first(t, v.Failure.Frames)
 	}
 	v.Subtests = first(t, slices.SortedStableFunc(slices.Values(v.Subtests), byUrgency))
-	for i := range v.Subtests {
-		v.Subtests[i] = t.verdict(v.Subtests[i])
-	}
-	return v
 }

@@ -88,7 +88,7 @@ func add[In interface{ folder() string }, T any](s *server, tool *sdk.Tool, run 
 			return reject(err)
 		}
 		// The verdict is the whole result's, whatever is left out.
-		ok, refused := !a.failed && !slices.ContainsFunc(a.diagnostics, isError), s.Refused(a.diagnostics)
+		ok, refused := !a.failed && !slices.ContainsFunc(a.diagnostics, event.Diagnostic.IsError), s.Refused(a.diagnostics)
 		diagnostics := fill(c.view.LocalizeDiagnostics(a.diagnostics), func(p *page) { fit(p, &a.data) })
 		return result(report.Envelope[T]{
 			Command: tool.Name, OK: ok, DurationMS: time.Since(start).Milliseconds(), Data: a.data, Diagnostics: diagnostics,

@@ -63,8 +63,7 @@ func (m migration) run(ctx context.Context, lease *postgres.Lease) (template str
 		if outcome.ExitCode != 0 {
 			output := k.Env.Secrets.Redact(strings.TrimSpace(string(outcome.Output)))
 			d := event.Errorf(event.MigrationFailed, "%s: %s\n%s", strings.Join(section.Migrate, " "), toolchain.Ending(outcome.Outcome), output)
-			d.File, d.Line = config.Name, section.Line
-			return nil, d
+			return nil, d.At(config.Name, section.Line)
 		}
 		run := &engine.Run{Processes: []trace.Observation{k.Observation(outcome)}}
 		run.Processes[0].ByTool = false

@@ -123,7 +123,7 @@ func (a *attempt) markFlaky(again *attempt) {
 	}
 	for i := range a.reports {
 		if v := &a.reports[i].Verdict; v.Status == event.Failed && passed[v.Name] {
-			forgive(v)
+			*v = v.Edited(forgive)
 		}
 	}
 }
@@ -136,13 +136,10 @@ func (a *attempt) passed() map[string]bool {
 	return passed
 }
 
-// forgive makes flaky a failed test and its failed subtests, at every depth.
+// forgive makes a failed test or subtest flaky.
 func forgive(v *event.Verdict) {
 	if v.Status == event.Failed {
 		v.Status = event.Flaky
-	}
-	for i := range v.Subtests {
-		forgive(&v.Subtests[i])
 	}
 }
 

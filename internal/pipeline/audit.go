@@ -37,6 +37,5 @@ func (r *run) compareWithCached(t *plan.Task, test selection.Test, now event.Sta
 		d.Help = "it depends on something that its key lacks. If that is the date or a server, " + t.RuleHelp("max_age or cache = false") +
 			"; if it is neither, please report it as a bug in assay"
 	}
-	d.File, d.Line = test.File, test.Line
-	r.tally.diagnose(d)
+	r.tally.diagnose(d.At(test.File, test.Line))
 }

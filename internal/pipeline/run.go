@@ -77,8 +77,7 @@ func (s *Session) Test(ctx context.Context, request Request, emit func(event.Eve
 // returns their errors. If there are none, it readies the next Early run.
 func (s *Session) Vet(ctx context.Context, request Request) []event.Diagnostic {
 	request.Early, request.CheckOnly, request.Series = false, true, nil
-	summary := s.Test(ctx, request, func(event.Event) {})
-	return slices.DeleteFunc(summary.Diagnostics, func(d event.Diagnostic) bool { return d.Severity != event.Error })
+	return event.Errors(s.Test(ctx, request, func(event.Event) {}).Diagnostics)
 }
 
 // planRun gives a run its cluster and its plan.

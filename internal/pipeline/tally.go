@@ -154,17 +154,9 @@ func (t *tally) finish(planned selection.Test, test event.Test, executed bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	test.Kind = cmp.Or(test.Kind, "unit")
-	c := &t.summary.Counts
-	counter := map[event.Status]*int{
-		event.Passed: &c.Passed, event.Failed: &c.Failed, event.Skipped: &c.Skipped, event.Flaky: &c.Flaky, event.NotRun: &c.NotRun,
-	}[test.Status]
-	*counter++
-	c.Total++
-	if test.Cached {
-		c.Cached++
-	}
+	t.summary.Counts.Add(&test)
 	if executed {
-		c.Executed++
+		t.summary.Counts.Executed++
 		t.endRun = time.Now()
 	}
 	if test.Status != event.NotRun {

@@ -194,8 +194,7 @@ func (p *Plan) readTargets() error {
 		}
 		if s.Matches = append(s.Matches, &match); err != nil {
 			// The folder may exist on another branch.
-			d := event.Warnf(event.RuleUnused, "this rule matches nothing: %v", err)
-			d.File, d.Line = config.Name, rule.Line
+			d := event.Warnf(event.RuleUnused, "this rule matches nothing: %v", err).At(config.Name, rule.Line)
 			p.Notices, s.Matches[len(s.Matches)-1] = append(p.Notices, d), nil
 		}
 	}

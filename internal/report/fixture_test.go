@@ -59,14 +59,9 @@ func summarise(tests []event.Test, diagnostics ...event.Diagnostic) event.Summar
 		Seed: 4127, Sandbox: "namespaces", Tests: tests, Diagnostics: diagnostics,
 		Kinds: map[string]int{}, StagesMS: event.Stages{Plan: 9, Build: 640, Run: 1500},
 	}
-	var t tally
 	for i := range tests {
-		t.add(&tests[i])
+		s.Counts.Add(&tests[i])
 		s.Kinds[tests[i].Kind]++
-	}
-	s.Counts = event.Counts{
-		Total: t.total, Passed: t.passed, Failed: t.failed, Skipped: t.skipped,
-		Flaky: t.flaky, NotRun: t.notRun, Cached: t.cached,
 	}
 	return s
 }

@@ -14,7 +14,7 @@ import (
 // each failed test or subtest. The paths in s are relative to the workspace's
 // root, and prefix is that root relative to the repository.
 func Annotate(w io.Writer, s event.Summary, prefix string) {
-	for _, d := range errorsAmong(s.Diagnostics) {
+	for _, d := range event.Errors(s.Diagnostics) {
 		fmt.Fprintf(w, "::error %stitle=%s::%s\n",
 			annotationPlace(prefix, d.File, d.Line, d.Column), escapeProperty(string(d.Code)), escapeData(withHelp(d)))
 	}

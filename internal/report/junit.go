@@ -158,7 +158,7 @@ func describe(test *event.Test, f *event.Failure, b *budget) string {
 
 func errorCases(diagnostics []event.Diagnostic) []junitCase {
 	var cases []junitCase
-	for _, d := range errorsAmong(diagnostics) {
+	for _, d := range event.Errors(diagnostics) {
 		code := cleanLine(string(d.Code))
 		cases = append(cases, junitCase{
 			Class: "assay", Name: strings.TrimSpace(code + " " + cleanLine(position(d.File, d.Line, d.Column))),

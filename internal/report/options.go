@@ -7,7 +7,6 @@ package report
 import (
 	"cmp"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -43,27 +42,14 @@ func (o Options) Localize(tests []event.Test, seed int64) []event.Test {
 	for i, test := range tests {
 		local[i] = test
 		local[i].File = o.path(test.File)
-		local[i].Verdict = o.localizeVerdict(&tests[i], test.Verdict, seed)
+		local[i].Verdict = test.Edited(func(v *event.Verdict) {
+			if f := v.Failure; f != nil {
+				f.SpellFiles(o.path)
+				f.Rerun = o.rerun(&tests[i], v.Name, seed)
+			}
+		})
 	}
 	return local
-}
-
-func (o Options) localizeVerdict(test *event.Test, v event.Verdict, seed int64) event.Verdict {
-	if v.Failure != nil {
-		f := *v.Failure
-		f.File = o.path(f.File)
-		f.Rerun = o.rerun(test, v.Name, seed)
-		f.Frames = slices.Clone(f.Frames)
-		for i := range f.Frames {
-			f.Frames[i].File = o.path(f.Frames[i].File)
-		}
-		v.Failure = &f
-	}
-	v.Subtests = slices.Clone(v.Subtests)
-	for i, sub := range v.Subtests {
-		v.Subtests[i] = o.localizeVerdict(test, sub, seed)
-	}
-	return v
 }
 
 // LocalizeDiagnostics returns a copy of diagnostics with every File relative
@@ -71,8 +57,7 @@ func (o Options) localizeVerdict(test *event.Test, v event.Verdict, seed int64) 
 func (o Options) LocalizeDiagnostics(diagnostics []event.Diagnostic) []event.Diagnostic {
 	local := make([]event.Diagnostic, len(diagnostics))
 	for i, d := range diagnostics {
-		d.File = o.path(d.File)
-		local[i] = d
+		local[i] = d.At(o.path(d.File), d.Line)
 	}
 	return local
 }

@@ -16,43 +16,25 @@ const (
 	maxColumn = 56
 )
 
-type tally struct{ total, passed, failed, flaky, skipped, notRun, cached int }
-
-func (t *tally) add(test *event.Test) {
-	t.total++
-	if test.Cached {
-		t.cached++
-	}
-	switch test.Status {
-	case event.Passed:
-		t.passed++
-	case event.Failed:
-		t.failed++
-	case event.Skipped:
-		t.skipped++
-	case event.Flaky:
-		t.flaky++
-	default:
-		t.notRun++
-	}
-}
+// tally counts the tests of a package.
+type tally struct{ event.Counts }
 
 func (t *tally) status() event.Status {
 	switch {
-	case t.failed > 0:
+	case t.Failed > 0:
 		return event.Failed
-	case t.notRun > 0:
+	case t.NotRun > 0:
 		return event.NotRun
-	case t.flaky > 0:
+	case t.Flaky > 0:
 		return event.Flaky
-	case t.passed == 0:
+	case t.Passed == 0:
 		return event.Skipped
 	}
 	return event.Passed
 }
 
 // quiet says that nothing happened in a package and nothing is wrong with it.
-func (t *tally) quiet() bool { return t.cached == t.total && t.passed+t.skipped == t.total }
+func (t *tally) quiet() bool { return t.Cached == t.Total && t.Passed+t.Skipped == t.Total }
 
 func (p *page) tally(t *tally) string {
 	var parts []string
@@ -61,12 +43,12 @@ func (p *page) tally(t *tally) string {
 			parts = append(parts, p.paint(s, fmt.Sprintf("%d %s", n, what)))
 		}
 	}
-	add(t.passed, "passed", unstyled)
-	add(t.failed, "failed", red)
-	add(t.flaky, "flaky", yellow)
-	add(t.skipped, "skipped", unstyled)
-	add(t.notRun, "not run", yellow)
-	add(t.cached, "cached", dim)
+	add(t.Passed, "passed", unstyled)
+	add(t.Failed, "failed", red)
+	add(t.Flaky, "flaky", yellow)
+	add(t.Skipped, "skipped", unstyled)
+	add(t.NotRun, "not run", yellow)
+	add(t.Cached, "cached", dim)
 	return strings.Join(parts, ", ")
 }
 
@@ -81,13 +63,13 @@ func (p *page) packages(tests []event.Test) {
 		if tallies[pkg] == nil {
 			tallies[pkg] = &tally{}
 		}
-		tallies[pkg].add(&tests[i])
+		tallies[pkg].Add(&tests[i])
 	}
 	quiet, sum := 0, &tally{}
 	for _, t := range tallies {
 		if t.quiet() {
 			quiet++
-			sum.passed, sum.skipped, sum.cached = sum.passed+t.passed, sum.skipped+t.skipped, sum.cached+t.cached
+			sum.Passed, sum.Skipped, sum.Cached = sum.Passed+t.Passed, sum.Skipped+t.Skipped, sum.Cached+t.Cached
 		}
 	}
 	var names []string

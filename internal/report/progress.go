@@ -67,7 +67,7 @@ func (r *progress) counts() row {
 	if len(r.failed) > 0 {
 		counts = append(counts, span{unstyled, ", "}, span{red, fmt.Sprintf("%d failed", len(r.failed))})
 	}
-	if errors := len(errorsAmong(r.diagnostics)); errors > 0 {
+	if errors := len(event.Errors(r.diagnostics)); errors > 0 {
 		counts = append(counts, span{unstyled, ", "}, span{red, Plural(errors, "error")})
 	}
 	if r.cached > 0 {

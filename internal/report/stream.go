@@ -169,7 +169,7 @@ func (s *Stream) Summary(summary event.Summary) {
 		s.write(testEvent{Action: action, Package: path, Elapsed: &p.seconds})
 	}
 	const name = "assay"
-	errors := s.options.LocalizeDiagnostics(errorsAmong(summary.Diagnostics))
+	errors := s.options.LocalizeDiagnostics(event.Errors(summary.Diagnostics))
 	for _, d := range errors {
 		s.write(testEvent{Action: "build-output", ImportPath: name, Output: strings.TrimPrefix(position(d.File, d.Line, d.Column)+": ", ": ") + d.Message + "\n"})
 	}

@@ -183,15 +183,8 @@ func (p *page) footer(s event.Summary, elapsed time.Duration) {
 		counts = append(counts, count(c.NotRun, "not run", yellow))
 	}
 	counts = append(counts, count(c.Cached, "cached", unstyled))
-	errors, interrupted := 0, false
-	for _, d := range s.Diagnostics {
-		switch {
-		case d.Code == event.Interrupted:
-			interrupted = true
-		case d.Severity == event.Error:
-			errors++
-		}
-	}
+	isInterrupt := func(d event.Diagnostic) bool { return d.Code == event.Interrupted }
+	errors := len(slices.DeleteFunc(event.Errors(s.Diagnostics), isInterrupt))
 	if errors > 0 {
 		counts = append(counts, p.paint(red, Plural(errors, "error")))
 	}
@@ -199,7 +192,7 @@ func (p *page) footer(s event.Summary, elapsed time.Duration) {
 	switch {
 	case c.Failed > 0 || errors > 0:
 		verdict = p.paint(boldRed, "FAIL")
-	case c.NotRun > 0 || interrupted:
+	case c.NotRun > 0 || slices.ContainsFunc(s.Diagnostics, isInterrupt):
 		verdict = p.paint(bold+";"+yellow, "STOP")
 	}
 	p.gap()

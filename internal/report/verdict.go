@@ -108,11 +108,6 @@ func withStatus(tests []event.Test, status event.Status) []*event.Test {
 	return found
 }
 
-// errorsAmong returns the diagnostics that fail a run.
-func errorsAmong(all []event.Diagnostic) []event.Diagnostic {
-	return slices.DeleteFunc(slices.Clone(all), func(d event.Diagnostic) bool { return d.Severity != event.Error })
-}
-
 // texts words each of some items.
 func texts[T any](items []T, word func(T) string) []string {
 	worded := make([]string, len(items))

@@ -120,26 +120,11 @@ func (s *Set) RedactVerdict(v event.Verdict) event.Verdict {
 	if s == nil {
 		return v
 	}
-	return s.redactBelow(v.Name, v)
-}
-
-func (s *Set) redactBelow(test string, v event.Verdict) event.Verdict {
-	v.Name, v.SkipReason = test+s.Redact(strings.TrimPrefix(v.Name, test)), s.Redact(v.SkipReason)
-	if v.Failure != nil {
-		f := *v.Failure
-		f.Message, f.Diff, f.Source = s.Redact(f.Message), s.Redact(f.Diff), s.Redact(f.Source)
-		for _, text := range []**string{&f.Expected, &f.Actual} {
-			if *text != nil {
-				*text = new(s.Redact(**text))
-			}
-		}
-		v.Failure = &f
-	}
-	v.Subtests = slices.Clone(v.Subtests)
-	for i, sub := range v.Subtests {
-		v.Subtests[i] = s.redactBelow(test, sub)
-	}
-	return v
+	test := v.Name
+	return v.Edited(func(v *event.Verdict) {
+		v.Name = test + s.Redact(strings.TrimPrefix(v.Name, test))
+		v.RewriteTexts(s.Redact)
+	})
 }
 
 // RedactName leaves alone the start of a test's name if that is its file's own text.

@@ -81,20 +81,11 @@ func describe(projects []event.Project) string {
 	}
 	text := "# Tools are detected on each run, as \"assay detect\" shows. So far:\n"
 	for _, p := range projects[:min(len(projects), shown)] {
-		var tools []string
-		for _, tool := range []*event.Tool{p.TestRunner, p.BuildTool} {
-			if tool != nil {
-				tools = append(tools, tool.Name)
-			}
-		}
-		for _, tool := range p.CheckTools {
-			tools = append(tools, tool.Name)
-		}
 		dir := path.Clean(p.Dir)
 		if !plain(dir) {
 			dir = strconv.Quote(dir)
 		}
-		text += fmt.Sprintf("#   %s/: %s\n", dir, strings.Join(slices.Compact(tools), ", "))
+		text += fmt.Sprintf("#   %s/: %s\n", dir, strings.Join(slices.Compact(p.Names()), ", "))
 	}
 	if len(projects) > shown {
 		text += fmt.Sprintf("#   and %d more\n", len(projects)-shown)

@@ -200,8 +200,7 @@ func (c *Call) Diagnostics(found []event.Diagnostic, err error) []event.Diagnost
 
 // Warn implements toolchain.Steps.
 func (c *Call) Warn(d event.Diagnostic) {
-	d.File = c.Runner.Engine.Workspace.Name(d.File)
-	c.Runner.Engine.Tell(d)
+	c.Runner.Engine.Tell(d.At(c.Runner.Engine.Workspace.Name(d.File), d.Line))
 }
 
 // Folder implements toolchain.Steps.

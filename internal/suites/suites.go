@@ -91,8 +91,7 @@ func (r *Run) skipSuite(suite *config.Suite, why string) *event.Verdict {
 }
 
 func (r *Run) tell(suite *config.Suite, d event.Diagnostic) {
-	d.File, d.Line = config.Name, suite.Line
-	r.runner.Engine.Tell(d)
+	r.runner.Engine.Tell(d.At(config.Name, suite.Line))
 }
 
 // openSuite returns nil if the suite's tests may start.

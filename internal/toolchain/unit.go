@@ -146,7 +146,7 @@ func (g *unitGroup) results(l Launch, outcome executor.Outcome) (results []Resul
 	}
 	for _, r := range read {
 		name := r.Verdict.Name
-		r.Verdict, failed = g.placed(r.Verdict), failed || r.Verdict.Status == event.Failed
+		r.Verdict, failed = r.Verdict.Edited(g.place), failed || r.Verdict.Status == event.Failed
 		if name == "" && open && r.Verdict.Status == event.Failed {
 			r.Verdict.Name = whole.Verdict.Name
 			whole = r
@@ -174,21 +174,13 @@ func (g *unitGroup) results(l Launch, outcome executor.Outcome) (results []Resul
 	return results
 }
 
-// placed spells a verdict's files from the root, and adds the lines that they name.
-func (g *unitGroup) placed(v event.Verdict) event.Verdict {
+// place spells a verdict's files from the root, and adds the line that it names.
+func (g *unitGroup) place(v *event.Verdict) {
 	if v.Status == event.Failed && v.Failure == nil {
 		v.Failure = &event.Failure{Code: event.AssertionFailed, Message: "it failed"}
 	}
-	if root := g.info.Workspace; v.Failure != nil {
-		f := *v.Failure
-		f.Source, f.File, f.Frames = workspace.SourceLine(f.File, f.Line), workspace.Name(root, f.File), slices.Clone(f.Frames)
-		for i := range f.Frames {
-			f.Frames[i].File = workspace.Name(root, f.Frames[i].File)
-		}
-		v.Failure = &f
+	if f := v.Failure; f != nil {
+		f.Source = workspace.SourceLine(f.File, f.Line)
+		f.SpellFiles(func(file string) string { return workspace.Name(g.info.Workspace, file) })
 	}
-	for i, sub := range v.Subtests {
-		v.Subtests[i] = g.placed(sub)
-	}
-	return v
 }

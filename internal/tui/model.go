@@ -200,7 +200,7 @@ func (m *model) takeAnswer(n answered) {
 	}
 	// Watch answers for the whole selection, unless it could not even be planned.
 	m.problems[asked] = nil
-	if len(n.summary.Tests) == 0 && slices.ContainsFunc(n.summary.Diagnostics, func(d event.Diagnostic) bool { return isError(d) && d.Code != event.NoTests }) {
+	if len(n.summary.Tests) == 0 && slices.ContainsFunc(n.summary.Diagnostics, func(d event.Diagnostic) bool { return d.IsError() && d.Code != event.NoTests }) {
 		return
 	}
 	entries := make([]pipeline.Entry, len(n.summary.Tests))
@@ -224,7 +224,7 @@ func (m *model) diagnostics() []event.Diagnostic {
 	for _, d := range slices.Concat(m.problems[:]...) {
 		switch {
 		case seen[d]:
-		case isError(d):
+		case d.IsError():
 			errs = append(errs, d)
 		default:
 			others = append(others, d)
@@ -233,5 +233,3 @@ func (m *model) diagnostics() []event.Diagnostic {
 	}
 	return append(errs, others...)
 }
-
-func isError(d event.Diagnostic) bool { return d.Severity == event.Error }

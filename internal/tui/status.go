@@ -68,7 +68,7 @@ func (m *model) sumUp(s event.Summary, elapsed time.Duration) string {
 	case s.Watch != nil && s.Watch.Event == event.ErrorsFixed:
 		parts = append(parts, m.paint(green, "errors fixed"))
 	default:
-		if slices.ContainsFunc(s.Diagnostics, isError) {
+		if slices.ContainsFunc(s.Diagnostics, event.Diagnostic.IsError) {
 			parts = append(parts, m.paint(red, "errors (! shows them)"))
 		}
 		count(s.Counts.Failed, red, "failed")
@@ -93,7 +93,7 @@ func (m *model) sumUp(s event.Summary, elapsed time.Duration) string {
 func (m *model) panel(height int) []string {
 	var lines []string
 	diagnostics := m.diagnostics()
-	if n := m.selected(); n != nil && n.level == testLevel && (len(diagnostics) == 0 || !isError(diagnostics[0])) {
+	if n := m.selected(); n != nil && n.level == testLevel && (len(diagnostics) == 0 || !diagnostics[0].IsError()) {
 		lines = m.details(n)
 		lines = lines[:min(len(lines), height-min(1, len(diagnostics)))]
 	}

@@ -85,10 +85,8 @@ func (r *rounds) play(ctx context.Context, c cause, answered func()) {
 
 func problemsOf(diagnostics []event.Diagnostic) []string {
 	var problems []string
-	for _, d := range diagnostics {
-		if d.Severity == event.Error {
-			problems = append(problems, fmt.Sprint(d.File, d.Line, d.Column, d.Message))
-		}
+	for _, d := range event.Errors(diagnostics) {
+		problems = append(problems, fmt.Sprint(d.File, d.Line, d.Column, d.Message))
 	}
 	slices.Sort(problems)
 	return problems
@@ -97,9 +95,7 @@ func problemsOf(diagnostics []event.Diagnostic) []string {
 // classify compares a run with the last that was answered.
 func (r *rounds) classify(summary event.Summary) event.WatchEvent {
 	first, wasBroken := r.verdicts == nil, r.broken
-	r.broken = slices.ContainsFunc(summary.Diagnostics, func(d event.Diagnostic) bool {
-		return d.Severity == event.Error && d.Code != event.NotStarted
-	})
+	r.broken = slices.ContainsFunc(summary.Diagnostics, func(d event.Diagnostic) bool { return d.IsError() && d.Code != event.NotStarted })
 	if r.broken {
 		return event.Broke // The next good save answers for all since the last.
 	}

@@ -119,9 +119,7 @@ func checkTSC(ctx context.Context, steps toolchain.Steps, p toolchain.Project, p
 			found[i].Blocking = d.Severity == event.Error && (args[0] == "--build" || !isTypeError(d))
 		}
 		if typeScript.MatchString(path) && !slices.Contains(strings.Split(string(o.Files[adapter.ReportFile]), "\n"), path) {
-			d := event.Warnf(event.NotChecked, "tsc did not check this file").WithHelp("add it to include in " + tsconfig)
-			d.File = path
-			found = append(found, d)
+			found = append(found, event.Warnf(event.NotChecked, "tsc did not check this file").At(path, 0).WithHelp("add it to include in "+tsconfig))
 		}
 		return found, ok
 	})

@@ -63,9 +63,7 @@ func readManifest(dir string) (m manifest) {
 		err = json.Unmarshal(data, &m.fields)
 	}
 	if err != nil {
-		d := event.Errorf(event.BuildFailed, "package.json cannot be read: %v", err)
-		d.File = path
-		return manifest{err: d}
+		return manifest{err: event.Errorf(event.BuildFailed, "package.json cannot be read: %v", err).At(path, 0)}
 	}
 	_ = json.Unmarshal(data, &m) // A field of another type is left empty, as npm leaves it.
 	return m

@@ -158,9 +158,8 @@ func (r runner) units(ctx context.Context, steps toolchain.Steps, p toolchain.Pr
 	}
 	script, _ := m.findCall(r.name, "test")
 	if script.dynamic {
-		d := event.Errorf(event.BuildFailed, "the test script gives %s a value that only a shell can work out", r.name)
-		d.File = filepath.Join(p.Dir, manifestFile)
-		return nil, d.WithHelp("Write the value out, or move it to " + r.name + "'s configuration file.")
+		return nil, event.Errorf(event.BuildFailed, "the test script gives %s a value that only a shell can work out", r.name).
+			At(filepath.Join(p.Dir, manifestFile), 0).WithHelp("Write the value out, or move it to " + r.name + "'s configuration file.")
 	}
 	script = script.without(r.switches, r.valued)
 	base, dir, err := toolCommand(p, r.name, r.name, script)
@@ -223,18 +222,13 @@ func warnOfStrays(steps toolchain.Steps, p toolchain.Project, tool string, colle
 		return slices.Contains(p.Nested, dir) || slices.Contains(notSources, filepath.Base(dir))
 	}
 	for _, file := range ownFiles(p.Dir, skip) {
-		var d event.Diagnostic
 		dir, name := filepath.Split(file)
 		switch owner, snapshot := strings.CutSuffix(name, ".snap"); {
 		case testName.MatchString(name) && !known[file]:
-			d = event.Warnf(event.NotCollected, "%s is named like a test file, but %s does not collect it", name, tool).
-				WithHelp("Include it in " + tool + "'s configuration, or rename it.")
+			steps.Warn(event.Warnf(event.NotCollected, "%s is named like a test file, but %s does not collect it", name, tool).
+				At(file, 0).WithHelp("Include it in " + tool + "'s configuration, or rename it."))
 		case snapshot && testName.MatchString(owner) && filepath.Base(dir) == "__snapshots__" && !adapter.Exists(dir, "..", owner):
-			d = event.Warnf(event.NotCollected, "%s holds the snapshots of a test file that is gone", name).WithHelp("Remove it.")
-		default:
-			continue
+			steps.Warn(event.Warnf(event.NotCollected, "%s holds the snapshots of a test file that is gone", name).At(file, 0).WithHelp("Remove it."))
 		}
-		d.File = file
-		steps.Warn(d)
 	}
 }

@@ -107,9 +107,7 @@ func warnUncollected(steps toolchain.Steps, p toolchain.Project, files []testFil
 			path = filepath.Dir(path)
 		}
 		if !known[path] && filepath.Base(f.path) != initFile && !isSample(strings.TrimPrefix(f.path, p.Dir)) && f.holdsTests() {
-			d := event.Warnf(event.NotCollected, "%s does not collect this file, so its tests do not run", tool).WithHelp(help)
-			d.File = f.path
-			steps.Warn(d)
+			steps.Warn(event.Warnf(event.NotCollected, "%s does not collect this file, so its tests do not run", tool).At(f.path, 0).WithHelp(help))
 		}
 	}
 }

@@ -141,7 +141,7 @@ func readMypy(outcome toolchain.Outcome) ([]event.Diagnostic, bool) {
 		for i := range findings {
 			findings[i].Blocking = findings[i].Severity == event.Error
 		}
-		return findings, slices.ContainsFunc(findings, func(d event.Diagnostic) bool { return d.Severity == event.Error })
+		return findings, slices.ContainsFunc(findings, event.Diagnostic.IsError)
 	}
 	return findings, explains(findings, outcome)
 }

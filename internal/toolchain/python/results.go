@@ -31,8 +31,12 @@ func readResults(dir string, outcome toolchain.Outcome) (results []toolchain.Res
 			complete = false
 			break
 		}
-		place(dir, &r.Verdict)
-		result := toolchain.Result{Verdict: r.Verdict, File: workspace.Path(dir, r.File), Line: r.Line, Output: r.Output}
+		verdict := r.Edited(func(v *event.Verdict) {
+			if v.Failure != nil {
+				v.Failure.SpellFiles(func(file string) string { return workspace.Path(dir, file) })
+			}
+		})
+		result := toolchain.Result{Verdict: verdict, File: workspace.Path(dir, r.File), Line: r.Line, Output: r.Output}
 		switch complete = r.Event == "end"; r.Event {
 		case "start":
 			running = &result
@@ -60,17 +64,4 @@ func add(results []toolchain.Result, r toolchain.Result) []toolchain.Result {
 		}
 	}
 	return append(results, r)
-}
-
-// place makes the files of a verdict's failures absolute.
-func place(dir string, v *event.Verdict) {
-	if f := v.Failure; f != nil {
-		f.File = workspace.Path(dir, f.File)
-		for i := range f.Frames {
-			f.Frames[i].File = workspace.Path(dir, f.Frames[i].File)
-		}
-	}
-	for i := range v.Subtests {
-		place(dir, &v.Subtests[i])
-	}
 }

@@ -113,11 +113,9 @@ func lacksCrates(output []byte) bool {
 // failure gives the compiler's errors, or else all that cargo said.
 func (c *cargo) failure(outcome toolchain.Outcome, r report) error {
 	var problems []error
-	for _, d := range r.diagnostics {
-		if d.Severity == event.Error {
-			d.Code = event.BuildFailed
-			problems = append(problems, d)
-		}
+	for _, d := range event.Errors(r.diagnostics) {
+		d.Code = event.BuildFailed
+		problems = append(problems, d)
 	}
 	if problems == nil {
 		return toolchain.Broken(event.BuildFailed, "cargo "+c.verb, outcome)

@@ -190,10 +190,8 @@ func (c *cargo) warnUncollected(artifacts []artifact, all []toolchain.Unit) {
 		for _, name := range append(top, below...) {
 			// Samples for the compiler are conventionally kept in ui.
 			if path := filepath.Join(dir, name); !collected[path] && !strings.HasPrefix(name, "ui/") && hasTests(path) {
-				d := event.Warnf(event.NotCollected, "cargo builds none of this file's tests").
-					WithHelp("name it in a `mod` line or a [[test]] of Cargo.toml, or turn on the features that it needs")
-				d.File = path
-				c.steps.Warn(d)
+				c.steps.Warn(event.Warnf(event.NotCollected, "cargo builds none of this file's tests").
+					At(path, 0).WithHelp("name it in a `mod` line or a [[test]] of Cargo.toml, or turn on the features that it needs"))
 			}
 		}
 	}
