@@ -6,6 +6,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -136,11 +137,8 @@ func (f *Files) read(aspect Aspect, path string) File {
 }
 
 func isIncidental(name string) bool {
-	switch name {
-	case "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".git":
-		return true
-	}
-	return name[0] == '.' && (strings.HasSuffix(name, ".swp") || strings.HasPrefix(name, ".#"))
+	return slices.Contains([]string{"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".git"}, name) ||
+		name[0] == '.' && (strings.HasSuffix(name, ".swp") || strings.HasPrefix(name, ".#"))
 }
 
 // lastMove returns when a workspace folder, or one above it, was last seen to
@@ -163,12 +161,7 @@ func (f *Files) lastMove(dir string) time.Time {
 	return moved
 }
 
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
+func later(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
 
 // cause words an error without its path, which differs between checkouts.
 func cause(err error) string {

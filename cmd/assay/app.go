@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -88,11 +89,7 @@ func (a *app) withSession(cmd *cobra.Command, isolation workspace.Isolation, bod
 	if err != nil {
 		return event.Errorf(event.UsageInvalid, "cannot find the current folder: %v", err)
 	}
-	dir := a.dir
-	if dir == "" {
-		dir = here
-	}
-	s, err := pipeline.Open(dir, isolation)
+	s, err := pipeline.Open(cmp.Or(a.dir, here), isolation)
 	if err != nil {
 		return err
 	}

@@ -67,13 +67,12 @@ func (p *Provider) migrate(ctx context.Context, s *supply, target migration.Targ
 	}
 	key, err = p.options.Migrator.Run(ctx, lease)
 	result := lease.End(ctx, "")
-	var diagnostic event.Diagnostic
 	switch {
 	case result.Broken != nil:
 		return "", result.Broken
 	case refused.Load() != nil:
 		return "", *refused.Load()
-	case errors.As(err, &diagnostic):
+	case errors.As(err, new(event.Diagnostic)):
 		// The caller's own code says whether the project or assay is at fault.
 		return "", err
 	case err != nil:

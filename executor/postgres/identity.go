@@ -80,11 +80,6 @@ type plan struct {
 	err    error
 }
 
-func (p *Provider) readPlan() plan {
-	files, err := migration.Read(p.options.Migrations, p.options.Seed)
-	return plan{files, files.Digest(), err}
-}
-
 // key is zero if there is a Migrator and its key is not known.
 func (p *Provider) key(d description, migrated string) cas.Digest {
 	if p.options.Migrator != nil && migrated == "" {

@@ -169,7 +169,6 @@ func (l *Lease) release() {
 }
 
 func (l *Lease) conclude(ctx context.Context, keep string) Result {
-	p := l.provider
 	l.mu.Lock()
 	l.ended = true
 	if l.listener != nil {
@@ -183,7 +182,7 @@ func (l *Lease) conclude(ctx context.Context, keep string) Result {
 	}
 	result := Result{Connected: true, Errors: log.Errors, Statements: log.Statements}
 	database, err := l.database.wait(ctx)
-	if problem.Is(err, problem.Migration) {
+	if event.Diagnose(err).Code == problem.Migration {
 		result.Migration = problem.Quote(err)
 		return result
 	} else if err != nil {
@@ -207,15 +206,10 @@ func (l *Lease) conclude(ctx context.Context, keep string) Result {
 		err = l.broken
 	}
 	if result.Broken = coded(ctx, err); result.Broken == nil && keep != "" {
-		result.Kept, result.NotKept = p.keep(ctx, database.clone, keep)
+		save := func(file string) (kept.Place, error) { return database.clone.Keep(ctx, file) }
+		if result.Kept, err = l.provider.shelf().Add(keep, save); err != nil {
+			result.NotKept = event.Warnf(problem.NotKept, "the database of %s could not be kept: %v", keep, err)
+		}
 	}
 	return result
-}
-
-func (p *Provider) keep(ctx context.Context, database clone.Clone, test string) (string, error) {
-	id, err := p.shelf().Add(test, func(file string) (kept.Place, error) { return database.Keep(ctx, file) })
-	if err != nil {
-		return "", event.Warnf(problem.NotKept, "the database of %s could not be kept: %v", test, err)
-	}
-	return id, nil
 }

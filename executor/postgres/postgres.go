@@ -17,6 +17,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/assay-build/assay/executor/postgres/internal/migration"
 	"github.com/assay-build/assay/executor/postgres/internal/programs"
 	"github.com/assay-build/assay/sandbox"
 )
@@ -95,7 +96,10 @@ func Open(options Options) *Provider {
 	p := &Provider{options: options, leases: map[*Lease]struct{}{}}
 	p.ctx, p.stop = context.WithCancel(context.Background())
 	p.bin = sync.OnceValues(func() (programs.Bin, error) { return programs.Find(options.Programs) })
-	p.plan = sync.OnceValue(p.readPlan)
+	p.plan = sync.OnceValue(func() plan {
+		files, err := migration.Read(options.Migrations, options.Seed)
+		return plan{files, files.Digest(), err}
+	})
 	p.described = newTask(p.describe)
 	p.migrated = newTask(p.migratorKey)
 	p.supply = newTask(p.openSupply)

@@ -2,6 +2,7 @@ package remote
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -133,16 +134,7 @@ func (c *Cluster) explain(ctx context.Context, exit reapi.Exit, err error) error
 
 // ownKind words this program's platform as uname does.
 func ownKind() string {
-	switch platform := runtime.GOOS + " " + runtime.GOARCH; platform {
-	case "linux amd64":
-		return "Linux x86_64"
-	case "linux arm64":
-		return "Linux aarch64"
-	case "darwin amd64":
-		return "Darwin x86_64"
-	case "darwin arm64":
-		return "Darwin arm64"
-	default:
-		return platform
-	}
+	platform := runtime.GOOS + " " + runtime.GOARCH
+	known := map[string]string{"linux amd64": "Linux x86_64", "linux arm64": "Linux aarch64", "darwin amd64": "Darwin x86_64", "darwin arm64": "Darwin arm64"}
+	return cmp.Or(known[platform], platform)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/aymanbagabas/go-udiff/lcs"
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 )
@@ -174,22 +175,11 @@ func homeOf(key string) string {
 
 // distance counts the insertions and deletions between two keys, ignoring
 // case. A substitution counts as both, so a shared stem outweighs equal length.
-func distance(a, b string) int {
-	a, b = strings.ToLower(a), strings.ToLower(b)
-	common := make([]int, len(b)+1)
-	for i := range len(a) {
-		diagonal := 0
-		for j := range len(b) {
-			above := common[j+1]
-			if a[i] == b[j] {
-				common[j+1] = diagonal + 1
-			} else {
-				common[j+1] = max(above, common[j])
-			}
-			diagonal = above
-		}
+func distance(a, b string) (n int) {
+	for _, d := range lcs.DiffBytes([]byte(strings.ToLower(a)), []byte(strings.ToLower(b))) {
+		n += d.End - d.Start + d.ReplEnd - d.ReplStart
 	}
-	return len(a) + len(b) - 2*common[len(b)]
+	return n
 }
 
 // printable makes text from the file fit for a one-line message. It stops at an

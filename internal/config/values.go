@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"regexp/syntax"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -136,12 +137,10 @@ func port(n *node) (int, error) {
 
 func ports(n *node) ([]int, error) {
 	numbers, err := listOf(port)(n)
-	seen := map[int]bool{}
 	for i, number := range numbers {
-		if seen[number] {
+		if slices.Contains(numbers[:i], number) {
 			return nil, invalid(n.children[i].line, "%s lists %d twice", n.key, number).WithHelp("Keep one of the two.")
 		}
-		seen[number] = true
 	}
 	return numbers, err
 }

@@ -44,16 +44,13 @@ func (p *Profile) Add(profile []byte) error {
 	return err
 }
 
-func (p *Profile) blocks() []block {
-	return slices.SortedFunc(maps.Keys(p.counts), func(a, b block) int {
-		return cmp.Or(strings.Compare(a.file, b.file), a.StartLine-b.StartLine, a.StartCol-b.StartCol, a.EndLine-b.EndLine, a.EndCol-b.EndCol)
-	})
-}
-
 // Bytes returns the merged profile, in the format of `go test -coverprofile`.
 func (p *Profile) Bytes() []byte {
 	text := fmt.Appendf(nil, "mode: %s\n", cmp.Or(p.mode, "set"))
-	for _, b := range p.blocks() {
+	blocks := slices.SortedFunc(maps.Keys(p.counts), func(a, b block) int {
+		return cmp.Or(strings.Compare(a.file, b.file), a.StartLine-b.StartLine, a.StartCol-b.StartCol, a.EndLine-b.EndLine, a.EndCol-b.EndCol)
+	})
+	for _, b := range blocks {
 		count := p.counts[b]
 		if p.mode == "set" {
 			count = min(count, 1)

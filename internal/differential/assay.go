@@ -24,10 +24,8 @@ func (s status) green() bool { return s == passed || s == skipped }
 // testID is a package's folder, a colon and a test's name: ./cart:TestTotal.
 type testID string
 
-func (id testID) split() (dir, name string) {
-	i := strings.LastIndexByte(string(id), ':')
-	return string(id[:max(i, 0)]), string(id[i+1:])
-}
+func (id testID) dir() string  { return string(id[:max(strings.LastIndexByte(string(id), ':'), 0)]) }
+func (id testID) name() string { return strings.TrimPrefix(string(id), id.dir()+":") }
 
 // claim is what assay says of one test.
 type claim struct {

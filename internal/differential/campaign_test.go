@@ -143,11 +143,11 @@ func isCaught(t *testing.T, assay string) {
 	}
 
 	command(t, source, "git", "apply", filepath.Join(stale.Evidence, "edit.patch"))
-	dir, name := testID(stale.Findings[0].Test).split()
-	check := exec.CommandContext(t.Context(), "go", "test", "-run", name, dir)
+	id := testID(stale.Findings[0].Test)
+	check := exec.CommandContext(t.Context(), "go", "test", "-run", id.name(), id.dir())
 	check.Dir = source
-	if out, _ := check.CombinedOutput(); !strings.Contains(string(out), "--- FAIL: "+name) {
-		t.Errorf("the patch does not break %s:\n%s", name, out)
+	if out, _ := check.CombinedOutput(); !strings.Contains(string(out), "--- FAIL: "+id.name()) {
+		t.Errorf("the patch does not break %s:\n%s", id.name(), out)
 	}
 }
 

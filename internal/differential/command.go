@@ -98,8 +98,7 @@ func (w *workspace) commit(ctx context.Context, dir string) error {
 	const script = `git --work-tree="$0" add --all --force &&
 		git -c user.name=differential -c user.email=differential@example.com -c maintenance.auto=false commit --quiet --allow-empty -m step &&
 		git reset`
-	_, err := w.output(ctx, "sh", "-c", script, dir)
-	if err != nil {
+	if _, err := w.output(ctx, "sh", "-c", script, dir); err != nil {
 		return fmt.Errorf("commit for --affected: %w", err)
 	}
 	return nil

@@ -73,16 +73,11 @@ func (r *Record) count(a answer) {
 // Append adds a record to a journal in one write, so that a campaign can be
 // stopped at any moment.
 func Append(journal string, r Record) error {
-	line, err := json.Marshal(r)
-	if err != nil {
-		return err
-	}
 	f, err := os.OpenFile(journal, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
 	if err != nil {
 		return err
 	}
-	_, err = f.Write(append(line, '\n'))
-	return errors.Join(err, f.Close())
+	return errors.Join(json.NewEncoder(f).Encode(r), f.Close())
 }
 
 // ReadJournal returns a journal's records. A line that cannot be read is an

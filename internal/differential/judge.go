@@ -59,8 +59,7 @@ func (j judge) compare(ctx context.Context, a answer, t *truth) ([]Finding, erro
 	}
 	findings := j.compareRuns(a, t)
 	claims := slices.DeleteFunc(slices.Concat(a.Data.Tests, j.leftOut(a, t)), func(c claim) bool {
-		dir, _ := c.ID.split()
-		return j.ignored[c.ID] || t.unbuilt[dir] || c.Status == notRun
+		return j.ignored[c.ID] || t.unbuilt[c.ID.dir()] || c.Status == notRun
 	})
 	doubted, err := j.doubt(ctx, claims, t)
 	if err != nil {
@@ -100,8 +99,7 @@ func (j judge) compare(ctx context.Context, a answer, t *truth) ([]Finding, erro
 func (j judge) leftOut(a answer, t *truth) []claim {
 	var claims []claim
 	for _, id := range slices.Sorted(maps.Keys(t.started)) {
-		dir, _ := id.split()
-		if !j.affected || t.packages[dir] != failed || slices.ContainsFunc(a.Data.Tests, func(c claim) bool { return c.ID == id }) {
+		if !j.affected || t.packages[id.dir()] != failed || slices.ContainsFunc(a.Data.Tests, func(c claim) bool { return c.ID == id }) {
 			continue
 		}
 		c := claim{ID: id, Status: passed, unlisted: true}
@@ -125,10 +123,7 @@ func (j judge) compareRuns(a answer, t *truth) []Finding {
 	switch {
 	case len(t.unbuilt) > 0 && (a.exitCode == 0 || !a.broken()):
 		class := Mismatch
-		if a.exitCode == 0 || slices.ContainsFunc(a.Data.Tests, func(c claim) bool {
-			dir, _ := c.ID.split()
-			return t.unbuilt[dir] && c.Status.green()
-		}) {
+		if a.exitCode == 0 || slices.ContainsFunc(a.Data.Tests, func(c claim) bool { return t.unbuilt[c.ID.dir()] && c.Status.green() }) {
 			class = WrongPass
 		}
 		return []Finding{{Class: class, Detail: fmt.Sprintf("assay exited with %d, but go test cannot build %v", a.exitCode, slices.Sorted(maps.Keys(t.unbuilt)))}}
@@ -163,7 +158,7 @@ func (j judge) doubt(ctx context.Context, claims []claim, t *truth) ([]claim, er
 	var doubted []claim
 	hidden := map[string][]claim{}
 	for _, c := range claims {
-		dir, _ := c.ID.split()
+		dir := c.ID.dir()
 		switch found := t.verdict(c.ID); {
 		case found == c.Status:
 		case found != "" || t.packages[dir] != failed:
@@ -203,7 +198,7 @@ func (j judge) uncover(ctx context.Context, dir string, claims []claim) ([]claim
 // verdict is empty for a test that did not end, and for one that did in a
 // process which then failed with no test to blame.
 func (t *truth) verdict(id testID) status {
-	if dir, _ := id.split(); t.packages[dir] == failed && !t.blames(dir) {
+	if dir := id.dir(); t.packages[dir] == failed && !t.blames(dir) {
 		return ""
 	}
 	return t.tests[id]
@@ -211,7 +206,7 @@ func (t *truth) verdict(id testID) status {
 
 func (t *truth) blames(dir string) bool {
 	for id, s := range t.tests {
-		if own, _ := id.split(); own == dir && s == failed {
+		if id.dir() == dir && s == failed {
 			return true
 		}
 	}
@@ -248,7 +243,7 @@ func (j judge) confirm(ctx context.Context, c claim) (Finding, error) {
 	finding := func(class Class, rest string) Finding {
 		return Finding{class, string(c.ID), "assay says " + said + "; " + rest}
 	}
-	dir, _ := c.ID.split()
+	dir := c.ID.dir()
 	var alone status
 	for try := range confirmations {
 		t, err := j.fresh(ctx, dir, c.ID)

@@ -130,7 +130,7 @@ func (o oracle) some(ctx context.Context, dir string, ids ...testID) (*truth, er
 	}
 	names := make([]string, len(ids))
 	for i, id := range ids {
-		_, names[i] = id.split()
+		names[i] = id.name()
 	}
 	return o.test(ctx, fresh, "-run", "^("+strings.Join(names, "|")+")$", dir)
 }

@@ -3,9 +3,11 @@ package engine
 import (
 	"cmp"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/assay-build/assay/actions"
+	"github.com/assay-build/assay/internal/lock"
 	"github.com/assay-build/assay/internal/trace"
 )
 
@@ -19,12 +21,8 @@ func (e *Engine) Record(run *Run) {
 	e.ended = append(e.ended, run)
 }
 
-// Forget has the next flush remove the results that held for some entries, here and in the cluster.
-func (e *Engine) Forget(entries ...*Entry) {
-	for _, entry := range entries {
-		e.Record(failure(entry))
-	}
-}
+// Forget has the next flush remove the results that held for an entry, here and in the cluster.
+func (e *Engine) Forget(entry *Entry) { e.Record(failure(entry)) }
 
 // failure is a run that only contradicts the results that held before it.
 func failure(entry *Entry) *Run { return &Run{Entry: entry, Result: actions.Result{Failed: true}} }
@@ -39,27 +37,20 @@ func (e *Engine) Write(add func(*actions.Batch)) {
 // KeepFlushing flushes in the background, from time to time. save goes before the first flush
 // and after the last. stop flushes the rest, and returns the first error of any write.
 func (e *Engine) KeepFlushing(save func() error) (stop func() error) {
-	stopping, stopped := make(chan struct{}), make(chan error)
-	go func() {
-		ticker := time.NewTicker(flushInterval)
-		defer ticker.Stop()
-		err := cmp.Or(save(), e.flush())
-		for last := false; !last; {
-			select {
-			case <-ticker.C:
-			case <-stopping:
-				last = true
-			}
-			err = cmp.Or(err, e.flush())
-		}
-		if err == nil {
-			err = save()
-		}
-		stopped <- err
-	}()
+	var err error
+	first := sync.OnceFunc(func() { err = cmp.Or(save(), e.flush()) })
+	go first()
+	flush := func() {
+		first() // This waits for it.
+		err = cmp.Or(err, e.flush())
+	}
+	stopFlushing := lock.Every(flushInterval, flush)
 	return func() error {
-		close(stopping)
-		return <-stopped
+		stopFlushing()
+		if flush(); err != nil {
+			return err
+		}
+		return save()
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/secret"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 // Variable is one entry of a command's environment.
@@ -96,7 +97,8 @@ func New(variables []Variable, rules config.Settings, overrides Overrides) *Envi
 	e.Programs = sync.OnceValue(func() (dirs []string) {
 		for _, dir := range e.Path() {
 			if filepath.IsAbs(dir) {
-				dirs = append(dirs, resolveExisting(filepath.Clean(dir)))
+				// Looking for a program in a folder that is not there yet must be seen too.
+				dirs = append(dirs, workspace.Resolve(filepath.Clean(dir)))
 			}
 		}
 		return dirs
@@ -132,15 +134,6 @@ func (e *Environment) Pairs(dir string, extra map[string]string) []string {
 		pairs = append(pairs, name+"="+all[name])
 	}
 	return pairs
-}
-
-// resolveExisting resolves the links in as much of a path as exists. Looking for
-// a program in a folder that is not there yet must be seen too.
-func resolveExisting(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	return filepath.Join(resolveExisting(filepath.Dir(path)), filepath.Base(path))
 }
 
 // scriptLimit bounds a file that is searched for the names of variables.

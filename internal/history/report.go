@@ -16,30 +16,22 @@ const (
 	listingFile = "listing"
 )
 
-// Report is what is stored of one test besides its output.
+// Report is what is stored of one test besides its output. The part that most passes lack is stored as JSON.
 type Report struct {
-	Verdict event.Verdict
-	Kind    string
+	Verdict event.Verdict `json:"-"`
+	Kind    string        `json:"-"`
 	// File and Line are set for the tests of an open unit.
-	File string
-	Line int
-	// Parallel says that it calls t.Parallel. It is set under -race alone.
-	Parallel bool
+	File string `json:"-"`
+	Line int    `json:"-"`
 	// Remote says that the result came from the cluster.
-	Remote bool
+	Remote bool `json:"-"`
 	// Hints hold for as long as the result. Variables are those that it asked for,
 	// which the user may have set by the time that the report is shown.
-	Hints       []event.Hint
-	Variables   []string
-	Attachments []event.Attachment
-}
-
-// details is the part of a report that most passes lack.
-type details struct {
 	Hints       []event.Hint       `json:"hints,omitempty"`
 	Variables   []string           `json:"variables,omitempty"`
 	Attachments []event.Attachment `json:"attachments,omitempty"`
-	Parallel    bool               `json:"parallel,omitempty"`
+	// Parallel says that it calls t.Parallel. It is set under -race alone.
+	Parallel bool `json:"parallel,omitempty"`
 }
 
 // Encode gives the Report of a result.
@@ -54,7 +46,7 @@ func Encode(reports ...Report) []byte {
 		// A pass has only variables, and every run decodes every pass.
 		text := []byte(strings.Join(r.Variables, " "))
 		if len(r.Hints)+len(r.Attachments) > 0 || r.Parallel {
-			text, _ = json.Marshal(details{r.Hints, r.Variables, r.Attachments, r.Parallel}) // Strings always encode.
+			text, _ = json.Marshal(r) // Strings always encode.
 		}
 		e.Bytes(text)
 	}
@@ -72,12 +64,8 @@ func Decode(data []byte, count int) []Report {
 		reports = append(reports, Report{Verdict: decodeVerdict(d), Kind: d.Text(), Remote: d.Bool(), File: d.Text(), Line: int(d.Int())})
 		if text := d.Bytes(); len(text) > 0 && text[0] != '{' {
 			reports[i].Variables = strings.Fields(string(text))
-		} else if len(text) > 0 {
-			var extra details
-			if json.Unmarshal(text, &extra) != nil {
-				return nil
-			}
-			reports[i].Hints, reports[i].Variables, reports[i].Attachments, reports[i].Parallel = extra.Hints, extra.Variables, extra.Attachments, extra.Parallel
+		} else if len(text) > 0 && json.Unmarshal(text, &reports[i]) != nil {
+			return nil
 		}
 	}
 	if !d.OK() || len(reports) == 0 || len(reports) != count && count != AnyNumber {

@@ -108,8 +108,11 @@ func (sh *sheet) declaration(root string, test event.Test) (*text, source.Test) 
 		paths = append(paths, filepath.Join(dir, entry.Name()))
 	}
 	for _, path := range paths {
-		if strings.HasSuffix(path, "_test.go") {
-			if declared, ok := sh.text(path).test(test.Name); ok {
+		if !strings.HasSuffix(path, "_test.go") {
+			continue
+		}
+		for _, declared := range sh.text(path).tests() {
+			if declared.Name == test.Name {
 				return sh.text(path), declared
 			}
 		}

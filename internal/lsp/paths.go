@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/assay-build/assay/internal/toolchain/golang/gocmd"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 // path is "" for anything but a local file.
@@ -18,22 +19,14 @@ func (u uri) path() string {
 
 func fileURI(path string) uri { return uri((&url.URL{Scheme: "file", Path: path}).String()) }
 
-// realDir resolves links as far as the folder exists.
-func realDir(dir string) string {
-	if resolved, err := filepath.EvalSymlinks(dir); err == nil || dir == filepath.Dir(dir) {
-		return filepath.Clean(resolved)
-	}
-	return filepath.Join(realDir(filepath.Dir(dir)), filepath.Base(dir))
-}
-
 // aliases maps real folders, which results name, to the client's paths for them.
 type aliases map[string]string
 
 // learn returns a folder's real path, and notes the link that leads to it.
 func (a aliases) learn(dir string) string {
-	resolved := realDir(dir)
+	resolved := workspace.Resolve(dir)
 	for from, to := resolved, dir; from != to; from, to = filepath.Dir(from), filepath.Dir(to) {
-		if filepath.Base(from) != filepath.Base(to) || realDir(filepath.Dir(to)) != filepath.Dir(from) {
+		if filepath.Base(from) != filepath.Base(to) || workspace.Resolve(filepath.Dir(to)) != filepath.Dir(from) {
 			a[from] = to
 			break
 		}

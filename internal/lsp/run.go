@@ -133,10 +133,7 @@ func (s *server) carryOut(ctx context.Context, r *run) event.Summary {
 }
 
 func (s *server) noteProblems(w *checkout, summary event.Summary) {
-	var (
-		problems []problem
-		unbuilt  []string
-	)
+	var problems []problem
 	for _, d := range summary.Diagnostics {
 		if d.File != "" {
 			d.File = workspace.Path(w.root, d.File)
@@ -145,13 +142,13 @@ func (s *server) noteProblems(w *checkout, summary event.Summary) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	w.problems, w.unbuilt = problems, nil
 	for _, test := range summary.Tests {
 		if test.Status == event.NotRun {
-			unbuilt = append(unbuilt, test.ID)
+			w.unbuilt = append(w.unbuilt, test.ID)
 			delete(w.own, test.ID)
 		}
 	}
-	w.problems, w.unbuilt = problems, unbuilt
 }
 
 // sumUp words a run in one line, since an editor may stop for a longer message.

@@ -13,6 +13,7 @@ import (
 	"github.com/sourcegraph/jsonrpc2"
 
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 type deaf struct{}
@@ -82,7 +83,7 @@ func TestSpansCountUTF16Units(t *testing.T) {
 }
 
 func TestPathsAreSpeltThroughTheClientsLinks(t *testing.T) {
-	top := realDir(t.TempDir())
+	top := workspace.Resolve(t.TempDir())
 	must(t, os.MkdirAll(filepath.Join(top, "disk", "café au lait", "sub"), 0o755))
 	must(t, os.Symlink(filepath.Join(top, "disk", "café au lait"), filepath.Join(top, "café au lait")))
 	s := newState()
@@ -117,7 +118,7 @@ func TestFailuresFollowEdits(t *testing.T) {
 		"place outside workspace": {head + one, &event.Failure{File: "../x.go", Line: 3}, []int{2}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			root := realDir(t.TempDir())
+			root := workspace.Resolve(t.TempDir())
 			path := filepath.Join(root, "a_test.go")
 			must(t, os.WriteFile(path, []byte(head+one+other), 0o644))
 			s := newState()

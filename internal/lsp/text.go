@@ -2,7 +2,6 @@ package lsp
 
 import (
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -31,14 +30,6 @@ func newText(path, content string) *text {
 func savedText(path string) *text {
 	content, _ := os.ReadFile(path)
 	return newText(path, string(content))
-}
-
-func (t *text) test(name string) (source.Test, bool) {
-	i := slices.IndexFunc(t.tests(), func(test source.Test) bool { return test.Name == name })
-	if i < 0 {
-		return source.Test{}, false
-	}
-	return t.tests()[i], true
 }
 
 func (t *text) line(n int) string {

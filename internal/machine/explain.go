@@ -43,11 +43,6 @@ func namesTightDisk(line string) bool {
 	})
 }
 
-func asLimit(err error) (event.Diagnostic, bool) {
-	d, ok := errors.AsType[event.Diagnostic](err)
-	return d, ok && d.Code == event.MachineLimit
-}
-
 // explainable lists the codes of the errors that a limit can cause.
 var explainable = []event.Code{
 	event.BuildFailed, event.VetFailed, event.ToolchainBroken, event.SandboxBroken, event.Internal, event.ConfigInvalid, event.NoModule,
@@ -78,7 +73,7 @@ func Explain(d event.Diagnostic, scratch string) event.Diagnostic {
 	case full && d.File == "" && d.Code != event.NoModule:
 		return scratchFull(scratch)
 	}
-	if limit, ok := asLimit(CanRun(scratch)); ok && namesScratch(lineWith(d.Message, notAllowed), scratch) {
+	if limit, ok := errors.AsType[event.Diagnostic](CanRun(scratch)); ok && namesScratch(lineWith(d.Message, notAllowed), scratch) {
 		return limit
 	}
 	return d

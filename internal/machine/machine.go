@@ -5,6 +5,7 @@ package machine
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -104,8 +105,8 @@ func Checks(scratch, store string) []event.Check {
 		files.Severity, files.Message, files.Help = event.Warning, fmt.Sprintf("a process may have only %d file descriptors", descriptors()), tooFewDescriptors().Help
 	}
 	folder := checkRoom("scratch", scratch, scratchFull(scratch).Help)
-	if d, ok := asLimit(CanRun(scratch)); ok {
-		folder.Severity, folder.Message, folder.Help = d.Severity, d.Message, d.Help
+	if d, ok := errors.AsType[event.Diagnostic](CanRun(scratch)); ok {
+		folder = d.Check("scratch")
 	} else if diskOf(scratch).room < fullBelow {
 		folder.Severity = event.Error
 	}

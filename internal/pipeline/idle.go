@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/assay-build/assay/executor"
+	"github.com/assay-build/assay/internal/lock"
 )
 
 const (
@@ -25,24 +26,15 @@ func shareIdleCores(queue *executor.Queue, slots int) (stop func()) {
 	if !ok {
 		return func() {}
 	}
-	done := make(chan struct{})
-	go func() {
-		ticker := time.NewTicker(idleSample)
-		defer ticker.Stop()
-		for last := time.Now(); ; {
-			select {
-			case <-done:
-				return
-			case now := <-ticker.C:
-				idle, _ := idleTime()
-				if idle-before >= now.Sub(last)*3/4 {
-					queue.Overtake(sleepersPerCore * slots)
-				}
-				before, last = idle, now
-			}
+	last := time.Now()
+	return lock.Every(idleSample, func() {
+		now := time.Now()
+		idle, _ := idleTime()
+		if idle-before >= now.Sub(last)*3/4 {
+			queue.Overtake(sleepersPerCore * slots)
 		}
-	}()
-	return func() { close(done) }
+		before, last = idle, now
+	})
 }
 
 // idleTime sums that of all cores, on Linux. It reports false where this process

@@ -144,7 +144,7 @@ func (r *run) joinSeries() {
 	for _, part := range r.plan.Parts {
 		start.Groups = append(start.Groups, part.Group)
 	}
-	for t := range r.plan.Tasks() {
+	for _, t := range r.plan.Tasks() {
 		for _, test := range t.Tests {
 			if test.Listed() || !t.Part.Info.Open {
 				start.Tests = append(start.Tests, test.ID)

@@ -36,7 +36,7 @@ func (p *Plan) narrow(ctx context.Context) error {
 
 // narrowToSample keeps a random share of the tasks that would be reused.
 func (p *Plan) narrowToSample() {
-	cached := slices.DeleteFunc(slices.Collect(p.Tasks()), func(t *Task) bool { return !t.Reusable })
+	cached := slices.DeleteFunc(p.Tasks(), func(t *Task) bool { return !t.Reusable })
 	for _, part := range p.Parts {
 		part.Tasks = nil
 	}

@@ -5,7 +5,6 @@ package plan
 import (
 	"context"
 	"errors"
-	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -262,7 +261,7 @@ func (p *Plan) formAt(ctx context.Context, level sandbox.Level) {
 
 	// An open unit that must run anyway can leave out the tests that were not asked for.
 	var narrowed []*engine.Entry
-	for t := range p.Tasks() {
+	for _, t := range p.Tasks() {
 		if t.Part.Info.Open && !t.Reusable {
 			if t.NamePart = p.selector.NamePart(t.Part.Info); t.NamePart != "" {
 				t.Profile = p.newProfile(t, t.Rules)
@@ -312,22 +311,17 @@ func (p *Plan) readAnswers() {
 	}
 }
 
-// Tasks yields those of every part.
-func (p *Plan) Tasks() iter.Seq[*Task] {
-	return func(yield func(*Task) bool) {
-		for _, part := range p.Parts {
-			for _, t := range part.Tasks {
-				if !yield(t) {
-					return
-				}
-			}
-		}
+// Tasks returns a new list of those of every part.
+func (p *Plan) Tasks() (tasks []*Task) {
+	for _, part := range p.Parts {
+		tasks = append(tasks, part.Tasks...)
 	}
+	return tasks
 }
 
 // Count is the number of its tests, as far as that is known.
 func (p *Plan) Count() (n int) {
-	for t := range p.Tasks() {
+	for _, t := range p.Tasks() {
 		n += Count(t.Tests)
 	}
 	return n

@@ -31,7 +31,10 @@ func (pl Planner) Ready(ctx context.Context, request Request, builder *declared.
 	}
 	if c := pl.Runner.Engine.Cluster; c != nil {
 		p.durations = map[string]time.Duration{}
-		p.fetch(ctx, p.entries(func(part *Part, t *Task) bool { return len(part.Errors) == 0 && (t == nil || p.mayFetch(t)) }))
+		fetchable := p.entries(func(part *Part, t *Task) bool { return len(part.Errors) == 0 && (t == nil || p.mayFetch(t)) })
+		if pl.Runner.Engine.Fetch(ctx, fetchable...) {
+			p.readAnswers()
+		}
 		p.meetWorkers(ctx, c)
 		if fault := c.Fault(); fault != nil && fault.Severity == event.Error {
 			err = *fault
@@ -61,7 +64,7 @@ func (pl Planner) planBuilt(ctx context.Context, request Request, builder *decla
 			return nil, built, err
 		}
 	}
-	for t := range p.Tasks() {
+	for _, t := range p.Tasks() {
 		if i := slices.IndexFunc(t.Rules.Needs, func(name string) bool { return !declared.Built(built, name) }); i >= 0 {
 			t.Held, t.Reusable = &event.Verdict{Status: event.NotRun, Failure: &event.Failure{Code: event.BuildFailed, Message: "action " + t.Rules.Needs[i] + " was not built"}}, false
 		}
@@ -100,12 +103,6 @@ func (p *Plan) mayFetch(t *Task) bool {
 	return !p.failedLast(t)
 }
 
-func (p *Plan) fetch(ctx context.Context, entries []*engine.Entry) {
-	if p.planner.Runner.Engine.Fetch(ctx, entries...) {
-		p.readAnswers()
-	}
-}
-
 func duration(r history.Report) time.Duration {
 	return time.Duration(r.Verdict.DurationMS+1) * time.Millisecond
 }
@@ -133,7 +130,7 @@ func (p *Plan) travels(t *Task) bool {
 // can travel its form there. A watch stays on this machine, where a few tests end
 // sooner, and so does an audit of its store.
 func (p *Plan) meetWorkers(ctx context.Context, c *cluster.Cluster) {
-	travelling := slices.DeleteFunc(slices.Collect(p.Tasks()), func(t *Task) bool { return !p.travels(t) })
+	travelling := slices.DeleteFunc(p.Tasks(), func(t *Task) bool { return !p.travels(t) })
 	misses := slices.DeleteFunc(slices.Clone(travelling), func(t *Task) bool { return t.Reusable })
 	if r := p.Request; !c.Executes() || r.Write || r.Series != nil || r.Audit > 0 || len(misses) == 0 {
 		return

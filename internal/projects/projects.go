@@ -35,10 +35,7 @@ func find(w *workspace.Workspace, request Request, role string, known []string) 
 	path, dir := w.Dir, w.Dir
 	if len(request.Targets) > 0 {
 		text := strings.TrimSuffix(request.Targets[0], "/...")
-		if path = text; !filepath.IsAbs(path) {
-			path = filepath.Join(w.Dir, path)
-		}
-		path, _ = filepath.EvalSymlinks(path)
+		path, _ = filepath.EvalSymlinks(workspace.Path(w.Dir, cmp.Or(text, ".")))
 		if dir = path; !workspace.Within(w.Root, path) {
 			return nil, "", event.Errorf(event.UsageInvalid, "%s is not a file or folder in the workspace at %s", text, w.Root).WithHelp("use -C DIR for another workspace")
 		} else if !workspace.IsFolder(path) {

@@ -174,16 +174,7 @@ func withoutPanic(lines []string, f *event.Failure) []string {
 		value, _, _ = strings.Cut(value, " [recovered")
 		return ok && strings.Contains(f.Message, value)
 	})
-	if start < 0 {
-		return lines
-	}
-	goroutines := 0
-	for _, line := range lines[start:] {
-		if strings.HasPrefix(line, "goroutine ") {
-			goroutines++
-		}
-	}
-	if goroutines != 1 {
+	if start < 0 || strings.Count(strings.Join(lines[start:], "\n"), "\ngoroutine ") != 1 {
 		return lines
 	}
 	return lines[:start]

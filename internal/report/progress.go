@@ -80,20 +80,14 @@ func (r *progress) packages(o Options) string { return some(texts(r.building, o.
 
 // logLine tells the reader of a log that the run is alive, and what it awaits.
 func (r *progress) logLine(p *page) {
-	var b strings.Builder
-	for _, s := range r.counts() {
-		b.WriteString(s.text)
-	}
+	text := strings.Join(texts(r.counts(), func(s span) string { return s.text }), "")
 	if len(r.building) > 0 {
-		b.WriteString("; building " + r.packages(p.Options))
+		text += "; building " + r.packages(p.Options)
 	}
 	if ids := r.oldestFirst(); len(ids) > 0 {
-		for i, id := range ids {
-			ids[i] = id + " (" + age(time.Since(r.running[id])) + ")"
-		}
-		b.WriteString("; running " + some(ids, 2))
+		text += "; running " + some(texts(ids, func(id string) string { return id + " (" + age(time.Since(r.running[id])) + ")" }), 2)
 	}
-	p.line("...   ", age(time.Since(r.began)), "  ", b.String())
+	p.line("...   ", age(time.Since(r.began)), "  ", text)
 }
 
 // rows is the live region, most telling first, since a short screen cuts it.

@@ -9,21 +9,14 @@ import (
 )
 
 func (p *page) list(tests []event.Test) {
-	ids, places := make([]string, len(tests)), make([]string, len(tests))
+	ids := column(texts(tests, func(test event.Test) string { return cleanLine(test.ID) }))
+	places := column(texts(tests, func(test event.Test) string { return cleanLine(position(p.path(test.File), test.Line, 0)) }))
 	cached := 0
-	for i := range tests {
-		test := &tests[i]
-		ids[i], places[i] = cleanLine(test.ID), cleanLine(position(p.path(test.File), test.Line, 0))
-		if test.Cached {
-			cached++
-		}
-	}
-	ids, places = column(ids), column(places)
-	for i := range tests {
-		test := &tests[i]
+	for i, test := range tests {
 		note := firstLine(test.Reason)
 		if test.Cached {
 			note = joinSet("cached", note)
+			cached++
 		}
 		p.line(p.badge(test.Status), " ", ids[i], "  ", places[i], "  ", p.paint(dim, joinSet(cleanLine(test.Kind), note)))
 	}

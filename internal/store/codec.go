@@ -26,10 +26,7 @@ func (e *Encoder) Bytes(b []byte) {
 }
 
 // Text appends a length and the string.
-func (e *Encoder) Text(s string) {
-	e.Int(int64(len(s)))
-	*e = append(*e, s...)
-}
+func (e *Encoder) Text(s string) { e.Bytes([]byte(s)) }
 
 // Digest appends 32 bytes.
 func (e *Encoder) Digest(d [32]byte) { *e = append(*e, d[:]...) }

@@ -170,7 +170,7 @@ func (s *Store) transact(writable bool, use func(*Tx)) (err error) {
 		db.AllocSize = int(min(s.Size()/8, 16<<20))
 	}
 	run := func(inner *bolt.Tx) error {
-		tx := &Tx{inner: inner, now: time.Now()}
+		tx := &Tx{inner: inner, buckets: map[Bucket]*bolt.Bucket{}, now: time.Now()}
 		inUse = true
 		use(tx)
 		if inUse = false; !writable {

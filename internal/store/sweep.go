@@ -81,7 +81,7 @@ func writeRecords(path string, records []Record) error {
 	records = slices.Clone(records)
 	slices.SortFunc(records, func(a, b Record) int { return slices.Compare(a.Key, b.Key) })
 	return errors.Join(db.Update(func(inner *bolt.Tx) error {
-		tx := &Tx{inner: inner}
+		tx := &Tx{inner: inner, buckets: map[Bucket]*bolt.Bucket{}}
 		for _, r := range records {
 			tx.put(r.Bucket, r.Key, r.Value, r.Used)
 		}

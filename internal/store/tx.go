@@ -59,9 +59,6 @@ func (t *Tx) bucket(name Bucket) *bolt.Bucket {
 	} else {
 		bucket = t.inner.Bucket([]byte(name))
 	}
-	if t.buckets == nil {
-		t.buckets = map[Bucket]*bolt.Bucket{}
-	}
 	t.buckets[name] = bucket
 	return bucket
 }

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"iter"
 	"maps"
 	"os"
 	"slices"
@@ -46,10 +45,10 @@ type opened struct {
 }
 
 // Open asks each suite of some tasks whether its tests can run.
-func Open(ctx context.Context, runner *steps.Runner, tasks iter.Seq[*plan.Task]) *Run {
+func Open(ctx context.Context, runner *steps.Runner, tasks []*plan.Task) *Run {
 	r := &Run{Held: map[*plan.Task]*event.Verdict{}, runner: runner, open: map[*config.Suite]*opened{}}
 	members := map[*config.Suite][]*plan.Task{}
-	for t := range tasks {
+	for _, t := range tasks {
 		for _, suite := range t.Rules.Suites {
 			members[suite] = append(members[suite], t)
 		}

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -147,10 +148,7 @@ func gitFolders(dir string) []string {
 	follow := func(from, file string) string {
 		text, _ := os.ReadFile(file) // Then it leads nowhere else.
 		to := strings.TrimSpace(strings.TrimPrefix(string(text), "gitdir:"))
-		if filepath.IsAbs(to) {
-			return to
-		}
-		return filepath.Join(from, to)
+		return workspace.Path(from, cmp.Or(to, "."))
 	}
 	own := follow(dir, path)
 	return slices.Compact([]string{own, follow(own, filepath.Join(own, "commondir"))})

@@ -84,12 +84,6 @@ func (s *slot) stop() {
 	}
 }
 
-func (s *slot) wait() {
-	if s.done != nil {
-		<-s.done
-	}
-}
-
 // driver carries the model's requests out.
 type driver struct {
 	Options
@@ -160,8 +154,10 @@ func (d *driver) watch(ctx context.Context) {
 
 // close waits for the jobs, whose context must have ended.
 func (d *driver) close() error {
-	for i := range d.slots {
-		d.slots[i].wait()
+	for _, s := range d.slots {
+		if s.done != nil {
+			<-s.done
+		}
 	}
 	if d.sibling == nil {
 		return nil

@@ -130,9 +130,7 @@ func (f *files) follow(e fsnotify.Event) error {
 func (f *files) gitIsBusy() bool {
 	dir := filepath.Join(f.root, ".git")
 	if text, err := os.ReadFile(dir); err == nil { // a linked work tree
-		if dir = strings.TrimSpace(strings.TrimPrefix(string(text), "gitdir:")); !filepath.IsAbs(dir) {
-			dir = filepath.Join(f.root, dir)
-		}
+		dir = workspace.Path(f.root, strings.TrimSpace(strings.TrimPrefix(string(text), "gitdir:")))
 	}
 	_, err := os.Lstat(filepath.Join(dir, "index.lock"))
 	return err == nil

@@ -28,6 +28,14 @@ func Path(root, name string) string {
 	return filepath.Join(root, name)
 }
 
+// Resolve resolves the links in as much of an absolute path as exists.
+func Resolve(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil || path == filepath.Dir(path) {
+		return filepath.Clean(target)
+	}
+	return filepath.Join(Resolve(filepath.Dir(path)), filepath.Base(path))
+}
+
 // FindUp returns the nearest folder at or above dir that holds name, or "".
 func FindUp(dir, name string) string {
 	for ; ; dir = filepath.Dir(dir) {

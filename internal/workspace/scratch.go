@@ -21,38 +21,26 @@ import (
 // ownerFile marks a scratch folder as assay's. Its process holds a lock on it.
 const ownerFile = "assay-owner"
 
-// scratch is a workspace's temporary folder.
-type scratch struct {
-	dir    string
-	unlock func()
-}
-
 func scratchPrefix() string { return machine.ScratchPrefix + strconv.Itoa(os.Getuid()) + "-" }
 
-func newScratch() (*scratch, error) {
-	dir, err := os.MkdirTemp(machine.Scratch(), scratchPrefix())
-	if err != nil {
-		return nil, err
+// newScratch makes a temporary folder, and holds its lock.
+func newScratch() (dir string, unlock func(), err error) {
+	if dir, err = os.MkdirTemp(machine.Scratch(), scratchPrefix()); err != nil {
+		return "", nil, err
 	}
 	// The marker gets its name once it is locked, so no sweep takes a live folder.
-	s, unnamed := &scratch{dir, func() {}}, filepath.Join(dir, "owner")
+	unnamed := filepath.Join(dir, "owner")
 	// Under a set-group-id folder the go command would copy binaries into place.
-	if err := errors.Join(os.Chmod(dir, 0o700), os.WriteFile(unnamed, nil, 0o600)); err != nil {
-		return nil, errors.Join(err, s.remove())
+	if err = errors.Join(os.Chmod(dir, 0o700), os.WriteFile(unnamed, nil, 0o600)); err == nil {
+		unlock, err = lock.Try(unnamed, lock.Exclusive)
 	}
-	unlock, err := lock.Try(unnamed, lock.Exclusive)
 	if err == nil {
-		s.unlock, err = unlock, os.Rename(unnamed, filepath.Join(dir, ownerFile))
+		if err = os.Rename(unnamed, filepath.Join(dir, ownerFile)); err == nil {
+			return dir, unlock, nil
+		}
+		unlock()
 	}
-	if err != nil {
-		return nil, errors.Join(err, s.remove())
-	}
-	return s, nil
-}
-
-func (s *scratch) remove() error {
-	defer s.unlock()
-	return store.RemoveTree(s.dir)
+	return "", nil, errors.Join(err, store.RemoveTree(dir))
 }
 
 // Sweep removes the scratch folders of this user's processes that were killed.

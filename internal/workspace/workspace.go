@@ -31,7 +31,8 @@ type Workspace struct {
 	// StoreError says why the store is a temporary one, or is nil.
 	StoreError error
 
-	scratch *scratch
+	// unlock gives up the lock on Scratch.
+	unlock func()
 	// damage says why the database was set aside, until the user has been told.
 	damage atomic.Pointer[event.Diagnostic]
 	// opened is the main sandbox, once it is open.
@@ -53,10 +54,9 @@ func StoreDir() (string, error) {
 func WithoutStore(root, dir string, isolation Isolation) (*Workspace, error) {
 	w := &Workspace{Root: root, Dir: dir, Isolation: isolation, Memo: &cas.Memo{}, sandboxes: map[sandbox.Level]func() (*sandbox.Sandbox, error){}}
 	var err error
-	if w.scratch, err = newScratch(); err != nil {
+	if w.Scratch, w.unlock, err = newScratch(); err != nil {
 		return nil, event.Errorf(event.SandboxBroken, "cannot make a scratch folder: %v", err).WithHelp("set TMPDIR to a folder that you can write to")
 	}
-	w.Scratch = w.scratch.dir
 	return w, nil
 }
 
@@ -158,7 +158,8 @@ func (w *Workspace) Close() error {
 			failures = append(failures, box.Close())
 		}
 	}
-	if err := w.scratch.remove(); err != nil {
+	defer w.unlock()
+	if err := store.RemoveTree(w.Scratch); err != nil {
 		failures = append(failures, fmt.Errorf("cannot remove %s: %w", w.Scratch, err))
 	}
 	return errors.Join(failures...)

@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -32,10 +33,7 @@ func FindRoot(dir string) string {
 	if configured := workspace.FindUp(dir, config.Name); configured != "" && !isPublic(configured) && (top == "" || workspace.Within(top, configured)) {
 		return configured
 	}
-	if top != "" {
-		return top
-	}
-	return dir
+	return cmp.Or(top, dir)
 }
 
 // nearest returns the first folder at or above dir that has some ecosystem's file, or "".

@@ -6,7 +6,6 @@ import (
 	"net/url"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/assay-build/assay/internal/event"
@@ -116,9 +115,8 @@ func frames(root, stack string) (found []event.Frame) {
 		if address, err := url.Parse(file); err == nil && address.Scheme == "file" {
 			file = address.Path
 		}
-		line, err := strconv.Atoi(match[3])
-		if err == nil && workspace.Within(root, file) && !strings.Contains(file[len(root):], "/"+modules+"/") {
-			found = append(found, event.Frame{Function: cmp.Or(match[1], "<anonymous>"), File: file, Line: line})
+		if workspace.Within(root, file) && !strings.Contains(file[len(root):], "/"+modules+"/") {
+			found = append(found, event.Frame{Function: cmp.Or(match[1], "<anonymous>"), File: file, Line: adapter.Number(match[3])})
 		}
 	}
 	return found

@@ -103,9 +103,7 @@ func (m manifest) findCall(tool, script string, seen ...string) (call, bool) {
 		}
 		if at := slices.IndexFunc(words, func(w word) bool { return w.names(tool) }); at == 0 || at > 0 && slices.Contains(wrappers, words[0].text) {
 			if words[0].text == "node" {
-				for _, w := range words[1:at] {
-					c.nodeFlags = append(c.nodeFlags, w.text)
-				}
+				c.nodeFlags = call{args: words[1:at]}.literal()
 			}
 			return c.with(words[at+1:]), true
 		}

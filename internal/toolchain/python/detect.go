@@ -3,7 +3,6 @@ package python
 import (
 	"cmp"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -45,7 +44,7 @@ func used(p toolchain.Project, tool string, signs ...sign) toolchain.Clue {
 	if e := shown(p.Dir, toolchain.Configuration, signs...); e.Strength != toolchain.None {
 		return e
 	}
-	var named *regexp.Regexp
+	named := adapter.Pattern(`(?m)^(\s*|[^#\n]*["']|deps\s*=\s*)` + tool + `\s*($|["'\[<>=~!;#])`)
 	for _, file := range []string{
 		"uv.lock", "poetry.lock", "pdm.lock", "Pipfile", "pyproject.toml", "requirements.txt", "requirements-dev.txt",
 		"requirements-test.txt", "requirements_dev.txt", "dev-requirements.txt", "test-requirements.txt", "setup.cfg", "setup.py", "tox.ini",
@@ -61,10 +60,7 @@ func used(p toolchain.Project, tool string, signs ...sign) toolchain.Clue {
 			}
 			continue
 		}
-		if named == nil {
-			named = regexp.MustCompile(`(?m)^(\s*|[^#\n]*["']|deps\s*=\s*)` + tool + `\s*($|["'\[<>=~!;#])`)
-		}
-		if named.MatchString(content) {
+		if named().MatchString(content) {
 			return toolchain.Clue{Strength: toolchain.LockFile, File: file}
 		}
 	}
@@ -136,10 +132,10 @@ func detectUv(p toolchain.Project) toolchain.Clue {
 	if !adapter.Exists(p.Dir, "pyproject.toml") {
 		return toolchain.Clue{}
 	}
-	if e := shown(p.Dir, toolchain.Configuration, sign{"uv.toml", ""}, sign{"pyproject.toml", "tool.uv"}); e.Strength != toolchain.None {
-		return e
-	}
-	return shown(p.Dir, toolchain.LockFile, sign{"uv.lock", ""})
+	return cmp.Or(
+		shown(p.Dir, toolchain.Configuration, sign{"uv.toml", ""}, sign{"pyproject.toml", "tool.uv"}),
+		shown(p.Dir, toolchain.LockFile, sign{"uv.lock", ""}),
+	)
 }
 
 func detectPip(p toolchain.Project) toolchain.Clue {

@@ -42,10 +42,8 @@ func newCargo(steps toolchain.Steps, p toolchain.Project, verb string) (*cargo, 
 	if c.program, err = exec.LookPath("cargo"); err != nil {
 		return nil, toolchain.Missing("cargo", p, "install Rust from https://rustup.rs")
 	}
-	if c.folder, err = steps.Folder("cargo " + verb + " " + p.Dir); err != nil {
-		return nil, err
-	}
-	return c, nil
+	c.folder, err = steps.Folder("cargo " + verb + " " + p.Dir)
+	return c, err
 }
 
 func (c *cargo) target() string { return filepath.Join(c.folder, "target") }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 	"github.com/assay-build/assay/internal/toolchain/ledger"
 	"github.com/assay-build/assay/internal/workspace"
 )
@@ -50,8 +51,7 @@ func (c *cargo) isVendored(path string) bool {
 // forgetOwn makes cargo compile the user's own packages again. The compiler's
 // incremental cache stays, since that goes by content.
 func (c *cargo) forgetOwn() error {
-	list, _ := os.ReadFile(filepath.Join(c.folder, foreignFile)) // Then none is spared.
-	foreign := strings.Fields(string(list))
+	foreign := strings.Fields(adapter.Text(c.folder, foreignFile)) // Without it none is spared.
 	native, _ := fs.Glob(os.DirFS(c.target()), "*/.fingerprint/*-*")
 	cross, _ := fs.Glob(os.DirFS(c.target()), "*/*/.fingerprint/*-*")
 	if native == nil && cross == nil {

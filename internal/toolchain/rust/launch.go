@@ -69,15 +69,6 @@ func readLaunches(record, base string) (launches []launch, ok bool) {
 	return launches, len(lists) == 1 && lists[0] == ""
 }
 
-func (l launch) variable(name string) string {
-	for _, v := range l.env {
-		if v.Name == name {
-			return v.Value
-		}
-	}
-	return ""
-}
-
 var (
 	docName  = adapter.Pattern(`^(.+?) - .*\(line (\d+)\)`)
 	totalled = adapter.Pattern(`^(\d+) tests?, (\d+) benchmarks?$`)

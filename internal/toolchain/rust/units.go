@@ -5,13 +5,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 	"github.com/assay-build/assay/internal/workspace"
 	"github.com/assay-build/assay/sandbox"
 )
@@ -54,7 +54,7 @@ func (l launch) of(a artifact) bool {
 	if l.kind != doc {
 		return a.Executable == l.args[0]
 	}
-	return filepath.Dir(a.ManifestPath) == l.variable("CARGO_MANIFEST_DIR") &&
+	return slices.Contains(l.env, toolchain.Variable{Name: "CARGO_MANIFEST_DIR", Value: filepath.Dir(a.ManifestPath)}) &&
 		slices.ContainsFunc(a.Target.Kind, func(kind string) bool { return strings.HasSuffix(kind, "lib") || kind == "proc-macro" })
 }
 
@@ -189,7 +189,7 @@ func (c *cargo) warnUncollected(artifacts []artifact, all []toolchain.Unit) {
 		below, _ := fs.Glob(os.DirFS(dir), "*/*.rs")
 		for _, name := range append(top, below...) {
 			// Samples for the compiler are conventionally kept in ui.
-			if path := filepath.Join(dir, name); !collected[path] && !strings.HasPrefix(name, "ui/") && hasTests(path) {
+			if path := filepath.Join(dir, name); !collected[path] && !strings.HasPrefix(name, "ui/") && testMark().MatchString(adapter.Text(path)) {
 				c.steps.Warn(event.Warnf(event.NotCollected, "cargo builds none of this file's tests").
 					At(path, 0).WithHelp("name it in a `mod` line or a [[test]] of Cargo.toml, or turn on the features that it needs"))
 			}
@@ -197,7 +197,4 @@ func (c *cargo) warnUncollected(artifacts []artifact, all []toolchain.Unit) {
 	}
 }
 
-func hasTests(path string) bool {
-	text, _ := os.ReadFile(path) // Then there is nothing to warn of.
-	return regexp.MustCompile(`(?m)^\x{feff}?\s*#\[(\w+::)?test\b`).Match(text)
-}
+var testMark = adapter.Pattern(`(?m)^\s*#\[(\w+::)?test\b`)

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -41,9 +42,7 @@ func ParseURL(text string) (*pgconn.Config, error) {
 	if err != nil {
 		return nil, malformed
 	}
-	if config.ConnectTimeout == 0 {
-		config.ConnectTimeout = connectWait
-	}
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectWait)
 	return config, nil
 }
 

@@ -52,12 +52,6 @@ type quoted struct {
 func (q quoted) Unwrap() error      { return q.error }
 func (q quoted) SourceLine() string { return q.line }
 
-// Is reports whether err carries the code.
-func Is(err error, code event.Code) bool {
-	var d event.Diagnostic
-	return errors.As(err, &d) && d.Code == code
-}
-
 // Coded gives the code Broken to an error that has none.
 func Coded(err error) error {
 	if err == nil || errors.As(err, new(event.Diagnostic)) {

@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -59,9 +60,8 @@ func (m *Machine) findAccount(ctx context.Context) (*account, error) {
 		if err == nil {
 			m.account = candidate
 			return candidate, nil
-		} else if first == nil {
-			first = err
 		}
+		first = cmp.Or(first, err)
 	}
 	return nil, event.Errorf(problem.Broken, "PostgreSQL refuses to run as root, and the user nobody cannot run it: %v", first).
 		WithHelp("Install it where every user can read it, or run assay as another user.")

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
 )
 
 // Login is what a client asked for.
@@ -237,13 +238,16 @@ func (e *Endpoint) cancel(key string) {
 }
 
 func (e *Endpoint) refuse(client net.Conn, err error) {
-	var refusal *pgconn.PgError
-	if errors.As(err, &refusal) {
-		e.journal.addError(refusal)
+	r, ok := errors.AsType[*pgconn.PgError](err)
+	if ok {
+		e.journal.addError(r)
 	} else {
-		refusal = Refusal("08004", "assay: "+err.Error())
+		r = Refusal("08004", "assay: "+err.Error())
 	}
-	_ = send(client, errorResponse(refusal))
+	_ = send(client, &pgproto3.ErrorResponse{
+		Severity: r.Severity, SeverityUnlocalized: r.SeverityUnlocalized, Code: r.Code,
+		Message: r.Message, Detail: r.Detail, Hint: r.Hint, File: r.File, Line: r.Line, Routine: r.Routine,
+	})
 }
 
 // Refusal is the error with which a server turns a connection down.

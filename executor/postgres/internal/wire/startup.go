@@ -151,13 +151,6 @@ func askPassword(client net.Conn) (string, error) {
 	return strings.TrimSuffix(string(password), "\x00"), err
 }
 
-func errorResponse(e *pgconn.PgError) *pgproto3.ErrorResponse {
-	return &pgproto3.ErrorResponse{
-		Severity: e.Severity, SeverityUnlocalized: e.SeverityUnlocalized, Code: e.Code,
-		Message: e.Message, Detail: e.Detail, Hint: e.Hint, File: e.File, Line: e.Line, Routine: e.Routine,
-	}
-}
-
 func send(client io.Writer, messages ...pgproto3.Message) error {
 	var packet []byte
 	for _, message := range messages {

@@ -2,6 +2,7 @@ package reapi
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -116,9 +117,7 @@ func (c *Client) writeBatch(ctx context.Context, batch []Digest, blobs map[Diges
 	}
 	answer, err := repb.NewContentAddressableStorageClient(c.cache).BatchUpdateBlobs(ctx, request)
 	for _, item := range answer.GetResponses() {
-		if err == nil {
-			err = c.statusError(item.GetStatus())
-		}
+		err = cmp.Or(err, c.statusError(item.GetStatus()))
 	}
 	return err
 }
