@@ -37,7 +37,7 @@ type Action struct {
 	Timeout time.Duration
 
 	// Files are made in the action's folder, each as that many zero bytes, and
-	// come back in the Outcome.
+	// come back in the Outcome. One with a negative size is left for the action to make.
 	Files map[string]int64
 	// Given files are made there too.
 	Given map[string][]byte

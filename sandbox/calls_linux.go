@@ -22,6 +22,8 @@ var handlers = sync.OnceValue(func() *handlerTable {
 	t.addFiles()
 	t.addArchitecture()
 
+	t.set(func(c *call) { c.left |= leftInNetwork }, unix.SYS_SOCKET, unix.SYS_SOCKETPAIR,
+		unix.SYS_SHMGET, unix.SYS_SEMGET, unix.SYS_MSGGET, unix.SYS_MQ_OPEN)
 	t[unix.SYS_BIND] = (*call).bind
 	t[unix.SYS_LISTEN] = (*call).listen
 	t[unix.SYS_CONNECT] = func(c *call) { c.dial(c.args[1], c.args[2]) }

@@ -36,6 +36,7 @@ func (c *call) note(t target, ops Op) {
 	if t.path == "" {
 		return
 	}
+	c.left |= c.layout.leftBy(t.path, ops)
 	if ops&Write != 0 && c.job.Isolated && t.unlinked == "" {
 		if z := c.layout.zoneOf(t.path); z.kind == zoneHost && !z.absent {
 			// Devices, pipes and sockets take writes on a read-only mount.
@@ -73,6 +74,9 @@ func (c *call) open(n name, flags int) {
 	t := c.resolve(n.followingIf(flags&unix.O_NOFOLLOW == 0 && !exclusive))
 	mode := flags & unix.O_ACCMODE
 	switch {
+	case t.is(unix.S_IFDIR) && flags&unix.O_PATH == 0 && !c.layout.zoneOf(t.path).kind.reported():
+		// The descriptor can change the folder's flags unobserved.
+		c.use(t, List)
 	case flags&(unix.O_PATH|unix.O_DIRECTORY) != 0, t.kind == unix.S_IFDIR, t.kind == unix.S_IFLNK:
 		c.use(t, Stat)
 	case exclusive, t.kind == 0 && flags&unix.O_CREAT != 0:

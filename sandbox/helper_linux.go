@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -23,6 +24,8 @@ type helper struct {
 	notes   int
 	jobs    *gob.Encoder
 	reports *gob.Decoder
+	// shared are its last job's Shared folders.
+	shared []string
 }
 
 func startHelper(u users) (*helper, error) {
@@ -53,10 +56,11 @@ func startHelper(u users) (*helper, error) {
 		return nil, errors.Join(err, unix.Close(stream[0]), unix.Close(notes[0]))
 	}
 	near := os.NewFile(uintptr(stream[0]), "stream")
-	return &helper{process, near, notes[0], gob.NewEncoder(near), gob.NewDecoder(near)}, nil
+	return &helper{process: process, stream: near, notes: notes[0], jobs: gob.NewEncoder(near), reports: gob.NewDecoder(near)}, nil
 }
 
 func (h *helper) begin(j *job, output *os.File) error {
+	h.shared = slices.Clone(j.Shared)
 	// Fd also makes the pipe blocking, as programs expect of their output.
 	if err := sendNote(h.notes, noteStart, int(output.Fd())); err != nil {
 		return err

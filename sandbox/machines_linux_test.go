@@ -109,7 +109,7 @@ func TestOnOtherMachines(t *testing.T) {
 		needsRoot   bool
 	}{
 		{"nobody", ".", true},
-		{"root that cannot mount", "Privileges|CopyOnWrite|Server$|Endpoints", true},
+		{"root that cannot mount", "Privileges|CopyOnWrite|Server$|Endpoints|KeptSandboxFits", true},
 		{"container", "((Own|Host)Servers|Datagrams|Tree|Watch)/observed", false},
 		{"old kernel", "Ending|ProgramAndLoader", false},
 		{"few files", "ProcessState", false},
@@ -137,11 +137,13 @@ func TestLevelFalls(t *testing.T) {
 func init() {
 	acts["mounts inside"] = func(args []string) error {
 		workspace := args[1]
+		box := must(Open(Namespaces, args[0]))
+		// What this command leaves has no mount inside.
+		must(box.Run(context.Background(), Command{Args: []string{"/bin/sh", "-c", ""}, Dir: workspace, Workspace: workspace}))
 		err := errors.Join(unix.Mount("tmpfs", workspace+"/a/mounted", "tmpfs", 0, ""), os.WriteFile(workspace+"/a/mounted/f", []byte("1"), 0o644))
 		if err != nil {
 			return err
 		}
-		box := must(Open(Namespaces, args[0]))
 		_, err = box.Run(context.Background(), Command{
 			Args: []string{"/bin/sh", "-ec", "echo 2 >> a/mounted/f; echo 3 >> b/f; cat top a/mounted/f b/f"},
 			Dir:  workspace, Workspace: workspace, Output: os.Stdout,

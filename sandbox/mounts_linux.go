@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// stagePath is where each run mounts the memory file system that holds its
+// stagePath is where each cell mounts the memory file system that holds its
 // private files, until the private /tmp covers it. They vanish with the mount
 // namespace, however the run ends.
 const stagePath = "/tmp"
@@ -22,27 +22,44 @@ type mounter struct {
 	host   *host
 	job    *job
 	layout *layout
-	opened descriptors
-	stage  int
+	// opened are closed once the layout is built, and held with the cell.
+	opened, held descriptors
+	stage        int
 	// sources has a detached mount for each zone that needs one.
 	sources map[string]int
 	overlay overlay
+	// origins has the host's file at each zone's path, and private the status of each
+	// private folder before the job.
+	origins map[string]fileID
+	private map[string]unix.Stat_t
 }
 
-func mountLayout(h *host, j *job, l *layout) error {
+// mountLayout returns a mounter to close even if it fails.
+func mountLayout(h *host, j *job, l *layout) (*mounter, error) {
 	m := &mounter{host: h, job: j, layout: l, sources: map[string]int{}}
 	defer m.opened.close()
+	return m, m.mount()
+}
+
+func (m *mounter) close() {
+	if m != nil {
+		m.held.close()
+	}
+}
+
+func (m *mounter) mount() error {
 	// Nothing may come before this: a shared mount would carry changes to the host.
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("cannot detach the mounts from the host's: %w", err)
 	}
+	m.noteOrigins()
 	if err := m.takeSources(); err != nil {
 		return err
 	}
 	if err := m.makeStage(); err != nil {
 		return fmt.Errorf("cannot make the private folders: %w", err)
 	}
-	for _, z := range l.zones {
+	for _, z := range m.layout.zones {
 		if err := m.attach(z); err != nil {
 			return fmt.Errorf("cannot mount %s: %w", z.path, err)
 		}
@@ -52,7 +69,7 @@ func mountLayout(h *host, j *job, l *layout) error {
 	if err != nil && !errors.Is(err, unix.ENOENT) {
 		return fmt.Errorf("cannot mount /dev/pts: %w", err)
 	}
-	return os.MkdirAll(l.home, 0o700)
+	return os.MkdirAll(m.layout.home, 0o700)
 }
 
 // takeSources copies the writable zones' mounts, makes the host read-only, and
@@ -101,7 +118,7 @@ func (m *mounter) makeStage() error {
 	if err := unix.Mount("tmpfs", stagePath, "tmpfs", unix.MS_NOSUID, "mode=0700,nr_inodes=0"); err != nil {
 		return err
 	}
-	if m.stage, err = m.opened.keep(openFolder(stagePath)); err != nil {
+	if m.stage, err = m.held.keep(openFolder(stagePath)); err != nil {
 		return err
 	}
 	for i, z := range m.layout.zones {

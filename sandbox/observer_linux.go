@@ -24,6 +24,7 @@ type observer struct {
 	execs   int
 	// unobserved is the first reason why the record may be incomplete.
 	unobserved string
+	left       leftovers
 
 	current call
 	buffer  [unix.PathMax]byte

@@ -56,7 +56,7 @@ func (m *mounter) takeWorkspace(z zone) error {
 	for queue := []string{z.path}; len(queue) > 0; queue = queue[1:] {
 		path := queue[0]
 		if !slices.ContainsFunc(inside, func(point string) bool { return point != path && within(point, path) }) {
-			lower, err := m.opened.keep(openFolder(path))
+			lower, err := m.held.keep(openFolder(path))
 			if err != nil {
 				return err
 			}
@@ -159,7 +159,7 @@ func (m *mounter) cover(p piece, suffix string) error {
 	layers := byDescriptor(m.overlay.layers)
 	upper, work := layers+"/upper"+suffix, layers+"/work"+suffix
 	var stat unix.Stat_t
-	if err := errors.Join(unix.Fstat(p.lower, &stat), os.Mkdir(upper, 0o700), os.Mkdir(work, 0o700)); err != nil {
+	if err := errors.Join(unix.Fstat(p.lower, &stat), os.Mkdir(upper, 0o700), os.MkdirAll(work, 0o700)); err != nil {
 		return err
 	}
 	// The overlay's top folder shows the upper folder's metadata. An owner
@@ -178,4 +178,13 @@ func (m *mounter) cover(p piece, suffix string) error {
 		return nil
 	}
 	return unix.Mount("overlay", p.path, "overlay", 0, options+",userxattr")
+}
+
+// uncover takes off the overlay of a workspace in one piece. It fails if that is
+// still in use, or holds a change.
+func (m *mounter) uncover() error {
+	if err := unix.Unmount(m.overlay.pieces[0].path, 0); err != nil {
+		return err
+	}
+	return unix.Unlinkat(m.overlay.layers, "upper0", unix.AT_REMOVEDIR)
 }

@@ -88,7 +88,7 @@ func (p *pool) run(ctx context.Context, c Command) (Outcome, error) {
 
 // begin hands j to an idle helper that is still alive, or else to a new one.
 func (p *pool) begin(u users, j *job, output *os.File) (*helper, error) {
-	for h := p.takeIdle(u); h != nil; h = p.takeIdle(u) {
+	for h := p.takeIdle(u, j); h != nil; h = p.takeIdle(u, j) {
 		if h.begin(j, output) == nil {
 			return h, nil
 		}
@@ -104,15 +104,18 @@ func (p *pool) begin(u users, j *job, output *os.File) (*helper, error) {
 	return h, nil
 }
 
-func (p *pool) takeIdle(u users) *helper {
+// takeIdle prefers a helper whose mounts may fit j, and else the longest idle.
+func (p *pool) takeIdle(u users, j *job) *helper {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	idle := p.idle[u]
 	if len(idle) == 0 {
 		return nil
 	}
-	p.idle[u] = idle[:len(idle)-1]
-	return idle[len(idle)-1]
+	i := max(slices.IndexFunc(idle, func(h *helper) bool { return slices.Equal(h.shared, j.Shared) }), 0)
+	h := idle[i]
+	p.idle[u] = slices.Delete(idle, i, i+1)
+	return h
 }
 
 func (p *pool) close() {

@@ -176,6 +176,7 @@ func (c *call) stopped(folder string, here target, err error) target {
 		return target{path: folder, kind: unix.S_IFDIR, rest: path.Base(here.path)}
 	case errors.Is(err, unix.ENAMETOOLONG) && len(path.Base(here.path)) > unix.NAME_MAX:
 	case c.layout.zoneOf(folder).kind == zoneSystem && !within(folder, "/proc/self"):
+		c.left = leftAnywhere
 	default:
 		c.giveUp(fmt.Sprintf("a path in %.200s could not be followed (%v)", folder, err))
 	}

@@ -16,16 +16,18 @@ type run struct {
 	host   *host
 	job    *job
 	layout *layout
+	output int
 	opened descriptors
 
 	listeners []listener
 	tree      *tree
 	observer  *observer
 	report    report
+	err       error
 }
 
 func runJob(h *host, j *job, output int) (report, error) {
-	r := &run{host: h, job: j}
+	r := &run{host: h, job: j, output: output}
 	var private privateFolders
 	var err error
 	if j.Isolated {
@@ -37,20 +39,14 @@ func runJob(h *host, j *job, output int) (report, error) {
 		defer private.remove()
 	}
 	r.layout = planLayout(j, private)
-	onSpareThread(func() { err = r.run(output) })
-	return r.report, err
+	h.carryOut(r)
+	return r.report, r.err
 }
 
-func (r *run) run(output int) error {
-	defer r.opened.close()
-	if r.job.Isolated {
-		if err := r.isolate(); err != nil {
-			return err
-		}
-	}
+func (r *run) run() error {
 	started := time.Now()
 	var err error
-	if r.tree, err = startTree(r.job, r.layout, output, &r.opened); err != nil {
+	if r.tree, err = startTree(r.job, r.layout, r.output, &r.opened); err != nil {
 		return err
 	}
 	err = r.supervise(started)
@@ -63,26 +59,6 @@ func (r *run) run(output int) error {
 	for _, l := range r.listeners {
 		err = errors.Join(err, l.handOver())
 	}
-	return err
-}
-
-func (r *run) isolate() (err error) {
-	flags := unix.CLONE_NEWNS | unix.CLONE_NEWIPC
-	if !r.job.Network {
-		flags |= unix.CLONE_NEWNET
-	}
-	if err := unix.Unshare(flags); err != nil {
-		return fmt.Errorf("cannot make namespaces: %w", err)
-	}
-	if err := mountLayout(r.host, r.job, r.layout); err != nil {
-		return err
-	}
-	if !r.job.Network {
-		if err := raiseLoopback(); err != nil {
-			return fmt.Errorf("cannot raise the loopback interface: %w", err)
-		}
-	}
-	r.listeners, err = openEndpoints(r.job.Endpoints, r.layout, &r.opened)
 	return err
 }
 

@@ -2,12 +2,14 @@ package sandbox
 
 import (
 	"encoding/gob"
+	"errors"
 	"fmt"
 	"math"
 	"os"
 	"runtime"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -51,8 +53,25 @@ func serveJobs() error {
 	return nil
 }
 
+// keptFor is how long an idle helper keeps its namespaces. They hold on to every
+// file system of the machine, also to one that the user has since unmounted.
+const keptFor = time.Second
+
+func readableWithin(fd int, patience time.Duration) bool {
+	for {
+		n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, int(patience.Milliseconds()))
+		if !errors.Is(err, unix.EINTR) {
+			return n > 0
+		}
+	}
+}
+
 // serveJob says whether the caller is still there.
 func serveJob(h *host, jobs *gob.Decoder, reports *gob.Encoder) bool {
+	if !readableWithin(notesDescriptor, keptFor) {
+		h.closeCell()
+		h.network.close()
+	}
 	n, output, err := receiveNote(notesDescriptor)
 	if err != nil || n != noteStart {
 		// A cancellation can come too late for its job.
@@ -76,9 +95,12 @@ func serveJob(h *host, jobs *gob.Decoder, reports *gob.Encoder) bool {
 
 // host is a helper's way back to the machine from a thread in a sandbox.
 type host struct {
-	root, proc int
+	root, proc, mountTable int
 	// large remembers which servers' folders are too large to copy into memory.
 	large map[string]bool
+	// These are kept from one job to the next.
+	cell    *cell
+	network keptNetwork
 }
 
 func openHost() (*host, error) {
@@ -87,7 +109,14 @@ func openHost() (*host, error) {
 		return nil, err
 	}
 	proc, err := openFolder("/proc")
-	return &host{root, proc, map[string]bool{}}, err
+	if err != nil {
+		return nil, err
+	}
+	mountTable, err := unix.Openat(proc, "self/mountinfo", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the table of mounts: %w", err)
+	}
+	return &host{root: root, proc: proc, mountTable: mountTable, large: map[string]bool{}, network: keptNetwork{proc: proc}}, nil
 }
 
 func openFolder(path string) (int, error) {

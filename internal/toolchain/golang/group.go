@@ -23,6 +23,7 @@ type group struct {
 	code   code
 	inputs func() []actions.Input
 	slots  func() building.Slots
+	inner  func() string
 }
 
 // newGroup completes info, which has what the module's groups share.
@@ -31,6 +32,7 @@ func newGroup(info toolchain.Info, c code) *group {
 	info.ID, info.Path, info.Dir, info.Tests, info.HasSetUp, info.Errors = p.ID, p.Path, p.Dir, p.Tests, p.HasMain, p.Errors
 	g := &group{info: info, pkg: p, code: c}
 	g.inputs, g.slots = sync.OnceValue(g.readInputs), sync.OnceValue(func() building.Slots { return building.SlotsOf(p) })
+	g.inner = sync.OnceValue(func() string { return innerPattern(p) })
 	return g
 }
 

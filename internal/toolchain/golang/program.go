@@ -62,7 +62,7 @@ func (p *program) Action(l toolchain.Launch) executor.Action {
 	info, o := &p.group.info, p.group.pkg.Options
 	a := executor.Action{
 		Program: p.binary.Path, Dir: info.Dir, Env: l.Env.Pairs(info.Dir, l.Extra),
-		Marker: output.Marker, Files: map[string]int64{logName: 0},
+		Marker: output.Marker, Files: map[string]int64{logName: -1},
 		Args: slices.Concat([]string{
 			"-test.testlogfile=" + executor.Folder + "/" + logName, "-test.paniconexit0", "-test.timeout=" + l.Timeout.String(), "-test.v=test2json",
 		}, p.group.selection(l.Tests), o.RunArgs),
@@ -103,7 +103,7 @@ func (g *group) selection(tests []string) []string {
 	}
 	args := g.filterArgs(tests)
 	if !narrowed {
-		args[0] += innerPattern(g.pkg)
+		args[0] += g.inner()
 	}
 	return args
 }
