@@ -52,10 +52,10 @@ func (m *mounter) mount() error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("cannot detach the mounts from the host's: %w", err)
 	}
-	m.noteOrigins()
 	if err := m.takeSources(); err != nil {
 		return err
 	}
+	m.noteOrigins()
 	if err := m.makeStage(); err != nil {
 		return fmt.Errorf("cannot make the private folders: %w", err)
 	}

@@ -49,18 +49,22 @@ type fileID struct{ device, inode uint64 }
 
 func idOf(stat *unix.Stat_t) fileID { return fileID{uint64(stat.Dev), stat.Ino} } //nolint:unconvert // Some architectures need it.
 
-// noteOrigins holds each file open, so that no other can get its number. One that
-// cannot be opened keeps the zero id, which no later file has.
+// noteOrigins must come before anything is hidden. Each file is held open or mounted, so no
+// other can get its number. One that is not known keeps the zero id, which no file has.
 func (m *mounter) noteOrigins() {
 	m.origins = map[string]fileID{}
 	for _, z := range m.layout.zones {
 		if z.absent || z.kind == zoneSystem {
 			continue
 		}
-		var stat unix.Stat_t
-		if fd, err := m.held.keep(unix.Open(z.path, unix.O_PATH|unix.O_CLOEXEC, 0)); err == nil {
-			_ = unix.Fstat(fd, &stat)
+		fd, taken := m.sources[z.path]
+		if z.kind.private() {
+			fd, _ = m.held.keep(openFolder(z.path))
+		} else if !taken {
+			fd = m.overlay.pieces[0].lower
 		}
+		var stat unix.Stat_t
+		_ = unix.Fstat(fd, &stat)
 		m.origins[z.path] = idOf(&stat)
 	}
 }

@@ -163,17 +163,33 @@ func BenchmarkOpen(b *testing.B) {
 	}
 }
 
-// BenchmarkRun shows what a level adds, as the difference from level None.
+// BenchmarkRun shows what a level adds, as the difference from level None. The
+// last two scripts leave the mounts, and then everything, unfit for the next.
 func BenchmarkRun(b *testing.B) {
 	for _, level := range allLevels {
-		b.Run(string(level), func(b *testing.B) {
-			f := newFixture(b, level)
-			c := f.command(must(exec.LookPath("true")))
-			for b.Loop() {
-				f.run(c)
-			}
-		})
+		for _, use := range [][2]string{{"clean", ":"}, {"file", ": > $TMPDIR/file"}, {"device", ": > /dev/full"}} {
+			b.Run(string(level)+"/"+use[0], func(b *testing.B) {
+				f, before := newFixture(b, level), processorTime()
+				c := f.shell(use[1])
+				for b.Loop() {
+					f.run(c)
+				}
+				check(b, f.box.Close())
+				b.ReportMetric(float64(processorTime()-before)/float64(b.N), "cpu-ns/op")
+			})
+		}
 	}
+}
+
+// processorTime is that of this process and of its ended children. It lacks the kernel's
+// own threads, which take a network apart.
+func processorTime() (total time.Duration) {
+	for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
+		var usage syscall.Rusage
+		_ = syscall.Getrusage(who, &usage)
+		total += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	return total
 }
 
 // BenchmarkStat is the cost of one system call that the observer hears.
