@@ -102,7 +102,8 @@ func (m *mounter) takeSources() error {
 }
 
 func (m *mounter) take(z zone, folder int, name string) error {
-	fd, err := m.opened.keep(unix.OpenTree(folder, name, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE))
+	// It is held, because the kernel drops a mount whose folder is removed, and a new folder could get its number.
+	fd, err := m.held.keep(unix.OpenTree(folder, name, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE))
 	if err != nil {
 		return fmt.Errorf("cannot mount %s: %w", z.path, err)
 	}
