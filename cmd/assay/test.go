@@ -73,6 +73,7 @@ func (a *app) testCommand() *cobra.Command {
 	flags.BoolVar(&f.watch, "watch", false, "after each save, rerun the tests that it reaches")
 	flags.BoolVar(&f.interactive, "interactive", false, "choose and run tests on a keyboard-driven screen")
 	flags.BoolVar(&f.NoCache, "no-cache", false, "run everything; results are still stored")
+	flags.BoolVar(&f.PlainBuild, "plain-build", false, "leave compiling, vetting and linking to the go command")
 	flags.Func("seed", "run in the order that `N` gives, and pass it as ASSAY_SEED", func(text string) (err error) {
 		f.Seed = new(int64)
 		*f.Seed, err = strconv.ParseInt(text, 10, 64)
@@ -87,7 +88,7 @@ func (a *app) testCommand() *cobra.Command {
 		return nil
 	})
 	flags.BoolVar(&f.goJSON, goJSONFlag, false, "print the event stream of go test; also spelt -json, with one dash")
-	flags.StringVar(&a.profile, "profile", "", "write a trace of the run's stages and tests to `FILE`, for Perfetto")
+	flags.StringVar(&a.profile, "profile", "", "write a trace of the run's stages, builds and tests to `FILE`, for Perfetto")
 	flags.StringVar(&f.junit, "junit", "", "write a JUnit report to `FILE`")
 	flags.BoolVarP(&f.Verbose, "verbose", "v", false, "print every test and its output")
 	bindRemote(flags, &f.Remote)
@@ -101,6 +102,7 @@ func (a *app) test(ctx context.Context, s *pipeline.Session, request pipeline.Re
 		return s.Test(ctx, request, emit)
 	}
 	profile := report.NewProfile(a.start)
+	request.Profiled = true
 	summary := s.Test(ctx, request, func(e event.Event) {
 		profile.Event(e)
 		emit(e)

@@ -37,6 +37,8 @@ type Test struct {
 	PassEnv []string
 	// Tools lists the test runners to use. It is nil for all that are detected.
 	Tools []string
+	// PlainBuild leaves compiling, vetting and linking to the go command.
+	PlainBuild bool
 	// Rules starts with those of the suites.
 	Rules []Rule
 }

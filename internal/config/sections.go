@@ -24,6 +24,7 @@ func (c *Config) keys() keys {
 func (t *Test) keys() keys {
 	return keys{
 		"env": into(&t.Env, variables), "pass_env": into(&t.PassEnv, listOf(variablePattern)), "tools": into(&t.Tools, listOf(word)), "rule": t.decodeRules,
+		"build": into(&t.PlainBuild, either("direct", "plain")),
 	}
 }
 

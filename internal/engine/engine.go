@@ -6,7 +6,9 @@ package engine
 import (
 	"context"
 	"slices"
+	"strconv"
 	"sync"
+	"time"
 
 	"github.com/assay-build/assay/actions"
 	"github.com/assay-build/assay/internal/cluster"
@@ -27,7 +29,8 @@ type Engine struct {
 	// Tell gets what the user must hear. A fault of the store costs caching, and is no error.
 	Tell func(...event.Diagnostic)
 	// Saw gets each view that a look-up or a new trace may have read files by.
-	Saw func(*trace.View)
+	Saw   func(*trace.View)
+	Timer event.Timer
 
 	mu      sync.Mutex
 	pending actions.Batch
@@ -74,6 +77,7 @@ func (e *Engine) Warn(err error) {
 
 // LookUp answers each entry from this machine's store.
 func (e *Engine) LookUp(entries ...*Entry) {
+	defer e.Timer.Since(time.Now(), "look up", "results", strconv.Itoa(len(entries))+" actions")
 	queries := make([]actions.Query, len(entries))
 	for i, entry := range entries {
 		queries[i] = actions.Query{Action: entry.Action, State: &entry.State}

@@ -4,6 +4,8 @@
 // for the folder its user is in.
 package event
 
+import "time"
+
 // Event is one step of a run. A run delivers its events one at a time.
 type Event interface{ event() }
 
@@ -38,6 +40,22 @@ type Counted struct {
 // Finished gives a selected test's verdict, once, whether or not it Started.
 type Finished struct{ Test Test }
 
+// Timed tells of a compile, a vet, a link or a look-up that has ended. It comes only to a run that is profiled.
+type Timed struct {
+	Kind, Name, Note string
+	Began, Ended     time.Time
+}
+
+// Timer takes such events. It may be nil.
+type Timer func(Timed)
+
+// Since tells of work that has just ended.
+func (t Timer) Since(began time.Time, kind, name, note string) {
+	if t != nil {
+		t(Timed{kind, name, note, began, time.Now()})
+	}
+}
+
 // Diagnosed reports a problem or a notice that belongs to no one test.
 type Diagnosed struct{ Diagnostic Diagnostic }
 
@@ -48,4 +66,5 @@ func (Building) event()  {}
 func (Started) event()   {}
 func (Counted) event()   {}
 func (Finished) event()  {}
+func (Timed) event()     {}
 func (Diagnosed) event() {}

@@ -15,9 +15,10 @@ import (
 const auditRetries = 4
 
 // Audit reruns a share, from 0 to 1, of the selection's cached results. Each
-// that does not reproduce is replaced by the new result, and is an error.
+// that does not reproduce is replaced by the new result, and is an error. It builds the
+// plain way, so that it also checks assay's own way.
 func (s *Session) Audit(ctx context.Context, request Request, share float64, emit func(event.Event)) event.Summary {
-	request.Audit, request.Retries = share, auditRetries
+	request.Audit, request.Retries, request.PlainBuild = share, auditRetries, true
 	return s.Test(ctx, request, emit)
 }
 

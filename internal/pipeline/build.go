@@ -70,7 +70,10 @@ func (r *run) orders(works []*work) (builders []toolchain.GroupBuilder, orders m
 	orderOf := func(part *plan.Part) *toolchain.Order {
 		builder := part.Info.Builder
 		if orders[builder] == nil {
-			orders[builder] = &toolchain.Order{Scratch: r.dir, Planned: r.plan.Made, Probes: r.plan.Level != sandbox.None, Early: r.request.Early, Fresh: r.request.NoCache}
+			orders[builder] = &toolchain.Order{
+				Scratch: r.dir, Planned: r.plan.Made, Probes: r.plan.Level != sandbox.None, Early: r.request.Early, Fresh: r.request.NoCache,
+				Plain: r.plan.Request.PlainBuild, Timer: r.engine.Timer,
+			}
 			if builders = append(builders, builder); !part.Compiled() {
 				slices.Reverse(builders)
 			}

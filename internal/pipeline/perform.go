@@ -61,14 +61,14 @@ func (r *run) perform(j *job) {
 	}
 }
 
-// attempt takes a worker's outcome if there is one that counts. It turns to the program
-// without probes where they could change the verdict.
+// attempt takes a worker's outcome if there is one that counts. It turns to the plain
+// program where the usual one could change the verdict.
 func (r *run) attempt(j *job) (*attempt, error) {
 	if a := r.received(j); a != nil {
 		return a, nil
 	}
 	program := j.work.program
-	if program.Probed() && j.wantsProbes() {
+	if !program.Probed() || j.wantsProbes() {
 		if a, err := r.execute(r.ctx, j, program); err != nil || !a.evidence.NeedsPlain {
 			return a, err
 		}

@@ -54,7 +54,9 @@ func (s *Session) Test(ctx context.Context, request Request, emit func(event.Eve
 	defer r.halt()
 	planner, err := s.begin(request, r.tally.diagnose)
 	if err == nil {
-		r.engine = planner.Runner.Engine
+		if r.engine = planner.Runner.Engine; request.Profiled {
+			r.engine.Timer = func(e event.Timed) { r.tally.tell(e) }
+		}
 		err = s.planRun(r, planner)
 	}
 	r.tally.summary.StagesMS.Plan = time.Since(start).Milliseconds()

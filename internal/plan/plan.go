@@ -63,6 +63,10 @@ type Request struct {
 	KeepFailed bool
 	// Verbose asks for the output of tests that pass too.
 	Verbose bool
+	// PlainBuild leaves all building to each language's own command.
+	PlainBuild bool
+	// Profiled asks for event.Timed.
+	Profiled bool
 	// Remote holds the --remote flags.
 	Remote []config.Override
 
@@ -137,6 +141,7 @@ type Planner struct {
 // Plan asks no cluster about tests, and builds no declared action.
 func (pl Planner) Plan(ctx context.Context, request Request) (*Plan, error) {
 	w, c := pl.Runner.Engine.Workspace, pl.Runner.Config
+	request.PlainBuild = request.PlainBuild || c.Test.PlainBuild
 	p := &Plan{Request: request, Options: pl.Options, Began: time.Now(), planner: pl}
 	if err := p.readTargets(); err != nil {
 		return nil, err

@@ -18,6 +18,8 @@ type Profile struct {
 	open map[intervalKey]int
 	// busy says which rows of each track are taken.
 	busy map[int][]bool
+	// ends holds when each row of the tools' track last came free.
+	ends []time.Time
 }
 
 type intervalKey struct {
@@ -41,12 +43,13 @@ const (
 	buildsTrack
 	testsTrack
 	actionsTrack
+	toolsTrack
 )
 
 // NewProfile follows a run that began at start.
 func NewProfile(start time.Time) *Profile {
 	p := &Profile{start: start, open: map[intervalKey]int{}, busy: map[int][]bool{}}
-	for track, name := range []string{"stages", "packages waiting for their build", "tests", "declared actions"} {
+	for track, name := range []string{"stages", "packages waiting for their build", "tests", "declared actions", "compiles, vets, links and look-ups"} {
 		p.intervals = append(p.intervals, interval{Name: "process_name", Phase: "M", Track: track + 1, Args: map[string]string{"name": name}})
 	}
 	p.begin(stagesTrack, "plan and look up")
@@ -94,6 +97,15 @@ func (p *Profile) Event(e event.Event) {
 		for _, name := range e.Packages {
 			p.begin(buildsTrack, name)
 		}
+	case event.Timed:
+		row := slices.IndexFunc(p.ends, e.Began.After)
+		if row < 0 {
+			row, p.ends = len(p.ends), append(p.ends, e.Ended)
+		}
+		p.ends[row], p.intervals = e.Ended, append(p.intervals, interval{
+			Name: e.Kind + " " + e.Name, Phase: "X", Track: toolsTrack, Row: row + 1,
+			Start: e.Began.Sub(p.start).Microseconds(), Duration: e.Ended.Sub(e.Began).Microseconds(), Args: map[string]string{"note": e.Note},
+		})
 	case event.Started:
 		p.begin(testsTrack, e.ID)
 	case event.Counted:

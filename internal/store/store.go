@@ -48,7 +48,7 @@ type Store struct {
 func Open(dir string) (*Store, error) {
 	// A store's format is written before all else. Reading it last tells a store
 	// that another process is making from a folder that is none.
-	taken := firstOf(dir, "blobs", "collected", "postgres", "programs", "tools")
+	taken := firstOf(dir, "blobs", "collected", "compiled", "postgres", "programs", "tools")
 	name := filepath.Join(dir, "format")
 	text, err := os.ReadFile(name)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -141,6 +141,9 @@ type Order struct {
 	Probes bool
 	// Early asks for programs without waiting for their checks, and Fresh for none from earlier runs.
 	Early, Fresh bool
+	// Plain asks for no speed-up over the way in which the language's own command builds.
+	Plain bool
+	Timer event.Timer
 	// Warm lists groups for which TypeChecks should answer after later edits, if every need was met.
 	Warm []Group
 }
@@ -174,7 +177,8 @@ type Program interface {
 	Action(Launch) executor.Action
 	// Read interprets an outcome of that action.
 	Read(Launch, executor.Outcome) Evidence
-	// Probed reports whether it has probes. Plain returns the same program without, building it if need be.
+	// Probed reports whether it has probes. Plain returns one that has none, and holds only
+	// this group's tests. It builds that if need be.
 	Probed() bool
 	Plain(context.Context) (Program, error)
 	// Discard frees its files.
@@ -206,7 +210,7 @@ type Evidence struct {
 	Code        []actions.Input
 	// Unknown, if not empty, says why what they depend on is not known.
 	Unknown string
-	// NeedsPlain says that probes may have changed a verdict.
+	// NeedsPlain says that probes, or other groups in the program, may have changed a verdict.
 	NeedsPlain bool
 	// Variables may have been looked for. Scripts are the source files that may name more.
 	Variables, Scripts []string

@@ -74,8 +74,13 @@ func (l *ledger) results() (size int64) {
 	if info, err := os.Stat(filepath.Join(l.dir, databaseFile)); err == nil {
 		size = info.Size()
 	}
-	for _, info := range l.list(blobsFolder) {
-		size += l.sizeOf(blobsFolder, info, blobRest)
+	return size + l.sizeOfAll(blobsFolder)
+}
+
+// sizeOfAll measures a folder whose files never change, and lie in folders of their own.
+func (l *ledger) sizeOfAll(folder string) (size int64) {
+	for _, info := range l.list(folder) {
+		size += l.sizeOf(folder, info, blobRest)
 	}
 	return size
 }

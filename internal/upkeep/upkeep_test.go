@@ -67,3 +67,42 @@ func TestCapThatIsTooSmallIsSaidOnce(t *testing.T) {
 		t.Errorf("got %v, %v", notices, err)
 	}
 }
+
+func TestASharedBinaryCountsOnceAndGoesWhole(t *testing.T) {
+	t.Setenv(capVariable, "1M")
+	dir, keeper := t.TempDir(), new(Keeper)
+	cache, first := must(actions.Open(dir)), filepath.Join(dir, ProgramsFolder, cas.Join("a").String())
+	put(t, first, 600<<10)
+	for _, name := range []string{"b", "c"} {
+		must(name, os.Link(first, filepath.Join(dir, ProgramsFolder, cas.Join(name).String())))
+	}
+	must(keeper.AfterRun(dir, cache, true))
+	if usage := must(Do(Measure, dir, cache, 0)); usage.Programs != 3 || usage.Bytes > 1<<20 {
+		t.Errorf("within the cap: %+v", usage)
+	}
+	if usage := must(Do(Collect, dir, cache, 500<<10)); usage.Programs != 0 {
+		t.Errorf("over the cap: %+v", usage)
+	}
+}
+
+func TestCompiledPackagesGoOldestFirst(t *testing.T) {
+	t.Setenv(capVariable, "1M")
+	dir := t.TempDir()
+	cache, paths := must(actions.Open(dir)), []string(nil)
+	for age := range 8 {
+		name := cas.Sum([]byte{byte(age)}).String()
+		paths = append(paths, filepath.Join(dir, CompiledFolder, name[:2], name))
+		put(t, paths[age], 100<<10)
+		must(age, os.Chtimes(paths[age], time.Time{}, time.Now().Add(-time.Duration(age)*time.Hour)))
+	}
+	must(new(Keeper).AfterRun(dir, cache, true))
+	for age, path := range paths {
+		if _, err := os.Stat(path); (err == nil) != (age < 3) {
+			t.Errorf("the file of %d hours ago: %v", age, err)
+		}
+	}
+	must(Do(Clean, dir, cache, 0))
+	if _, err := os.Stat(paths[0]); err == nil {
+		t.Error("clean left a compiled package")
+	}
+}

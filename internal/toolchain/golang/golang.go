@@ -1,7 +1,7 @@
 // Package golang is the adapter for Go. It gives each package as a toolchain.Group,
 // forms the command for its tests and reads what they did. Below it, gocmd drives the
-// go command, matching reads targets, listing knows the packages, building makes
-// their binaries, source digests code, output reads verdicts, and gotools lints.
+// go command, matching reads targets, listing knows the packages, direct and building
+// make their binaries, source digests code, output reads verdicts, and gotools lints.
 package golang
 
 import (
@@ -19,7 +19,6 @@ import (
 	"github.com/assay-build/assay/internal/toolchain/golang/gotools"
 	"github.com/assay-build/assay/internal/toolchain/golang/listing"
 	"github.com/assay-build/assay/internal/toolchain/golang/matching"
-	"github.com/assay-build/assay/internal/upkeep"
 	"github.com/assay-build/assay/internal/workspace"
 )
 
@@ -47,13 +46,13 @@ func CheckFlags(flags []toolchain.Flag) error {
 type planner struct {
 	toolchain *gocmd.Toolchain
 	lister    *listing.Lister
-	kept      building.Kept
+	storeDir  string
 	types     building.TypeChecker
 }
 
 func newPlanner(root string, s *store.Store, memo *cas.Memo) toolchain.Planner {
 	t := gocmd.New(root, s, memo)
-	return &planner{toolchain: t, lister: listing.NewLister(t), kept: building.Kept{Dir: filepath.Join(s.Dir(), upkeep.ProgramsFolder)}}
+	return &planner{toolchain: t, lister: listing.NewLister(t), storeDir: s.Dir()}
 }
 
 func (p *planner) ParseTarget(dir, text string) (toolchain.Target, bool) {

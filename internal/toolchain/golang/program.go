@@ -37,7 +37,7 @@ type program struct {
 func (p *program) Probed() bool { return p.binary.Probed }
 
 func (p *program) Plain(ctx context.Context) (toolchain.Program, error) {
-	if !p.binary.Probed {
+	if !p.binary.Probed && p.binary.Member == "" {
 		return p, nil
 	}
 	p.once.Do(func() {
@@ -66,6 +66,9 @@ func (p *program) Action(l toolchain.Launch) executor.Action {
 		Args: slices.Concat([]string{
 			"-test.testlogfile=" + executor.Folder + "/" + logName, "-test.paniconexit0", "-test.timeout=" + l.Timeout.String(), "-test.v=test2json",
 		}, p.group.selection(l.Tests), o.RunArgs),
+	}
+	if p.binary.Member != "" {
+		a.Args = slices.Insert(a.Args, 0, p.binary.Member)
 	}
 	a.Readable, a.Shared = slices.Concat(info.Tools.Readable, l.Env.Programs()), slices.Clone(info.Tools.Shared)
 	if l.Timeout > 0 {

@@ -13,6 +13,7 @@ import (
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
 	"github.com/assay-build/assay/internal/toolchain/golang/building"
+	"github.com/assay-build/assay/internal/toolchain/golang/direct"
 	"github.com/assay-build/assay/internal/toolchain/golang/output"
 	"github.com/assay-build/assay/internal/toolchain/golang/source"
 	"github.com/assay-build/assay/internal/workspace"
@@ -23,16 +24,16 @@ func (p *program) Read(l toolchain.Launch, outcome executor.Outcome) toolchain.E
 	e := toolchain.Evidence{Results: p.results(l, outcome), Coverage: outcome.Files[coverName]}
 	pkg := p.group.pkg
 	var reach source.Reach
+	starts := max(outcome.Program.Execs, 1)
+	unseen := outcome.Program.Ops&sandbox.Write != 0 || outcome.Program.Ops&sandbox.Read != 0 && (!pkg.Root.HashesItself || outcome.Program.Reads != starts)
+	failed := slices.ContainsFunc(e.Results, func(result toolchain.Result) bool {
+		return result.Verdict.Status == event.Failed && result.Verdict.Failure.Code != event.Timeout
+	})
 	if p.binary.Probed {
 		entered, reported := p.group.slots().Entered(outcome.Files[building.HitsName])
 		// A copy of the binary, or a child that ends early, reports nothing.
-		starts := max(outcome.Program.Execs, 1)
-		copied := outcome.Program.Ops&sandbox.Read != 0 && (!pkg.Root.HashesItself || outcome.Program.Reads != starts)
-		unseen := reported < starts || copied || outcome.Program.Ops&sandbox.Write != 0
+		unseen = unseen || reported < starts
 		reach = pkg.Program().Reach(source.Run{Tests: l.Tests, Entered: entered, Unseen: unseen, StartedItself: outcome.Program.Execs > 1})
-		failed := slices.ContainsFunc(e.Results, func(result toolchain.Result) bool {
-			return result.Verdict.Status == event.Failed && result.Verdict.Failure.Code != event.Timeout
-		})
 		e.NeedsPlain = !unseen && (reach.Traits&source.SeesAllocations != 0 || failed && reach.Traits&(source.SeesFunctions|source.Reorders) != 0)
 	} else {
 		reach = pkg.Everything()
@@ -50,12 +51,25 @@ func (p *program) Read(l toolchain.Launch, outcome executor.Outcome) toolchain.E
 		e.Unknown = `an inner run of tests found none to run, which go test may run; a rule with process = "package" lets it`
 	}
 	log := readLog(pkg.Dir, string(outcome.Files[logName]))
+	if p.binary.Member != "" {
+		// A test that looks into its binary must not find other packages there. With no observer, its
+		// log shows that it did so itself, and a failure may come of a program that did.
+		looked := unseen || l.Level == sandbox.None && (failed && reach.Traits&source.StartsPrograms != 0 || p.isIn(log))
+		e.NeedsPlain = e.NeedsPlain || looked || bytes.Contains(outcome.Output, []byte(direct.GateFailure))
+	}
 	e.Observation, e.Race = p.observation(l.Level, outcome, reach.Traits, log), raceReport(e.Results)
 	for _, word := range reach.Words {
 		log.variables[word] = true
 	}
 	e.Variables = slices.Sorted(maps.Keys(log.variables))
 	return e
+}
+
+// isIn reports whether a log names the binary.
+func (p *program) isIn(log testLog) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(log.paths)), func(path string) bool {
+		return filepath.Base(path) == filepath.Base(p.binary.Path) || path == "/proc/self/exe"
+	})
 }
 
 // results has one for each of the launch's tests.

@@ -185,8 +185,15 @@ func (f Folder) Manifest() (m Manifest, err error) {
 
 // Unpack copies the files, because a worker's inputs may be links into its cache.
 func (f Folder) Unpack(m Manifest) error {
+	copies := map[reapi.Digest]string{}
 	for i, path := range f.Programs(m) {
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), f.copy(m.Programs[i], path), os.Chmod(path, m.Programs[i].Mode)); err != nil {
+		program, err := m.Programs[i], os.MkdirAll(filepath.Dir(path), 0o755)
+		if first, shared := copies[program.Content]; shared {
+			err = errors.Join(err, os.Link(first, path))
+		} else {
+			copies[program.Content], err = path, errors.Join(err, f.copy(program, path), os.Chmod(path, program.Mode))
+		}
+		if err != nil {
 			return err
 		}
 	}

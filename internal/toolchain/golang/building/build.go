@@ -7,7 +7,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
@@ -29,6 +28,11 @@ type Binary struct {
 	// Path is empty if the package is broken, or was only checked.
 	Path   string
 	Probed bool
+	// Member is the first argument of a binary that holds other packages' tests too. It is
+	// empty for a package's own.
+	Member string
+	// Link is the same for the binaries of one run that are names of one file, and may be empty.
+	Link string
 	// Errors says why it is broken.
 	Errors []event.Diagnostic
 	// Settled says that the source was as planned throughout the build.
@@ -48,6 +52,7 @@ type Builder struct {
 	Planned time.Time
 	// SkipVet lets Build hand over binaries that have not been vetted.
 	SkipVet bool
+	Timer   event.Timer
 }
 
 // Build makes each package's test binary, with probes if asked and able, and
@@ -184,7 +189,7 @@ func (b Builder) link(ctx context.Context, batch []*listing.Package, probed bool
 	var problems string
 	ended := make(chan error, 1)
 	go func() {
-		_, text, err := gocmd.Capture(b.command(ctx, m, dir, args, batch))
+		_, text, err := b.run(ctx, m, dir, args, batch)
 		problems = text
 		ended <- err
 	}()
@@ -278,7 +283,9 @@ func isBare(value string) bool {
 	return value == "" || value[0] == '-'
 }
 
-func (b Builder) command(ctx context.Context, m *listing.Module, dir string, args []string, batch []*listing.Package) *exec.Cmd {
+// run runs the go command on a batch, as gocmd.Capture does.
+func (b Builder) run(ctx context.Context, m *listing.Module, dir string, args []string, batch []*listing.Package) ([]byte, string, error) {
+	defer b.Timer.Since(time.Now(), "go command", "go "+args[0], fmt.Sprintf("for %d packages", len(batch)))
 	args = slices.Clone(args)
 	for _, p := range batch {
 		args = append(args, gocmd.Dotted(m.Env.Dir, p.Dir))
@@ -286,16 +293,23 @@ func (b Builder) command(ctx context.Context, m *listing.Module, dir string, arg
 	cmd := m.Env.Command(ctx, args...)
 	// Its work folder goes with the scratch folder, even if it is killed.
 	cmd.Env = append(cmd.Env, "GOTMPDIR="+dir, "TMPDIR="+dir)
-	return cmd
+	return gocmd.Capture(cmd)
 }
 
-// settle returns a build's start. It comes so long after the plan that a file
-// saved before the plan can be told from one saved during the build.
 func (b Builder) settle(batch []*listing.Package) time.Time {
-	if wait := time.Until(b.Planned.Add(stamp.Tick + time.Millisecond)); wait > 0 {
-		if slices.ContainsFunc(batch, func(p *listing.Package) bool { return !listing.UnchangedSince(time.Now(), p.Sources()) }) {
-			time.Sleep(wait)
+	return Settle(b.Planned, func() (files []string) {
+		for _, p := range batch {
+			files = append(files, p.Sources()...)
 		}
+		return files
+	})
+}
+
+// Settle returns the start of a go command that reads some files. It comes so long after
+// the plan that a file saved before the plan can be told from one saved during the build.
+func Settle(planned time.Time, files func() []string) time.Time {
+	if wait := time.Until(planned.Add(stamp.Tick + time.Millisecond)); wait > 0 && !listing.UnchangedSince(time.Now(), files()) {
+		time.Sleep(wait)
 	}
 	return time.Now()
 }

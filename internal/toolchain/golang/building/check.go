@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/assay-build/assay/internal/event"
-	"github.com/assay-build/assay/internal/toolchain/golang/gocmd"
 	"github.com/assay-build/assay/internal/toolchain/golang/listing"
 )
 
@@ -34,22 +33,14 @@ func (b Builder) Check(ctx context.Context, packages []*listing.Package, probed 
 
 // vetArgs returns the go command that makes the checks of `go test`, or nil for no checks.
 func vetArgs(m *listing.Module) []string {
-	args := []string{"vet"}
-	switch list, release := m.Options.Values["vet"], m.Env.Release(); {
+	switch list := m.Options.Values["vet"]; {
 	case list == "off":
 		return nil
-	case list == "all":
-	case list != "":
-		for name := range strings.SplitSeq(list, ",") {
-			args = append(args, "-"+name)
-		}
-	case release.Known():
-		args = append(args, strings.Fields(gocmd.DefaultVet[release])...)
-	default:
+	case list == "" && !m.Env.Release().Known():
 		// This vets a package without tests too, and runs nothing.
 		return []string{"test", "-c", "-o", os.DevNull}
 	}
-	return args
+	return append([]string{"vet"}, m.Options.VetFlags(m.Env.Release())...)
 }
 
 // check uses probes, if a build would, so that the two share compiled packages.
@@ -93,7 +84,7 @@ func (b Builder) check(ctx context.Context, batch []*listing.Package, probed boo
 func (b Builder) compile(ctx context.Context, dir string, flags []string, batch []*listing.Package) ([]*listing.Package, []event.Diagnostic, error) {
 	m := batch[0].Module
 	args := append([]string{"list", "-export", "-test", "-f", "{{if .Export}}{{.ImportPath}}{{end}}"}, flags...)
-	out, text, err := gocmd.Capture(b.command(ctx, m, dir, args, batch))
+	out, text, err := b.run(ctx, m, dir, args, batch)
 	if err == nil {
 		return batch, nil, nil
 	}
@@ -120,7 +111,7 @@ func (b Builder) vet(ctx context.Context, dir string, flags []string, batch []*l
 				args = append(args, flag)
 			}
 		}
-		_, text, err := gocmd.Capture(b.command(ctx, m, dir, args, good))
+		_, text, err := b.run(ctx, m, dir, args, good)
 		if err == nil {
 			break
 		}
@@ -145,7 +136,9 @@ func (b Builder) Recheck(ctx context.Context, packages []*listing.Package, befor
 	for _, batch := range batches(packages, probed, func(p *listing.Package) string { return p.Path }) {
 		m, edited := batch[0].Module, []string(nil)
 		for _, p := range batch {
-			edited = append(edited, p.EditedSince(before(p))...)
+			for _, i := range p.EditedSince(before(p)) {
+				edited = append(edited, m.Listing.Units[i].Path)
+			}
 		}
 		slices.Sort(edited)
 		start := b.settle(batch)
@@ -168,7 +161,7 @@ func (b Builder) Recheck(ctx context.Context, packages []*listing.Package, befor
 func (b Builder) compiles(ctx context.Context, batch []*listing.Package, paths []string, probed bool) bool {
 	dir, flags, err := b.prepare(batch, probed && batch[0].CanProbe())
 	if err == nil {
-		_, _, err = gocmd.Capture(b.command(ctx, batch[0].Module, dir, slices.Concat([]string{"list", "-export"}, flags, paths), nil))
+		_, _, err = b.run(ctx, batch[0].Module, dir, slices.Concat([]string{"list", "-export"}, flags, paths), nil)
 	}
 	return err == nil
 }
@@ -182,7 +175,7 @@ func (b Builder) coverUntested(ctx context.Context, dir string, flags []string, 
 	}
 	m, file := batch[0].Module, filepath.Join(dir, "cover")
 	args := slices.Concat([]string{"test", "-vet=off", "-coverprofile=" + file}, flags, m.CoverArgs)
-	if _, problems, err := gocmd.Capture(b.command(ctx, m, dir, args, batch)); err != nil {
+	if _, problems, err := b.run(ctx, m, dir, args, batch); err != nil {
 		return nil, m.Toolchain.Failure(ctx, m.Env.Dir, problems, err)
 	}
 	text, err := os.ReadFile(file)

@@ -2,14 +2,9 @@ package building
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"hash/fnv"
-	"os"
-	"path/filepath"
-	"strconv"
 
-	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain/golang/listing"
 	"github.com/assay-build/assay/internal/toolchain/golang/source"
@@ -25,7 +20,7 @@ const (
 
 	// These sort before the user's files. Every initialiser that calls a function
 	// waits for the array, so it must be declared first or their order would change.
-	probeFile  = "0-assay_probe.go"
+	ProbeFile  = "0-assay_probe.go"
 	mapperFile = "0-assay_probe_test.go"
 )
 
@@ -50,7 +45,7 @@ func _assayHit(slot uint32) {
 }
 `
 
-	mapperText = `package %[1]s_test
+	mapperText = `package %[1]s
 
 import (
 	_assaySyscall "syscall"
@@ -103,8 +98,9 @@ func firstSlot(importPath, file string) int {
 	return int(hash.Sum32() % HitsSize)
 }
 
-func withProbes(file *source.File, first int, race bool) []byte {
-	text := make([]byte, 0, len(file.Src)+50*len(file.Funcs))
+// WithProbes returns the text of a unit's file with a probe in each function.
+func WithProbes(u *listing.Unit, name string, file *source.File, race bool) []byte {
+	first, text := firstSlot(u.Path, name), make([]byte, 0, len(file.Src)+50*len(file.Funcs))
 	done := 0
 	for i, fn := range file.Funcs {
 		if fn.Brace == 0 {
@@ -120,6 +116,12 @@ func withProbes(file *source.File, first int, race bool) []byte {
 	}
 	return append(text, file.Src[done:]...)
 }
+
+// Declaration returns the text of the ProbeFile of a package with probes.
+func Declaration(name string) []byte { return fmt.Appendf(nil, declarationText, name, HitsSize) }
+
+// Mapper returns the file that maps the hits file. A binary with probes has just one.
+func Mapper(name string) []byte { return fmt.Appendf(nil, mapperText, name, HitsSize, HitsName) }
 
 // slot ties a place in the hits file to a function.
 type slot struct {
@@ -159,90 +161,6 @@ func (slots Slots) Entered(hits []byte) (nodes []string, processes int) {
 		}
 	}
 	return nodes, len(hits) - HitsSize
-}
-
-// overlay is the set of files that the go command sees in place of the user's.
-type overlay struct {
-	dir     string
-	Replace map[string]string
-}
-
-func (o *overlay) add(path string, text func() []byte) error {
-	if _, ok := o.Replace[path]; ok {
-		return nil
-	}
-	// The go command wants the base name kept, for cgo's sake.
-	o.Replace[path] = filepath.Join(o.dir, strconv.Itoa(len(o.Replace))+"_"+filepath.Base(path))
-	return os.WriteFile(o.Replace[path], text(), 0o600)
-}
-
-// writeOverlay returns the flag that names the overlay for some packages. With
-// or without probes, it makes the go command rebuild C code whose headers or
-// libraries changed.
-func writeOverlay(m *listing.Module, dir string, packages []*listing.Package, probed bool) (flag string, err error) {
-	o := &overlay{dir: dir, Replace: map[string]string{}}
-	done := map[int]bool{}
-	var units []int
-	for _, p := range packages {
-		for _, i := range p.Root.Linked {
-			if !done[i] {
-				done[i], units = true, append(units, i)
-			}
-		}
-		if base := &m.Listing.Units[p.Root.Base]; probed && len(p.Root.TestFiles) > 0 && !m.Embedded[p.Dir] {
-			err := o.add(filepath.Join(p.Dir, mapperFile), func() []byte { return fmt.Appendf(nil, mapperText, base.Name, HitsSize, HitsName) })
-			if err != nil {
-				return "", err
-			}
-		}
-	}
-	if probed {
-		m.ParseAll(units)
-	}
-	for _, i := range units {
-		if err := overlayUnit(m, o, i, probed && m.Probes(&m.Listing.Units[i])); err != nil {
-			return "", err
-		}
-	}
-	index, err := json.Marshal(o)
-	if err != nil {
-		return "", err
-	}
-	path := filepath.Join(dir, "overlay.json")
-	return "-overlay=" + path, os.WriteFile(path, index, 0o600)
-}
-
-func overlayUnit(m *listing.Module, o *overlay, i int, probed bool) error {
-	u, c := &m.Listing.Units[i], m.Contents[i]()
-	if len(c.Needs) > 0 && !m.Embedded[u.Dir] {
-		var parts []string
-		for _, path := range c.Needs {
-			parts = append(parts, c.Files[path].String())
-		}
-		err := o.add(filepath.Join(u.Dir, "0-assay_probe_needs.go"), func() []byte {
-			return fmt.Appendf(nil, "package %s\n\n// %s\n", u.Name, cas.Join(parts...))
-		})
-		if err != nil {
-			return err
-		}
-	}
-	if !probed || len(u.GoFiles) == 0 {
-		return nil
-	}
-	files, err := m.Files(i)
-	if err != nil {
-		return err
-	}
-	for j, name := range u.GoFiles {
-		err := o.add(filepath.Join(u.Dir, name), func() []byte { return withProbes(files[j], firstSlot(u.Path, name), m.Options.Race) })
-		if err != nil {
-			return err
-		}
-	}
-	if u.External() {
-		return nil // The mapper's file declares the array.
-	}
-	return o.add(filepath.Join(u.Dir, probeFile), func() []byte { return fmt.Appendf(nil, declarationText, u.Name, HitsSize) })
 }
 
 // NoProbes has a notice if something in the source kept probes out of a package's binary.

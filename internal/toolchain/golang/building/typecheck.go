@@ -17,7 +17,6 @@ import (
 	"sync"
 
 	"github.com/assay-build/assay/cas"
-	"github.com/assay-build/assay/internal/toolchain/golang/gocmd"
 	"github.com/assay-build/assay/internal/toolchain/golang/listing"
 )
 
@@ -126,37 +125,47 @@ func (e *exports) importer(u *listing.Unit) types.Importer {
 	return e.importers[variant]
 }
 
-// Warm compiles packages that are known to be sound, so that TypeChecks can
-// answer after later edits. If it fails, or the toolchain is newer than the one
+// Warm takes in packages that are known to be sound, so that TypeChecks can answer
+// after later edits. compile gives the export data of all that a module's packages link,
+// by the ids of `go list`. If that gives none, or the toolchain is newer than the one
 // that built this program, TypeChecks just cannot tell.
-func (c *TypeChecker) Warm(ctx context.Context, b Builder, packages []*listing.Package, probed bool) {
+func (c *TypeChecker) Warm(packages []*listing.Package, probed bool, compile func([]*listing.Package) map[string]string) {
 	for _, batch := range batches(packages, probed, func(p *listing.Package) string { return p.Path }) {
 		m := batch[0].Module
 		m.World()
-		if !m.Env.Release().TypeChecksHere() || !slices.ContainsFunc(batch, func(p *listing.Package) bool { return c.current(p) == nil }) {
-			continue
-		}
-		dir, flags, err := b.prepare(batch, probed && batch[0].CanProbe())
-		if err != nil {
-			continue
-		}
-		start := b.settle(batch)
-		args := append([]string{"list", "-export", "-deps", "-test", "-f", "{{.ImportPath}}\t{{.Export}}"}, flags...)
-		out, _, err := gocmd.Capture(b.command(ctx, m, dir, args, batch))
-		if settled := m.Verifier(start); err == nil && !slices.ContainsFunc(batch, func(p *listing.Package) bool { return !settled(p) }) {
-			c.byModule.Store(m.Env.Dir, newExports(m, batch, string(out)))
+		if m.Env.Release().TypeChecksHere() && slices.ContainsFunc(batch, func(p *listing.Package) bool { return c.current(p) == nil }) {
+			if files := compile(batch); files != nil {
+				c.byModule.Store(m.Env.Dir, newExports(m, batch, files))
+			}
 		}
 	}
 }
 
-func newExports(m *listing.Module, batch []*listing.Package, list string) *exports {
-	e := &exports{
-		config: exportsConfig(m), files: map[string]string{}, declarations: map[string]cas.Digest{}, contents: map[string]cas.Digest{},
-		importers: map[string]types.Importer{}, good: map[string]cas.Digest{},
+// Exports compiles one of Warm's batches through the go command.
+func (b Builder) Exports(ctx context.Context, batch []*listing.Package, probed bool) map[string]string {
+	m := batch[0].Module
+	dir, flags, err := b.prepare(batch, probed && batch[0].CanProbe())
+	if err != nil {
+		return nil
 	}
-	for line := range strings.Lines(list) {
+	start := b.settle(batch)
+	args := append([]string{"list", "-export", "-deps", "-test", "-f", "{{.ImportPath}}\t{{.Export}}"}, flags...)
+	out, _, err := b.run(ctx, m, dir, args, batch)
+	if settled := m.Verifier(start); err != nil || slices.ContainsFunc(batch, func(p *listing.Package) bool { return !settled(p) }) {
+		return nil
+	}
+	files := map[string]string{}
+	for line := range strings.Lines(string(out)) {
 		id, file, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
-		e.files[id] = file
+		files[id] = file
+	}
+	return files
+}
+
+func newExports(m *listing.Module, batch []*listing.Package, files map[string]string) *exports {
+	e := &exports{
+		config: exportsConfig(m), files: files, declarations: map[string]cas.Digest{}, contents: map[string]cas.Digest{},
+		importers: map[string]types.Importer{}, good: map[string]cas.Digest{},
 	}
 	for _, p := range batch {
 		for _, i := range p.Root.Linked {

@@ -209,14 +209,29 @@ func (e *Environment) InWork() bool {
 
 // Command runs go in the module's folder. Ending ctx ends the compilers too.
 func (e *Environment) Command(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, e.program, args...)
-	cmd.Dir = e.Dir
-	cmd.Env = cmd.Environ()
+	cmd := e.command(ctx, e.program, args)
 	if e.Alone {
 		cmd.Env = append(cmd.Env, "GOWORK=off")
 	} else if e.Work != "" {
 		cmd.Env = append(cmd.Env, "GOWORK="+e.Work)
 	}
+	return cmd
+}
+
+// Tool runs the compiler, vet or another of the toolchain's tools, with the settings
+// that the go command would give it.
+func (e *Environment) Tool(ctx context.Context, name string, args ...string) *exec.Cmd {
+	cmd := e.command(ctx, filepath.Join(e.Settings["GOTOOLDIR"], name), args)
+	for _, name := range append([]string{"GOROOT"}, TargetSettings...) {
+		cmd.Env = append(cmd.Env, name+"="+e.Settings[name])
+	}
+	return cmd
+}
+
+func (e *Environment) command(ctx context.Context, program string, args []string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir = e.Dir
+	cmd.Env = cmd.Environ()
 	cmd.SysProcAttr = ownGroup()
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = time.Second

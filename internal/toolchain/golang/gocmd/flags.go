@@ -125,6 +125,18 @@ func (o *Options) set(flag toolchain.Flag) (err error) {
 	return err
 }
 
+// VetFlags returns the flags with which `go test` runs vet, unless -vet is off.
+func (o *Options) VetFlags(release Release) []string {
+	switch list := o.Values["vet"]; list {
+	case "":
+		return strings.Fields(defaultVet[release])
+	case "all":
+		return nil
+	default:
+		return strings.Split("-"+strings.ReplaceAll(list, ",", ",-"), ",")
+	}
+}
+
 func oneOf(text string, allowed ...string) error {
 	if slices.Contains(allowed, text) {
 		return nil

@@ -16,9 +16,9 @@ const (
 	newestRelease = "go1.27"
 )
 
-// DefaultVet holds the checks of `go test`, from defaultVetFlags in each
+// defaultVet holds the checks of `go test`, from defaultVetFlags in each
 // release's cmd/go/internal/test/test.go.
-var DefaultVet = map[Release]string{
+var defaultVet = map[Release]string{
 	"go1.23": "-atomic -bool -buildtags -directive -errorsas -ifaceassert -nilfunc -printf -slog -stringintconv",
 	"go1.24": "-atomic -bool -buildtags -directive -errorsas -ifaceassert -nilfunc -printf -slog -stringintconv -tests",
 	"go1.25": "-atomic -bool -buildtags -directive -errorsas -ifaceassert -nilfunc -printf -slog -stringintconv -tests",
@@ -43,7 +43,7 @@ func releaseOf(goVersion string) Release {
 func (e *Environment) Release() Release { return releaseOf(e.Settings["GOVERSION"]) }
 
 // Known reports whether assay knows its language and go command.
-func (r Release) Known() bool { return DefaultVet[r] != "" }
+func (r Release) Known() bool { return defaultVet[r] != "" }
 
 // VetSeesOverlay reports whether vet can read a file that an overlay adds.
 func (r Release) VetSeesOverlay() bool { return r == "" || version.Compare(string(r), "go1.24") >= 0 }

@@ -28,12 +28,12 @@ type content struct {
 func (m *Module) prepare() {
 	m.World, m.inputs = sync.OnceValue(m.readWorld), sync.OnceValue(m.readInputs)
 	m.Contents = make([]func() *content, len(m.Listing.Units))
-	m.outwards = make([]func() cas.Digest, len(m.Listing.Units))
+	m.Outwards = make([]func() cas.Digest, len(m.Listing.Units))
 	m.Embedded = map[string]bool{}
 	for i := range m.Contents {
 		u := &m.Listing.Units[i]
 		m.Contents[i] = sync.OnceValue(func() *content { return m.readContent(u) })
-		m.outwards[i] = sync.OnceValue(func() cas.Digest { return m.readOutward(i) })
+		m.Outwards[i] = sync.OnceValue(func() cas.Digest { return m.readOutward(i) })
 		for _, name := range u.Embeds {
 			if filepath.Ext(name) == ".go" {
 				m.Embedded[filepath.Dir(filepath.Join(u.Dir, name))] = true
@@ -79,6 +79,9 @@ func (m *Module) readContent(u *Unit) *content {
 	c.Digest = cas.Join(parts...)
 	return c
 }
+
+// Planned returns the digest that a source file had when the plan was made.
+func (m *Module) Planned(dir, name string) cas.Digest { return m.scan.folders[dir].files[name] }
 
 // Probes reports whether a unit's functions get probes. An overlay would show
 // in a Go file that is also embedded.

@@ -2,6 +2,7 @@ package listing
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -28,6 +30,7 @@ type listed struct {
 	Error                                          *struct{ Pos, Err string }
 
 	GoFiles, CgoFiles, TestGoFiles, XTestGoFiles                  []string
+	IgnoredGoFiles, IgnoredOtherFiles                             []string
 	CFiles, CXXFiles, MFiles, HFiles, FFiles, SFiles              []string
 	SwigFiles, SwigCXXFiles, SysoFiles, EmbedFiles                []string
 	EmbedPatterns, TestEmbedPatterns, XTestEmbedPatterns          []string
@@ -39,13 +42,25 @@ type listedModule struct {
 	Replace                                   *listedModule
 }
 
+// NoVersion is the version of a module that is a folder of the user's.
+const NoVersion = "(devel)"
+
+// info words a module as a binary's build information does.
+func (m *listedModule) info() *debug.Module {
+	info := &debug.Module{Path: m.Path, Version: cmp.Or(m.Version, NoVersion), Sum: m.Sum}
+	if m.Replace != nil {
+		info.Sum, info.Replace = "", m.Replace.info()
+	}
+	return info
+}
+
 // origin says how far a package's code is trusted to stay the same.
 type origin int
 
 // The origins of code.
 const (
 	Local     origin = iota // the user's own: read function by function
-	vendored                // outside code, known by its bytes
+	Vendored                // outside code, known by its bytes
 	versioned               // outside code in the module cache, known by its version
 )
 
@@ -57,7 +72,9 @@ type listing struct {
 	Names map[string]string
 	// Versions names each versioned module, as a path, a space and a version.
 	Versions []string
-	Watch    watchList
+	// Modules holds the module of each unit, by its path.
+	Modules map[string]*debug.Module
+	Watch   watchList
 	// Broken says that some package has an error.
 	Broken bool
 	// Incomplete is an error that belongs to no package. A wildcard that meets one may miss packages.
@@ -87,6 +104,9 @@ type Unit struct {
 	// CgoFiles are among the GoFiles.
 	CgoFiles, CgoFlags, PkgConfig []string
 	Imports                       []int
+	// A local unit also has its imports from the standard library, and the files that
+	// build constraints leave out.
+	Standard, Ignored []string
 	// Links and Light are as in source.Package.
 	Links cas.Digest
 	Light bool
@@ -103,6 +123,11 @@ type root struct {
 	// Linked holds the local and vendored units of its test binary, by import
 	// path. Without test files, they are those of the package itself.
 	Linked []int
+	// Tops are the units that its test binary's main imports, or the package itself
+	// without test files. They are what `go test` vets.
+	Tops []int
+	// Defaults is the default GODEBUG of its test binary, and BaseDefaults that of the command which it is.
+	Defaults, BaseDefaults string
 	// Versions holds places in listing.Versions.
 	Versions []int
 	// Exposed lists the local packages that outside code imports.
@@ -172,7 +197,7 @@ type listReader struct {
 func (r *listReader) read() listing {
 	slices.SortStableFunc(r.entries, func(a, b *entry) int { return strings.Compare(a.path, b.path) })
 	r.Watch.Files = r.env.SiblingModules()
-	r.Names, r.Watch.Embeds = map[string]string{}, map[string][]string{}
+	r.Names, r.Watch.Embeds, r.Modules = map[string]string{}, map[string][]string{}, map[string]*debug.Module{}
 	for i, e := range r.entries {
 		e.index, r.Broken = i, r.Broken || e.Error != nil
 		if r.isTestMain(e) {
@@ -212,7 +237,7 @@ func (r *listReader) newUnit(e *entry) Unit {
 		m = &listedModule{}
 	}
 	u.CgoFlags, u.PkgConfig = slices.Concat(e.CgoCFLAGS, e.CgoCPPFLAGS, e.CgoCXXFLAGS, e.CgoLDFLAGS), e.CgoPkgConfig
-	u.Module, u.GoVersion = m.Path, m.GoVersion
+	u.Module, u.GoVersion, r.Modules[m.Path] = m.Path, m.GoVersion, m.info()
 	switch {
 	case m.Version != "" && workspace.Within(r.env.Settings["GOMODCACHE"], e.Dir) && (m.Replace == nil || m.Replace.Version != ""):
 		version := m.Path + " " + m.Version + m.Sum
@@ -225,7 +250,7 @@ func (r *listReader) newUnit(e *entry) Unit {
 		u.Origin = versioned
 		return u
 	case m.Dir == "" && strings.Contains(e.Dir, "/vendor/"):
-		u.Origin = vendored
+		u.Origin = Vendored
 	case m.Dir != "":
 		r.Watch.Files = append(r.Watch.Files, m.GoMod, filepath.Join(m.Dir, "go.sum"))
 		// A new go.mod on the way takes the package out of its module. In the module
@@ -235,7 +260,7 @@ func (r *listReader) newUnit(e *entry) Unit {
 		}
 	}
 	u.OtherFiles = slices.Concat(e.CFiles, e.CXXFiles, e.MFiles, e.HFiles, e.FFiles, e.SFiles, e.SwigFiles, e.SwigCXXFiles, e.SysoFiles)
-	u.Embeds = e.EmbedFiles
+	u.Embeds, u.Ignored = e.EmbedFiles, slices.Concat(e.IgnoredGoFiles, e.IgnoredOtherFiles)
 	r.Watch.Folders = append(r.Watch.Folders, e.Dir)
 	if patterns := slices.Concat(e.EmbedPatterns, e.TestEmbedPatterns, e.XTestEmbedPatterns); len(patterns) > 0 {
 		patterns = append(patterns, r.Watch.Embeds[e.Dir]...)
@@ -268,14 +293,23 @@ func (r *listReader) linked(e *entry) (linked []*entry, paths []string) {
 	return linked, paths
 }
 
-func (r *listReader) link(e *entry) {
-	u := &r.Units[e.unit]
-	for _, id := range e.Imports {
+// imports returns what an entry imports, each once: units, and paths of the standard library.
+func (r *listReader) imports(e *entry) (units []int, standard []string) {
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(e.Imports))) {
 		if imported := r.byID[id]; imported != nil && imported.unit >= 0 {
-			u.Imports = append(u.Imports, imported.unit)
+			units = append(units, imported.unit)
+		} else if imported != nil {
+			standard = append(standard, id)
 		}
 	}
-	if u.Origin == Local {
+	return units, standard
+}
+
+func (r *listReader) link(e *entry) {
+	u := &r.Units[e.unit]
+	var standard []string
+	if u.Imports, standard = r.imports(e); u.Origin == Local {
+		u.Standard = standard
 		_, paths := r.linked(e)
 		u.Links, u.Light = cas.Join(append(paths, r.toolchain.Name(u.Dir))...), !slices.Contains(paths, "runtime")
 	}
@@ -285,9 +319,12 @@ func (r *listReader) newRoot(base *entry) root {
 	n := root{Base: base.unit, TestFiles: slices.Concat(base.TestGoFiles, base.XTestGoFiles)}
 	n.Excluded = base.Error != nil && strings.HasPrefix(base.Error.Err, "build constraints exclude all Go files in "+base.Dir)
 	top := base
+	n.Tops = []int{base.unit}
 	if main := r.byID[base.ImportPath+".test"]; main != nil && r.isTestMain(main) {
 		top = main
+		n.Tops, _ = r.imports(main)
 	}
+	n.Defaults, n.BaseDefaults = top.DefaultGODEBUG, base.DefaultGODEBUG
 	linked, paths := r.linked(top)
 	// The external tests answer for their own start-up. A binary can also read the
 	// versions that stand for folders in its own build information.

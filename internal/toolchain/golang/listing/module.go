@@ -49,6 +49,8 @@ type Module struct {
 	Embedded map[string]bool
 	// Contents has an entry for each of the listing's units.
 	Contents []func() *content
+	// Outwards covers what an importer's check takes from each unit.
+	Outwards []func() cas.Digest
 	World    func() *source.World
 
 	lister *Lister
@@ -59,7 +61,6 @@ type Module struct {
 	embeddable map[string][]string
 	// flagFiles are those that the flags may give to the compiler and the linker.
 	flagFiles []string
-	outwards  []func() cas.Digest
 	inputs    func() []actions.Input
 	// packages holds a *source.Package for each content and its links.
 	packages sync.Map

@@ -133,7 +133,7 @@ func (p *Package) readInputs() []actions.Input {
 		inputs = append(inputs, actions.Input{Name: "module " + path, Digest: cas.Join(version)})
 	}
 	for _, i := range p.Root.Linked {
-		if u := &m.Listing.Units[i]; u.Origin == vendored {
+		if u := &m.Listing.Units[i]; u.Origin == Vendored {
 			inputs = append(inputs, actions.Input{Name: "vendored package " + u.Path, Digest: m.Contents[i]().Digest})
 		}
 	}

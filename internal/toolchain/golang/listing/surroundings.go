@@ -22,7 +22,7 @@ func (p *Package) Surroundings() cas.Digest {
 	for _, i := range p.Root.Linked {
 		digest := m.identity(i)
 		if i != p.Root.Base && m.Listing.Units[i].ForTest == "" {
-			digest = m.outwards[i]()
+			digest = m.Outwards[i]()
 		}
 		parts = append(parts, string(digest[:]))
 	}
@@ -62,12 +62,12 @@ func (p *Package) Compiled() []byte {
 	return marks
 }
 
-// EditedSince lists the import paths of what it links that differ from an earlier answer of Compiled.
-func (p *Package) EditedSince(then []byte) (edited []string) {
+// EditedSince lists the units that it links which differ from an earlier answer of Compiled.
+func (p *Package) EditedSince(then []byte) (edited []int) {
 	now := p.Compiled()
 	for j, i := range p.Root.Linked {
 		if from, to := j*markSize, (j+1)*markSize; len(then) != len(now) || !bytes.Equal(then[from:to], now[from:to]) {
-			edited = append(edited, p.Module.Listing.Units[i].Path)
+			edited = append(edited, i)
 		}
 	}
 	return edited

@@ -1,6 +1,7 @@
 package listing
 
 import (
+	"maps"
 	"os"
 	"slices"
 	"time"
@@ -17,7 +18,7 @@ func (m *Module) Verifier(start time.Time) func(*Package) bool {
 	return func(p *Package) bool {
 		if rescan == nil {
 			rescan = newScan(m.Toolchain.Memo, m.scan.outlines)
-			config = m.readConfig() == m.Config && UnchangedSince(start, m.configFiles())
+			config = m.configAsPlanned(start)
 		}
 		return config && !slices.ContainsFunc(p.Root.Linked, func(i int) bool {
 			if _, ok := units[i]; !ok {
@@ -26,6 +27,32 @@ func (m *Module) Verifier(start time.Time) func(*Package) bool {
 			return !units[i]
 		})
 	}
+}
+
+// OutsideFiles lists the files that decide which outside code is built, and the vendored code itself.
+func (m *Module) OutsideFiles() []string {
+	files := m.configFiles()
+	for i, u := range m.Listing.Units {
+		if u.Origin == Vendored {
+			files = slices.AppendSeq(files, maps.Keys(m.Contents[i]().Files))
+		}
+	}
+	return files
+}
+
+// OutsideAsPlanned reports whether those have been as planned from start until now.
+func (m *Module) OutsideAsPlanned(start time.Time) bool {
+	rescan := newScan(m.Toolchain.Memo, m.scan.outlines)
+	for i, u := range m.Listing.Units {
+		if u.Origin == Vendored && !m.asPlanned(i, rescan, start) {
+			return false
+		}
+	}
+	return m.configAsPlanned(start)
+}
+
+func (m *Module) configAsPlanned(start time.Time) bool {
+	return m.readConfig() == m.Config && UnchangedSince(start, m.configFiles())
 }
 
 func (m *Module) asPlanned(i int, rescan *scan, start time.Time) bool {

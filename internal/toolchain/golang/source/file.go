@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"fmt"
 	"go/ast"
 	"go/token"
@@ -19,6 +20,10 @@ type File struct {
 	Src []byte
 	// Funcs lists the functions and methods in order.
 	Funcs []*Func
+	// Starts holds the offset of each top-level declaration.
+	Starts []int
+	// Entries lists what a test binary's main names in it.
+	Entries []Entry
 	// Linknames holds the import path of each go:linkname's other end, or ""
 	// where the directive names none.
 	Linknames []string
@@ -29,6 +34,9 @@ type File struct {
 	// Abstract says that it has an interface with a variadic method. An assignment
 	// in any body of the package can then tell vet that the method prints.
 	Abstract bool
+	// MindsSizes says that it has a channel or an array that a type from elsewhere can make too large.
+	// SharesSizes says that importers can come to use such an array, or such a channel in generic code.
+	MindsSizes, SharesSizes bool
 
 	name      string
 	goVersion string
@@ -49,6 +57,8 @@ type part struct {
 type Func struct {
 	// Brace is the offset just past the body's opening brace, or 0 without one.
 	Brace int
+	// Generic says that importers compile its body.
+	Generic bool
 
 	name, receiver  string
 	whole, outwards part // the declaration, and its signature alone
@@ -87,7 +97,7 @@ func Parse(name string, src []byte) (*File, error) {
 		positions: fset.File(tree.Package), tokens: scan(src),
 	}
 	if strings.HasSuffix(name, "_test.go") {
-		r.examples = exampleOutputs(tree)
+		r.file.Entries = entries(tree)
 	}
 	for _, spec := range tree.Imports {
 		imported := importSpec{}
@@ -108,16 +118,26 @@ func Parse(name string, src []byte) (*File, error) {
 			r.group(d, after)
 			declarations = append(declarations, r.text(d))
 		}
-		after = d.End()
+		after, r.file.Starts = d.End(), append(r.file.Starts, r.positions.Offset(d.Pos()))
 	}
 	r.file.Declarations = cas.Join(declarations...)
 	r.outward(tree)
-	for _, d := range r.tokens.directives {
+	r.sizes(tree)
+	r.file.Linknames = Linknames(src)
+	return r.file, nil
+}
+
+// Linknames returns File.Linknames without parsing the file.
+func Linknames(src []byte) (paths []string) {
+	if !bytes.Contains(src, []byte("//go:linkname")) {
+		return nil
+	}
+	for _, d := range scan(src).directives {
 		if fields := strings.Fields(d.text); fields[0] == "//go:linkname" {
-			r.file.Linknames = append(r.file.Linknames, symbolPackage(fields[len(fields)-1]))
+			paths = append(paths, symbolPackage(fields[len(fields)-1]))
 		}
 	}
-	return r.file, nil
+	return paths
 }
 
 // symbolPackage returns the import path in a linker symbol such as a/b%2ec.F.
@@ -134,7 +154,6 @@ type reader struct {
 	file      *File
 	positions *token.File
 	tokens    *tokens
-	examples  map[string]string
 }
 
 func (r *reader) text(node ast.Node) string {
@@ -156,7 +175,7 @@ func (r *reader) part(texts []string, nodes ...ast.Node) part {
 }
 
 func (r *reader) function(d *ast.FuncDecl, after token.Pos) {
-	fn := &Func{name: d.Name.Name, lines: r.lines(d)}
+	fn := &Func{Generic: isGeneric(d), name: d.Name.Name, lines: r.lines(d)}
 	nodes := []ast.Node{d.Type}
 	signature := []string{fn.name}
 	if d.Recv != nil && len(d.Recv.List) > 0 {
@@ -181,8 +200,18 @@ func (r *reader) function(d *ast.FuncDecl, after token.Pos) {
 		fn.Brace = r.positions.Offset(d.Body.Lbrace) + 1
 		nodes = append(nodes, d.Body)
 	}
-	fn.whole = r.part(append([]string{r.text(d), r.examples[fn.key()]}, directives...), nodes...)
+	fn.whole = r.part(append([]string{r.text(d), r.expectedOutput(fn)}, directives...), nodes...)
 	r.file.Funcs = append(r.file.Funcs, fn)
+}
+
+// expectedOutput is what a function must print if it is an Example, and how.
+func (r *reader) expectedOutput(fn *Func) string {
+	if fn.receiver == "" && strings.HasPrefix(fn.name, ExampleKind) {
+		if i := slices.IndexFunc(r.file.Entries, func(e Entry) bool { return e.Name == fn.name }); i >= 0 {
+			return strconv.FormatBool(r.file.Entries[i].Unordered) + r.file.Entries[i].Output
+		}
+	}
+	return ""
 }
 
 // baseName returns T for T, *T and T[K].

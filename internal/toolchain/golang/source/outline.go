@@ -7,14 +7,11 @@ package source
 import (
 	"bytes"
 	"go/ast"
-	"go/doc"
 	"go/parser"
 	"go/token"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/assay-build/assay/cas"
 )
@@ -83,62 +80,16 @@ func header(fset *token.FileSet, file *ast.File, src []byte) cas.Digest {
 }
 
 func tests(fset *token.FileSet, file *ast.File) (found []Test, main Test) {
-	examples := exampleOutputs(file)
-	for _, decl := range file.Decls {
-		fn, ok := decl.(*ast.FuncDecl)
-		if !ok || fn.Recv != nil {
-			continue
-		}
-		name := fn.Name.Name
-		_, isExample := examples[name]
+	all := entries(file)
+	slices.SortStableFunc(all, func(a, b Entry) int { return int(a.start - b.start) })
+	for _, e := range all {
 		// Lines are those of the file as saved, whatever //line says.
-		switch test := (Test{name, fset.PositionFor(fn.Pos(), false).Line, fset.PositionFor(fn.End(), false).Line}); {
-		case name == "TestMain" && !takes(fn, "T"):
+		switch test := (Test{e.Name, fset.PositionFor(e.start, false).Line, fset.PositionFor(e.end, false).Line}); e.Kind {
+		case MainKind:
 			main = test
-		case isExample, named(name, "Test"), named(name, "Fuzz"):
+		case TestKind, FuzzKind, ExampleKind:
 			found = append(found, test)
 		}
 	}
 	return found, main
-}
-
-// exampleOutputs maps each Example that runs to what it must print.
-func exampleOutputs(file *ast.File) map[string]string {
-	if !slices.ContainsFunc(file.Decls, func(d ast.Decl) bool {
-		fn, ok := d.(*ast.FuncDecl)
-		return ok && strings.HasPrefix(fn.Name.Name, "Example")
-	}) {
-		return nil
-	}
-	outputs := map[string]string{}
-	for _, example := range doc.Examples(file) {
-		if example.Output != "" || example.EmptyOutput {
-			outputs["Example"+example.Name] = strconv.FormatBool(example.Unordered) + example.Output
-		}
-	}
-	return outputs
-}
-
-// named follows the go command: no lower-case letter may follow the prefix.
-func named(name, prefix string) bool {
-	rest, ok := strings.CutPrefix(name, prefix)
-	next, _ := utf8.DecodeRuneInString(rest)
-	return ok && !unicode.IsLower(next)
-}
-
-func takes(fn *ast.FuncDecl, typeName string) bool {
-	if fn.Type.Params.NumFields() != 1 {
-		return false
-	}
-	pointer, ok := fn.Type.Params.List[0].Type.(*ast.StarExpr)
-	if !ok {
-		return false
-	}
-	switch x := pointer.X.(type) {
-	case *ast.Ident:
-		return x.Name == typeName
-	case *ast.SelectorExpr:
-		return x.Sel.Name == typeName
-	}
-	return false
 }
