@@ -140,7 +140,7 @@ func (b *bench) print(runners []*runner) {
 	}
 	var size int64
 	_ = filepath.WalkDir(filepath.Join(b.top, "store"), func(_ string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.Name() == "programs" {
+		if err != nil || entry.Name() == "programs" || entry.Name() == "compiled" {
 			return fs.SkipDir
 		}
 		if info, err := entry.Info(); err == nil && !entry.IsDir() {
@@ -148,7 +148,7 @@ func (b *bench) print(runners []*runner) {
 		}
 		return nil
 	})
-	fmt.Printf("  store, kept binaries aside: %.1f MB\n", float64(size)/1e6)
+	fmt.Printf("  store, binaries and compiled packages aside: %.1f MB\n", float64(size)/1e6)
 }
 
 func (b *bench) write(name, text string) error {

@@ -31,11 +31,19 @@ func (b *bench) sandbox() error {
 // The cases that change files leave gotestsum out: it shares go test's caches,
 // so whichever of the two ran second would have nothing to do.
 
-func (b *bench) clone() error {
-	return b.compare(b.runners(false)[:2], b.runs, func(int) (string, error) {
-		dir := filepath.Join(b.top, "clone"+strconv.Itoa(rand.Int()))
-		return dir, b.must(b.top, "cp", "-r", b.dir, dir)
+func (b *bench) clone() error { return b.compare(b.runners(false)[:2], b.runs, b.copy) }
+
+// first makes both runners compile the repository's own packages, as its path is in their keys.
+func (b *bench) first() error {
+	return b.compare(b.runners(false)[:2], b.runs, func(i int) (string, error) {
+		dir, err := b.copy(i)
+		return dir, errors.Join(err, os.RemoveAll(filepath.Join(b.top, "store")))
 	})
+}
+
+func (b *bench) copy(int) (string, error) {
+	dir := filepath.Join(b.top, "clone"+strconv.Itoa(rand.Int()))
+	return dir, b.must(b.top, "cp", "-r", b.dir, dir)
 }
 
 // function is where a function's body starts.
@@ -62,11 +70,13 @@ func (b *bench) functions() ([]function, error) {
 
 // edit adds a statement that changes a function's code and not its results. Edits
 // pile up, as a developer's do.
-func (b *bench) edit() error {
+func (b *bench) edit() error { return b.editAmong(func(string) bool { return true }) }
+
+func (b *bench) editAmong(wanted func(file string) bool) error {
 	random := rand.New(rand.NewPCG(1, 2))
 	return b.compare(b.runners(false)[:2], b.runs, func(int) (string, error) {
 		functions, err := b.functions()
-		if len(functions) == 0 {
+		if functions = slices.DeleteFunc(functions, func(fn function) bool { return !wanted(fn.file) }); len(functions) == 0 {
 			return "", errors.Join(err, errors.New("there is no function to edit"))
 		}
 		fn := functions[random.IntN(len(functions))]

@@ -57,6 +57,56 @@ func (r Row%[2]d) Text() (text string) {
 `, p, t, imports, base, reached, unreached)
 }
 
+const (
+	namesakeText = `package list
+
+import (
+	"fmt"
+	"net/http"
+
+	"example.com/namesakes/shared"
+)
+
+func Serve(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, shared.Title(r.URL.Path), %d) }
+`
+	namesakeTest = `package list
+
+import (
+	"net/http/httptest"
+	"strings"
+	"testing"
+)
+
+func TestServe(t *testing.T) {
+	w := httptest.NewRecorder()
+	if Serve(w, httptest.NewRequest("GET", "/rows", nil)); !strings.HasPrefix(w.Body.String(), "ROWS") {
+		t.Fail()
+	}
+}
+`
+	sharedText = `package shared
+
+import "strings"
+
+func Title(path string) string { return strings.ToUpper(strings.Trim(path, "/")) }
+`
+)
+
+// namesakes has the shape of a command with many subcommands, each in a package of its own.
+func (b *bench) namesakes() error {
+	failures := []error{b.write("go.mod", "module example.com/namesakes\n\ngo 1.24\n"), b.write("shared/shared.go", sharedText)}
+	for p := range 40 {
+		failures = append(failures, b.write(fmt.Sprintf("c%d/list/list.go", p), fmt.Sprintf(namesakeText, p)), b.write(fmt.Sprintf("c%d/list/list_test.go", p), namesakeTest))
+	}
+	for _, file := range []string{"shared.go", "list.go"} {
+		if errors.Join(failures...) == nil {
+			fmt.Println(" an edit to a", file)
+			failures = append(failures, b.editAmong(func(path string) bool { return filepath.Base(path) == file }))
+		}
+	}
+	return errors.Join(failures...)
+}
+
 // bazel gives Bazel the easiest tests there are: it builds nothing. To download
 // nothing either, it takes two rule sets from Debian's bazel-skylib and bazel-rules-cc.
 func (b *bench) bazel() error {

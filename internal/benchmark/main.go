@@ -26,6 +26,8 @@ var cases = map[string]struct {
 	"edit":       {"one function edited, another each time", (*bench).edit},
 	"replay":     {"the last -commits commits, in total", (*bench).replay},
 	"clone":      {"a copy at a new path, every cache kept", (*bench).clone},
+	"first":      {"a copy at a new path with an empty store, dependencies compiled", (*bench).first},
+	"namesakes":  {"40 packages named list: an edit that all reach, and one that one reaches", (*bench).namesakes},
 	"everything": {"every test run, builds warm", (*bench).everything},
 	"sandbox":    {"every test run, with the sandbox and without", (*bench).sandbox},
 	"watch":      {"from a save to the answer of --watch (needs -generate)", (*bench).watch},
