@@ -165,10 +165,6 @@ func (s *Store) transact(writable bool, use func(*Tx)) (err error) {
 		return damage{err}
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
-	if writable {
-		// By default the file doubles, which could take a store far over its cap.
-		db.AllocSize = int(min(s.Size()/8, 16<<20))
-	}
 	run := func(inner *bolt.Tx) error {
 		tx := &Tx{inner: inner, buckets: map[Bucket]*bolt.Bucket{}, now: time.Now()}
 		inUse = true
@@ -180,11 +176,26 @@ func (s *Store) transact(writable bool, use func(*Tx)) (err error) {
 		}
 		return tx.err
 	}
-	if writable {
-		return db.Update(run)
+	if !writable {
+		return db.View(run)
 	}
-	return db.View(run)
+	// By default the file doubles, which could take a store far over its cap.
+	before := s.Size()
+	db.AllocSize = int(min(before/8, maxSpare))
+	if err := db.Update(run); err != nil {
+		return err
+	}
+	return db.View(func(tx *bolt.Tx) error {
+		// A page whose number is damaged leaves a file that is terabytes long.
+		if longest := max(before, tx.Size()+2*maxSpare); s.Size() > longest {
+			return errors.Join(damage{"a page was written beyond its end"}, os.Truncate(s.path(), max(before, tx.Size())))
+		}
+		return nil
+	})
 }
+
+// maxSpare bounds the room that the file gains beyond its last page.
+const maxSpare = 16 << 20
 
 // isStrayWrite reports whether a write lay beyond any file's size, as that of a page whose
 // number is damaged does. Under a limit on the size of files, the limit may be why.

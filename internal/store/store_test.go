@@ -167,26 +167,31 @@ func TestADeletedStoreIsBegunAgain(t *testing.T) {
 	}
 }
 
-func TestAFreePageBeyondAnyFileIsDamage(t *testing.T) {
-	put := func(tx *Tx) { tx.Put(Notes, []byte("a"), []byte("value")) }
-	s := openWith(t, put)
-	rewrite(t, s, func(data []byte) []byte {
-		// Each of the two meta pages names a page that lists the free ones, after its header.
-		const listAt, countAt, header = 48, 10, 16
-		size, order := os.Getpagesize(), binary.NativeEndian
-		for meta := range 2 {
-			list := data[int(order.Uint64(data[meta*size+listAt:]))*size:]
-			for i := range int(order.Uint16(list[countAt:])) {
-				order.PutUint64(list[header+8*i:], 1<<45+uint64(i))
+func TestAFreePageFarBeyondTheEndIsDamage(t *testing.T) {
+	// ext4 allows a write at the first of these, and refuses one at the second.
+	for _, page := range []uint64{1 << 29, 1 << 45} {
+		put := func(tx *Tx) { tx.Put(Notes, []byte("a"), []byte("value")) }
+		s := openWith(t, put)
+		rewrite(t, s, func(data []byte) []byte {
+			// Each of the two meta pages names a page that lists the free ones, after its header.
+			const listAt, countAt, header = 48, 10, 16
+			size, order := os.Getpagesize(), binary.NativeEndian
+			for meta := range 2 {
+				list := data[int(order.Uint64(data[meta*size+listAt:]))*size:]
+				for i := range int(order.Uint16(list[countAt:])) {
+					order.PutUint64(list[header+8*i:], page+uint64(i))
+				}
 			}
+			return data
+		})
+		if err := s.Update(put); !errors.Is(err, ErrDamaged) {
+			t.Fatalf("page %d: got %v", page, err)
 		}
-		return data
-	})
-	// A file system that allows the write shows the damage at the next one.
-	if err := errors.Join(s.Update(put), s.Update(put)); !errors.Is(err, ErrDamaged) {
-		t.Fatalf("got %v", err)
-	}
-	if err := s.Update(put); err != nil {
-		t.Fatal(err)
+		if info, err := os.Stat(s.path() + ".damaged"); err != nil || info.Size() > 1<<20 {
+			t.Errorf("page %d: the file that was set aside is %+v (%v)", page, info, err)
+		}
+		if err := s.Update(put); err != nil {
+			t.Fatal(err)
+		}
 	}
 }
