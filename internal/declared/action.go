@@ -20,6 +20,7 @@ import (
 	"github.com/assay-build/assay/internal/engine"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/outputs"
+	"github.com/assay-build/assay/internal/stamp"
 	"github.com/assay-build/assay/internal/steps"
 	"github.com/assay-build/assay/internal/toolchain"
 	"github.com/assay-build/assay/internal/trace"
@@ -277,6 +278,7 @@ func (a *action) produceOnWorker(ctx context.Context) (_ product, why string) {
 	for _, need := range a.builder.withNeeds(a.section.Needs) {
 		needed = append(needed, a.runner.Config.Actions[need].Outputs...)
 	}
+	stamp.Settle(time.Now()) // What it needs may have just been made.
 	receipt, why := c.RunAction(ctx, a.executorAction(false), needed, k.Entry.State.View.Scope)
 	if receipt == nil {
 		return product{}, why

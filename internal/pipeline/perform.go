@@ -24,7 +24,7 @@ func (r *run) perform(j *job) {
 	}
 	r.tally.diagnose(r.workspace.TakeDamage()...) // It is why the job missed.
 	// A file that was saved before the run began must not look saved during it.
-	time.Sleep(time.Until(r.plan.Began.Add(stamp.Tick + time.Millisecond)))
+	stamp.Settle(r.plan.Began)
 	if j.task.Together {
 		r.runParallel(j)
 		return

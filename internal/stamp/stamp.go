@@ -11,6 +11,9 @@ import (
 // Tick is longer than the lag of the coarse clock that stamps files.
 const Tick = 20 * time.Millisecond
 
+// Settle waits until a file that was saved by a given moment cannot look saved from now on.
+func Settle(saved time.Time) { time.Sleep(time.Until(saved.Add(Tick + time.Millisecond))) }
+
 // Stamp differs between two states of a file, provided that the first was
 // settled when it was taken: see Before.
 type Stamp struct {

@@ -111,8 +111,7 @@ func (r *Runner) Execute(ctx context.Context, k *Keyed, action executor.Action, 
 		return executor.Outcome{}, err
 	}
 	k.Entry.State.Prime(k.Level)
-	// A file that was saved before the command began must not look saved during it.
-	time.Sleep(stamp.Tick + time.Millisecond)
+	stamp.Settle(time.Now())
 	return r.execute(ctx, e, k.Entry.Action.Name, action)
 }
 

@@ -141,7 +141,7 @@ func (k *keeper) prepare() error {
 	}
 	settings := cas.Join(append(words, os.Getenv("PATH"))...)
 	// Any later edit then gives another stamp, and shows as one during the run.
-	time.Sleep(stamp.Tick + time.Millisecond)
+	stamp.Settle(time.Now())
 	k.started = time.Now()
 	changes := k.turn()
 	// A run that no change explains is due to a setting, or was asked for.
