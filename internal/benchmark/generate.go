@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -67,7 +68,7 @@ import (
 	"example.com/namesakes/shared"
 )
 
-func Serve(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, shared.Title(r.URL.Path), %d) }
+func Serve(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, shared.Title(r.URL.Path), %s) }
 `
 	namesakeTest = `package list
 
@@ -88,20 +89,27 @@ func TestServe(t *testing.T) {
 
 import "strings"
 
-func Title(path string) string { return strings.ToUpper(strings.Trim(path, "/")) }
+func %s(path string) string { return strings.ToUpper(strings.Trim(path, "/")) }
 `
 )
 
 // namesakes has the shape of a command with many subcommands, each in a package of its own.
 func (b *bench) namesakes() error {
-	failures := []error{b.write("go.mod", "module example.com/namesakes\n\ngo 1.24\n"), b.write("shared/shared.go", sharedText)}
-	for p := range 40 {
-		failures = append(failures, b.write(fmt.Sprintf("c%d/list/list.go", p), fmt.Sprintf(namesakeText, p)), b.write(fmt.Sprintf("c%d/list/list_test.go", p), namesakeTest))
+	failures := []error{
+		b.write("go.mod", "module example.com/namesakes\n\ngo 1.24\n"),
+		b.write("shared/all.go", fmt.Sprintf(sharedText, "Title")), b.write("shared/one.go", fmt.Sprintf(sharedText, "Footer")),
 	}
-	for _, file := range []string{"shared.go", "list.go"} {
+	for p := range 40 {
+		last := strconv.Itoa(p)
+		if p == 0 {
+			last = "shared.Footer(r.URL.Path)"
+		}
+		failures = append(failures, b.write(fmt.Sprintf("c%d/list/list.go", p), fmt.Sprintf(namesakeText, last)), b.write(fmt.Sprintf("c%d/list/list_test.go", p), namesakeTest))
+	}
+	for _, reach := range []string{"all", "one"} {
 		if errors.Join(failures...) == nil {
-			fmt.Println(" an edit to a", file)
-			failures = append(failures, b.editAmong(func(path string) bool { return filepath.Base(path) == file }))
+			fmt.Println(" an edit to the shared package, reached by", reach)
+			failures = append(failures, b.editAmong(func(path string) bool { return filepath.Base(path) == reach+".go" }))
 		}
 	}
 	return errors.Join(failures...)
