@@ -209,8 +209,16 @@ func TestKeptSandboxShowsTheHostAsItIsNow(t *testing.T) {
 	}
 }
 
+// hiddenDir makes a folder that a command does not see. One in TMPDIR would show
+// if it shared a top folder with the workspace.
+func hiddenDir(t *testing.T) string {
+	dir := must(os.MkdirTemp("/tmp", ""))
+	t.Cleanup(func() { check(t, os.Remove(dir)) })
+	return dir
+}
+
 func TestKeptSandboxFitsOnlyTheSameCommands(t *testing.T) {
-	f := newFixture(t, Namespaces)
+	f, hidden := newFixture(t, Namespaces), hiddenDir(t)
 	f.write("file=")
 	first := f.shell("true")
 	first.Endpoints = []Endpoint{database}
@@ -218,7 +226,7 @@ func TestKeptSandboxFitsOnlyTheSameCommands(t *testing.T) {
 		"writes":    func(c *Command) { c.WriteWorkspace = true },
 		"workspace": func(c *Command) { c.Workspace = f.top },
 		"shared":    func(c *Command) { c.Shared = []string{f.scratch} },
-		"readable":  func(c *Command) { c.Readable = []string{f.scratch} },
+		"readable":  func(c *Command) { c.Readable = []string{hidden} },
 		"endpoints": func(c *Command) { c.Endpoints = nil },
 		"network":   func(c *Command) { c.Network, c.Endpoints = true, []Endpoint{{Sockets: database.Sockets[:1]}} },
 	} {
@@ -238,7 +246,7 @@ func TestKeptSandboxFitsOnlyTheSameCommands(t *testing.T) {
 func TestKeptSandboxRecordsAsMuch(t *testing.T) {
 	f := newFixture(t, Namespaces)
 	f.write("d/a=", "link -> d")
-	c := f.shell("cat link/a; ls d; test ! -e d/b; test ! -e " + f.scratch)
+	c := f.shell("cat link/a; ls d; test ! -e d/b; test ! -e " + hiddenDir(t))
 	want, _ := f.run(c)
 	got, _ := f.run(c)
 	if got.Duration = want.Duration; !reflect.DeepEqual(got, want) || len(got.Hidden) == 0 {
