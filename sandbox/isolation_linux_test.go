@@ -49,8 +49,7 @@ func TestHostIsReadOnlyOrHidden(t *testing.T) {
 }
 
 func TestReadableAndSharedLieAnywhere(t *testing.T) {
-	elsewhere := must(os.MkdirTemp("/tmp", ""))
-	t.Cleanup(func() { check(t, os.RemoveAll(elsewhere)) })
+	elsewhere := hiddenDir(t)
 	home := tempDir(t)
 	t.Setenv("HOME", home)
 	f := newFixture(t, Namespaces)

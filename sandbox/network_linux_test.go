@@ -103,8 +103,7 @@ func (f *fixture) dialed(o Outcome, want ...Dial) {
 
 func TestHostServers(t *testing.T) {
 	atLevels(t, observingLevels, func(f *fixture) {
-		hidden := must(os.MkdirTemp("/tmp", ""))
-		f.Cleanup(func() { check(f, os.RemoveAll(hidden)) })
+		hidden := hiddenDir(f)
 		for _, server := range [][2]string{
 			{"tcp4", "127.0.0.1:0"}, {"unix", f.top + "/s"}, {"unix", "@" + hidden}, {"unix", hidden + "/s"},
 		} {

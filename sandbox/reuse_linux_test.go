@@ -211,9 +211,9 @@ func TestKeptSandboxShowsTheHostAsItIsNow(t *testing.T) {
 
 // hiddenDir makes a folder that a command does not see. One in TMPDIR would show
 // if it shared a top folder with the workspace.
-func hiddenDir(t *testing.T) string {
+func hiddenDir(t testing.TB) string {
 	dir := must(os.MkdirTemp("/tmp", ""))
-	t.Cleanup(func() { check(t, os.Remove(dir)) })
+	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
 	return dir
 }
 
