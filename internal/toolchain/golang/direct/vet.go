@@ -139,9 +139,12 @@ func (s *session) runVet(r *mirror, imports, facts imports) (result, []*fault) {
 func (s *session) askForFacts(jobs []Job) {
 	keys := map[string]cas.Digest{}
 	for _, job := range jobs {
+		if !s.vets(job) {
+			continue
+		}
 		for _, i := range s.localUnits(job) {
 			for _, path := range s.outsideImports(i) {
-				if _, known := keys[path]; !known && s.vets(job) {
+				if _, known := keys[path]; !known {
 					keys[path] = s.key("facts", s.vetFlags(), s.outside.Packages[path].ID)
 				}
 			}
