@@ -50,6 +50,7 @@ type Action struct {
 	// These mean what they do in sandbox.Command.
 	Readable, Shared        []string
 	Network, WriteWorkspace bool
+	StandIns                bool
 }
 
 // Outcome is what an action did.

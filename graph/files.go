@@ -113,7 +113,7 @@ func (f *Files) read(aspect Aspect, path string) File {
 	case info.IsDir() && (aspect == Content || aspect == Sources):
 		entries, err := os.ReadDir(path)
 		for _, entry := range entries {
-			if aspect == Content || !isIncidental(entry.Name()) {
+			if aspect == Content || !stamp.IsIncidental(entry.Name()) {
 				parts = append(parts, entry.Name(), entry.Type().String())
 			}
 		}
@@ -134,11 +134,6 @@ func (f *Files) read(aspect Aspect, path string) File {
 		file.Since = later(stamp.Of(after).Latest(), f.lastMove(filepath.Dir(path)))
 	}
 	return file
-}
-
-func isIncidental(name string) bool {
-	return slices.Contains([]string{"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".git"}, name) ||
-		name[0] == '.' && (strings.HasSuffix(name, ".swp") || strings.HasPrefix(name, ".#"))
 }
 
 // lastMove returns when a workspace folder, or one above it, was last seen to

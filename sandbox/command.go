@@ -50,6 +50,9 @@ type Command struct {
 	SurveyMark string
 	// Network gives the command the host's network and Unix sockets.
 	Network bool
+	// StandIns gives it the same host name, users, groups and name service on every
+	// machine. It has no effect with Network, or below level Namespaces.
+	StandIns bool
 	// Endpoints are opened in the command's own network before it starts. They
 	// need level Namespaces, and their ports need Network off.
 	Endpoints []Endpoint
@@ -110,6 +113,10 @@ type Access struct {
 	SurveyOps Op
 	// Execs and Reads count the attempts to run and to read a path in Command.Watch.
 	Execs, Reads int
+	// By has bit i set if Outcome.Programs[i] used it. A bit beyond that list stands for any other program.
+	By uint64
+	// Queried says that some program asked for its status by name, rather than through a descriptor.
+	Queried bool
 }
 
 // Dial is an address that the tree connected or sent to.
@@ -147,6 +154,10 @@ type Outcome struct {
 	Listened bool
 	// Spawned says that the tree started a program besides the first.
 	Spawned bool
+	// Programs lists up to 63 of those that used a path. The first is the command's own.
+	Programs []string
+	// StoodIn says that the tree read a file that Command.StandIns had replaced.
+	StoodIn bool
 	// Leaked counts the processes that outlived the first and were killed.
 	Leaked int
 	// Unobserved, if not empty, says why Accesses may be incomplete.

@@ -37,6 +37,7 @@ func (c *call) note(t target, ops Op) {
 		return
 	}
 	c.left |= c.layout.leftBy(t.path, ops)
+	c.stoodIn = c.stoodIn || ops&Read != 0 && c.layout.zoneOf(t.path).kind == zoneStandIn
 	if ops&Write != 0 && c.job.Isolated && t.unlinked == "" {
 		if z := c.layout.zoneOf(t.path); z.kind == zoneHost && !z.absent {
 			// Devices, pipes and sockets take writes on a read-only mount.
@@ -65,7 +66,11 @@ func (c *call) noteHidden(t target) {
 func (c *call) stat(n name) {
 	// A descriptor's file was recorded when it was opened.
 	if n.text != "" {
-		c.use(c.resolve(n), Stat)
+		t := c.resolve(n)
+		c.use(t, Stat)
+		if a := c.record.paths[t.path]; a != nil {
+			a.Queried = true
+		}
 	}
 }
 

@@ -17,6 +17,7 @@ const (
 	zoneHome      zoneKind = iota // the real home, hidden behind an empty folder
 	zoneHost                      // read-only and reported
 	zoneSystem                    // devices, /proc and /sys
+	zoneStandIn                   // a read-only file in the place of the host's
 	zonePrivate                   // the command's own
 	zoneShared                    // really writable
 	zoneWorkspace                 // copy-on-write and reported
@@ -63,7 +64,7 @@ func planLayout(j *job, private privateFolders) *layout {
 	l := &layout{writeThrough: j.WriteWorkspace, home: private.home, tmp: private.tmp}
 	wanted := []zone{{path: "/dev", kind: zoneSystem}, {path: "/proc", kind: zoneSystem}, {path: "/sys", kind: zoneSystem}}
 	if j.Isolated {
-		wanted = append(wanted, hidingZones(j)...)
+		wanted = slices.Concat(wanted, hidingZones(j), standInZones(j))
 	} else {
 		wanted = append(wanted, zone{path: private.root, kind: zonePrivate})
 	}
@@ -106,7 +107,7 @@ func (l *layout) needs(z zone) bool {
 		return false
 	case z.kind == zoneHost:
 		return around.kind.private() || around.kind == zoneShared
-	case z.kind == zoneHome:
+	case z.kind == zoneHome, z.kind == zoneStandIn:
 		return around.kind == zoneHost
 	}
 	return z.kind != zoneShared || around.kind != zoneShared

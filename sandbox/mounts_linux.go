@@ -137,6 +137,9 @@ func (m *mounter) makeStage() error {
 			return err
 		}
 	}
+	if err := m.makeStandIns(); err != nil {
+		return err
+	}
 	return m.placeLayers(scratch)
 }
 

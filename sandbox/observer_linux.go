@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"unsafe"
 
@@ -22,6 +23,9 @@ type observer struct {
 	folders folders
 	network *network
 	execs   int
+	// programs and stoodIn are as in an Outcome.
+	programs []string
+	stoodIn  bool
 	// unobserved is the first reason why the record may be incomplete.
 	unobserved string
 	left       leftovers
@@ -59,7 +63,7 @@ func newObserver(h *host, j *job, l *layout, listener int) *observer {
 	// several times faster than waking another.
 	_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	return &observer{
-		host: h, job: j, layout: l, listener: listener,
+		host: h, job: j, layout: l, listener: listener, programs: []string{j.Args[0]},
 		record: newRecord(j, l), folders: newFolders(l), network: newNetwork(j),
 	}
 }
@@ -90,6 +94,7 @@ func (o *observer) answer() error {
 	case c.number > lastKnownCall:
 		c.giveUp("it made the unknown system call " + strconv.Itoa(int(c.number)))
 	default:
+		o.record.user = c.program()
 		handlers()[c.number](c)
 	}
 	reply := response{id: c.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
@@ -105,11 +110,27 @@ func (o *observer) answer() error {
 func (o *observer) describe(outcome *Outcome) {
 	outcome.Accesses, outcome.Hidden = o.record.accesses(), o.record.hidden
 	outcome.Dials, outcome.Listened = o.network.dials, o.network.listened
-	outcome.Spawned = o.execs > 1
+	outcome.Spawned, outcome.Programs, outcome.StoodIn = o.execs > 1, o.programs, o.stoodIn
 	outcome.Unobserved = o.unobserved
 	if o.record.overflowed && o.unobserved == "" {
 		outcome.Unobserved = fmt.Sprintf("it used more than %d paths", pathLimit)
 	}
+}
+
+// program returns the calling program's bit for Access.By.
+func (c *call) program() uint64 {
+	const anyOther = 63
+	if c.execs < 2 {
+		return 1
+	}
+	path, err := c.linkText("/proc/self/exe")
+	i := slices.Index(c.programs, path)
+	if i < 0 && (err != nil || len(c.programs) == anyOther) {
+		i = anyOther
+	} else if i < 0 {
+		i, c.programs = len(c.programs), append(c.programs, path)
+	}
+	return 1 << i
 }
 
 // giveUp says that the record cannot vouch for this call, unless the thread was

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"os/user"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,7 +27,7 @@ type pool struct {
 
 // openPool returns a pool that has been seen to work.
 func openPool(level Level, u users, scratch string) (*pool, error) {
-	p := &pool{level: level, users: u, scratch: scratch, home: os.Getenv("HOME"), idle: map[users][]*helper{}}
+	p := &pool{level: level, users: u, scratch: scratch, home: realHome(), idle: map[users][]*helper{}}
 	if err := p.probe(); err != nil {
 		p.close()
 		return nil, err
@@ -169,4 +170,15 @@ func lookUp(ctx context.Context, address string) ([]netip.AddrPort, error) {
 		found = append(found, netip.AddrPortFrom(h.Unmap().WithZone(""), uint16(port)))
 	}
 	return found, nil
+}
+
+// realHome asks the user database if there is no HOME, as on a cluster's worker.
+func realHome() string {
+	if home := os.Getenv("HOME"); home != "" {
+		return home
+	}
+	if account, err := user.Current(); err == nil {
+		return account.HomeDir
+	}
+	return ""
 }

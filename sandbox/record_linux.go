@@ -25,6 +25,8 @@ type record struct {
 	// surveying changes with each lookup of mark.
 	mark      string
 	surveying bool
+	// user is the bit of the program that makes the present call.
+	user uint64
 }
 
 func newRecord(j *job, l *layout) *record {
@@ -84,7 +86,7 @@ func (r *record) add(t target, ops Op) {
 	} else {
 		a.SurveyOps &^= ops
 	}
-	a.Ops |= ops
+	a.Ops, a.By = a.Ops|ops, a.By|r.user
 	a.Surveyed = a.Surveyed && r.surveying
 	if ops&Exec != 0 && r.watched[t.path] {
 		a.Execs++

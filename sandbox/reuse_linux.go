@@ -54,7 +54,7 @@ func idOf(stat *unix.Stat_t) fileID { return fileID{uint64(stat.Dev), stat.Ino} 
 func (m *mounter) noteOrigins() {
 	m.origins = map[string]fileID{}
 	for _, z := range m.layout.zones {
-		if z.absent || z.kind == zoneSystem {
+		if z.absent || z.kind == zoneSystem || z.kind == zoneStandIn {
 			continue
 		}
 		fd, taken := m.sources[z.path]
@@ -135,13 +135,20 @@ func (o *overlay) replaceable(l *layout) bool {
 
 // renew readies vacated mounts for j, and says whether they are those that it would get anew.
 func (m *mounter) renew(j *job, l *layout) bool {
-	if j.Server || j.Network != m.job.Network || l.writeThrough != m.layout.writeThrough ||
+	if j.Server || j.Network != m.job.Network || j.StandIns != m.job.StandIns || l.writeThrough != m.layout.writeThrough ||
 		!slices.Equal(l.zones, m.layout.zones) || !slices.Equal(socketsOf(j), socketsOf(m.job)) {
 		return false
 	}
 	for p, id := range m.origins {
 		var stat unix.Stat_t
 		if unix.Fstatat(m.host.root, "."+p, &stat, 0) != nil || idOf(&stat) != id {
+			return false
+		}
+	}
+	// The kernel drops a mount when the host replaces the file under it.
+	for _, z := range l.zones {
+		var shown, made unix.Stat_t
+		if z.kind == zoneStandIn && (unix.Lstat(z.path, &shown) != nil || unix.Fstat(m.sources[z.path], &made) != nil || idOf(&shown) != idOf(&made)) {
 			return false
 		}
 	}

@@ -46,7 +46,7 @@ func (e Executor) Run(ctx context.Context, a executor.Action) (outcome executor.
 	output := capture{marker: a.Marker}
 	command := sandbox.Command{
 		Args: args, Dir: a.Dir, Env: placed(a.Env, folder), Timeout: a.Timeout, Output: &output,
-		Workspace: e.Workspace, WriteWorkspace: a.WriteWorkspace, Network: a.Network,
+		Workspace: e.Workspace, WriteWorkspace: a.WriteWorkspace, Network: a.Network, StandIns: a.StandIns,
 		Readable: a.Readable, Shared: append(slices.Clip(a.Shared), folder), Watch: []string{program, folder},
 		SurveyMark: filepath.Join(folder, executor.SurveyMark),
 	}

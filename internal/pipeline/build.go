@@ -14,7 +14,6 @@ import (
 	"github.com/assay-build/assay/internal/store"
 	"github.com/assay-build/assay/internal/toolchain"
 	"github.com/assay-build/assay/internal/trace"
-	"github.com/assay-build/assay/sandbox"
 )
 
 // buildAndRun starts each part's tests as soon as its program is there. Parts with
@@ -71,7 +70,7 @@ func (r *run) orders(works []*work) (builders []toolchain.GroupBuilder, orders m
 		builder := part.Info.Builder
 		if orders[builder] == nil {
 			orders[builder] = &toolchain.Order{
-				Scratch: r.dir, Planned: r.plan.Made, Probes: r.plan.Level != sandbox.None, Early: r.request.Early, Fresh: r.request.NoCache,
+				Scratch: r.dir, Planned: r.plan.Made, Probes: true, Early: r.request.Early, Fresh: r.request.NoCache,
 				Plain: r.plan.Request.PlainBuild, Timer: r.engine.Timer,
 			}
 			if builders = append(builders, builder); !part.Compiled() {
@@ -97,9 +96,9 @@ func (r *run) orders(works []*work) (builders []toolchain.GroupBuilder, orders m
 	return builders, orders
 }
 
-// wantsFunctionKeys reports whether a job's rules and sandbox level allow keys by function.
+// wantsFunctionKeys reports whether a job's rules allow keys by function.
 func (j *job) wantsFunctionKeys() bool {
-	return j.task.Part.Compiled() && j.task.Level != sandbox.None && !j.task.Rules.PackageKeys
+	return j.task.Part.Compiled() && !j.task.Rules.PackageKeys
 }
 
 // wantsProbes reports whether a job's key can be narrower than its packages.

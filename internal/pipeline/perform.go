@@ -61,9 +61,24 @@ func (r *run) perform(j *job) {
 	}
 }
 
-// attempt takes a worker's outcome if there is one that counts. It turns to the plain
-// program where the usual one could change the verdict.
+// attempt turns to this machine's own users and hosts where their stand-ins could change the verdict.
 func (r *run) attempt(j *job) (*attempt, error) {
+	a, err := r.attemptOnce(j)
+	if err != nil || !a.missedMachine() {
+		return a, err
+	}
+	j.seesMachine = true
+	again, err := r.attemptOnce(j)
+	if err == nil && a.hasFailure() && !again.hasFailure() {
+		r.tally.notice(event.Warnf(event.NeedsMachine, "failed with the sandbox's own users and hosts, and passed with this machine's").
+			WithHelp("to show it this machine's from the start, "+j.task.RuleHelp("network = true")), j.tests[0].ID)
+	}
+	return again, err
+}
+
+// attemptOnce takes a worker's outcome if there is one that counts. It turns to the plain
+// program where the usual one could change the verdict.
+func (r *run) attemptOnce(j *job) (*attempt, error) {
 	if a := r.received(j); a != nil {
 		return a, nil
 	}
@@ -91,9 +106,10 @@ func (r *run) launch(t *plan.Task) (id string, _ toolchain.Launch) {
 	}
 }
 
-// process forms a task's action, with the servers and the freedom that its rules give it.
-func (r *run) process(t *plan.Task, program toolchain.Program, launch toolchain.Launch) servers.Process {
-	action := program.Action(launch)
+// process forms a job's action, with the servers and the freedom that its rules give it.
+func (r *run) process(j *job, program toolchain.Program, launch toolchain.Launch) servers.Process {
+	t, action := j.task, program.Action(launch)
+	action.StandIns = !j.seesMachine
 	action.Network, action.WriteWorkspace = t.Rules.Network || !t.Rules.Sandbox, r.request.Write
 	return r.plan.Servers.Process(action, t.Rules, t.Part.Info.Tools, t.Env)
 }
@@ -108,7 +124,7 @@ func (r *run) execute(ctx context.Context, j *job, program toolchain.Program) (*
 	}
 	e.Workspace, e.Scratch = t.Part.Info.Workspace, r.dir
 	id, launch := r.launch(t)
-	outcome, used, err := r.plan.Servers.Run(ctx, e, id, r.process(t, program, launch), r.request.KeepFailed && !t.Together)
+	outcome, used, err := r.plan.Servers.Run(ctx, e, id, r.process(j, program, launch), r.request.KeepFailed && !t.Together)
 	r.request.Series.NoteWrites(used.Observations(trace.Observation{Outcome: outcome, Level: t.Level}), began, r.request.Write)
 	if broken := used.Database.Migration; err == nil && broken != nil && Diagnose(broken).Code == event.MachineLimit {
 		err = broken
@@ -131,7 +147,7 @@ func (r *run) sendToWorker(j *job) bool {
 	}
 	_, launch := r.launch(t)
 	r.tally.started(nil, false)
-	r.dispatcher.Send(r.pending, cluster.Shipment{Process: r.process(t, j.work.program, launch), Cost: r.plan.ExpectedTime(t), Back: func(receipt *cluster.Receipt) {
+	r.dispatcher.Send(r.pending, cluster.Shipment{Process: r.process(j, j.work.program, launch), Cost: r.plan.ExpectedTime(t), Back: func(receipt *cluster.Receipt) {
 		j.receipt = receipt
 		r.queue.Add(r.queued(j))
 	}})

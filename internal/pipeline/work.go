@@ -48,6 +48,8 @@ type job struct {
 	reports []history.Report
 	// receipt is a worker's outcome, until it has been judged.
 	receipt *cluster.Receipt
+	// seesMachine says that it runs without the sandbox's stand-ins for the machine's files.
+	seesMachine bool
 }
 
 func (w *work) newJob(t *plan.Task) *job {

@@ -181,7 +181,7 @@ func sortedInputs(g toolchain.Group) []actions.Input {
 func (m *Impact) touchingPath(name string) string {
 	path := trace.PathOf(m.revision.Root, name)
 	if path == "" {
-		return map[string]string{trace.Data: m.data, trace.Database: m.schema, trace.Tree: m.any}[name]
+		return map[string]string{trace.Data: m.data, trace.Names: m.data, trace.Staged: m.any, trace.Database: m.schema, trace.Tree: m.any}[name]
 	}
 	listed := !strings.HasPrefix(name, string(graph.Status)+" ")
 	return m.firstChange(func(c git.Change) bool {
@@ -204,7 +204,7 @@ func (m *Impact) beyondGit(g toolchain.Group, s Subject) string {
 	for _, input := range cmp.Or(s.Trace, &actions.Trace{}).Paths {
 		if path := trace.PathOf(r.Root, input.Name); path != "" {
 			paths = append(paths, path)
-		} else if input.Name == trace.Data || input.Name == trace.Tree {
+		} else if input.Name == trace.Data || input.Name == trace.Names || input.Name == trace.Tree {
 			paths = append(paths, ignored...)
 		}
 	}

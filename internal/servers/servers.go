@@ -116,7 +116,7 @@ func (p *Pool) Process(action executor.Action, rules config.Settings, tools envi
 		if rules.Sandbox {
 			process.Services[name] = Service{section.Port, sandbox.Command{
 				Args: section.Run, Dir: p.root, Workspace: p.root, Env: env.Pairs(p.root, nil),
-				Readable: slices.Concat(tools.Readable, env.Programs()), Shared: tools.Shared,
+				Readable: slices.Concat(tools.Readable, env.Programs()), Shared: tools.Shared, StandIns: action.StandIns,
 			}}
 		}
 	}

@@ -43,7 +43,7 @@ func (u Used) Observations(own trace.Observation) []trace.Observation {
 	all := []trace.Observation{own}
 	for _, s := range u.Services {
 		// As with a program that the test starts, nothing tells what a service looks at.
-		own.Outcome.Outcome, own.FileTimes, own.SeesPath = s.Outcome, true, true
+		own.Outcome.Outcome, own.SeesTime, own.Others, own.SeesPath = s.Outcome, nil, trace.AllPrograms, true
 		all = append(all, own)
 	}
 	return all

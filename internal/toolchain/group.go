@@ -112,6 +112,8 @@ type Code interface {
 	CanProbe(tests []string) bool
 	// MayReadSource reports whether it can depend on source that it does not import.
 	MayReadSource() bool
+	// MayRead reports whether some of its tests can look at any file, or at a document if prose is set.
+	MayRead(tests []string, prose bool) bool
 	Footprint() Footprint
 }
 

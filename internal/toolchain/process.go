@@ -77,7 +77,7 @@ func (c Command) Inputs(root string, env *environ.Environment) ([]actions.Input,
 // Action leaves a program that is gone for the sandbox to report.
 func (c Command) Action(tools environ.Tools, env *environ.Environment, extra map[string]string) executor.Action {
 	a := executor.Action{
-		Args: slices.Clone(c.Args), Dir: c.Dir, Env: env.Pairs(c.Dir, extra), Given: c.Given, Files: map[string]int64{},
+		Args: slices.Clone(c.Args), Dir: c.Dir, Env: env.Pairs(c.Dir, extra), Given: c.Given, StandIns: true, Files: map[string]int64{},
 		Shared: slices.Concat(tools.Shared, c.Shared),
 	}
 	if path, err := c.Program(env); err == nil {
@@ -94,7 +94,10 @@ func (c Command) Action(tools environ.Tools, env *environ.Environment, extra map
 func (c Command) Observation(tools environ.Tools, env *environ.Environment, level sandbox.Level, outcome executor.Outcome) trace.Observation {
 	o := trace.Observation{
 		Outcome: outcome, Level: level, Trusted: slices.Concat(tools.Trusted, c.Trusted),
-		FileTimes: c.SeesTimes, SeesPath: true, SeesSource: true, ByTool: true,
+		SeesPath: true, SeesSource: true, ByTool: true,
+	}
+	if c.SeesTimes {
+		o.SeesTime = func(a sandbox.Access) bool { return !workspace.IsFolder(a.Path) }
 	}
 	if o.Accesses = nil; level == sandbox.None {
 		path, _ := c.Program(env) // It has just run.

@@ -25,6 +25,10 @@ const (
 	// Data is every file of the workspace but compiled source, and Tree every file.
 	Data = "data"
 	Tree = "tree"
+	// Names is the name, type and permissions of each of those in Data.
+	Names = "names"
+	// Staged is what the workspace's git index says of each file.
+	Staged = "staged"
 	// Git is the state of the repository that holds the workspace.
 	Git = "git"
 	// Database is the server and the template behind a test's database.
@@ -37,6 +41,10 @@ const (
 	// Variable comes before a variable's name.
 	Variable = "variable "
 
+	// above comes before a relative path, and stands for what it leads to from each folder above the workspace.
+	above = "above "
+	// library comes before the name of a shared library, and stands for the loader's entries of that name.
+	library = "library "
 	// listing comes before a folder that holds an action's output, and stands for its other names.
 	listing = "listing "
 	// expiry comes before the Unix time, in nanoseconds, at which a result is too old.
@@ -63,6 +71,10 @@ var meanings = map[string]struct{ input, change string }{
 	Checkout:       {"the checkout's path", "the checkout's path changed, and the result can depend on it"},
 	Data:           {"every file of the workspace but compiled source", "a file of the workspace changed"},
 	Tree:           {"every file of the workspace", "a file of the workspace changed"},
+	Names:          {"the names of the workspace's files", "a file of the workspace was added, removed or made another kind"},
+	Staged:         {"git's index", "git's index changed"},
+	above:          {"any %s in the folders above the workspace", "a folder above the workspace has %s, or lost it"},
+	library:        {"the place of the library %s", "the place of the library %s changed"},
 	Git:            {"the git repository's references, index and settings", "the git repository changed"},
 	Database:       {"the migrations and the database server", "the migrations or the database server changed"},
 	Platform:       {"the remote platform", "it last ran on a remote platform that is not this run's"},

@@ -32,9 +32,15 @@ type Observation struct {
 	Workspace string
 	// Trusted lists the folders whose files are known by a version in the key.
 	Trusted []string
-	// FileTimes and FolderTimes say that it can depend on modification times, and
-	// SeesPath that it may have looked for a program.
-	FileTimes, FolderTimes, SeesPath bool
+	// SeesTime, if not nil, reports whether it can depend on the modification time of a path that it used.
+	SeesTime func(sandbox.Access) bool
+	// Others are the programs that SeesTime does not answer for.
+	Others Programs
+	// SeesPath says that it may have looked for a program.
+	SeesPath bool
+	// Logged says that its Accesses hold all that it read, although nothing observed it.
+	// ChangesFiles says that they can still lack the paths that it made, moved or removed.
+	Logged, ChangesFiles bool
 	// SeesSource says that it may have read compiled source where nothing observed it.
 	SeesSource bool
 	// ByTool leaves tools' own caches out of the listings of folders.
@@ -84,27 +90,47 @@ func (o Observation) Paths(before, after State) ([]actions.Input, error) {
 	return paths, nil
 }
 
-func (o Observation) uses(s State) []use {
-	var uses []use
-	v, searched, seesPath, pinned, products := s.View, s.Env.Path(), o.SeesPath, false, map[string]bool{}
-	if o.Level == sandbox.None && (seesPath || o.SeesSource) {
+func (o Observation) trusts(path string) bool {
+	return slices.ContainsFunc(o.Trusted, func(dir string) bool { return workspace.Within(dir, path) })
+}
+
+// unobserved returns the names that stand for what nothing saw it do.
+func (o Observation) unobserved() []use {
+	switch {
+	case o.Level != sandbox.None || o.Logged && !o.ChangesFiles:
+		return nil
+	case o.Logged:
+		return []use{{name: Names, wide: true}}
+	case o.SeesPath || o.SeesSource:
 		// A program that it starts may read source too.
-		uses = append(uses, use{name: Tree, wide: true}, use{name: Git, wide: true})
-	} else if o.Level == sandbox.None {
-		uses = append(uses, use{name: Data, wide: true})
+		return []use{{name: Tree, wide: true}, {name: Git, wide: true}}
 	}
+	return []use{{name: Data, wide: true}}
+}
+
+func (o Observation) uses(s State) []use {
+	v, searched, seesPath, pinned, products := s.View, s.Env.Path(), o.SeesPath, false, map[string]bool{}
+	uses, programs, loads := o.unobserved(), o.installed(v.Root), onlyLoads(o.Accesses)
 	if o.KeepsWrites {
 		for _, name := range o.Written(v.Root) {
 			products[filepath.Join(v.Root, name)], products[filepath.Dir(filepath.Join(v.Root, name))] = true, true
 		}
 	}
 	for _, a := range o.Accesses {
-		inside := workspace.Within(v.Root, a.Path)
+		inside, trusted := workspace.Within(v.Root, a.Path), o.trusts(a.Path)
+		if name := libraryName(a.Path); loads && name != "" {
+			uses = append(uses, use{name: library + name})
+		}
 		switch {
-		case !inside && !a.Missing && slices.ContainsFunc(o.Trusted, func(dir string) bool { return workspace.Within(dir, a.Path) }):
+		case !inside && !a.Missing && trusted, loads && a.Path == loaderCache:
 			continue
 		case !inside && a.Ops == sandbox.Stat && workspace.Within(a.Path, v.Root):
 			continue // A folder above the workspace exists wherever that is.
+		case workspace.Within(v.Root+"/.git/objects", a.Path) && onlyByGit(programs, a):
+			continue // The references and the index name them.
+		case a.Path == v.Root+"/.git/index" && onlyByGit(programs, a):
+			uses = append(uses, use{name: Staged})
+			continue
 		}
 		// A search in a folder that is not there ends at the first name that is missing.
 		onPath := slices.ContainsFunc(searched, func(dir string) bool {
@@ -112,21 +138,21 @@ func (o Observation) uses(s State) []use {
 		})
 		system := !inside && (onPath || IsSystem(v.Root, a.Path))
 		// Another checkout may reach another file by the same relative name.
-		pinned, seesPath = pinned || !inside && !system, seesPath || onPath
-
+		if seesPath = seesPath || onPath; !inside && !system && !trusted && a.Missing {
+			uses = append(uses, use{name: aboveName(v.Root, a.Path)})
+		} else if !inside && !system && !trusted {
+			pinned = true
+		}
 		if slices.Contains(o.OutputFolders, a.Path) {
 			uses = append(uses, use{name: v.listingName(a.Path), wide: true})
 			continue
 		}
-		aspect := graph.Status
-		if a.Ops&(sandbox.Read|sandbox.List|sandbox.Exec) != 0 || a.Ops&sandbox.Write != 0 && workspace.IsFolder(a.Path) {
-			aspect = graph.Content // A folder can be removed only if it is empty.
-		}
-		if o.ByTool && aspect == graph.Content && a.Ops&(sandbox.List|sandbox.Write) != 0 {
-			aspect = graph.Sources
-		}
-		uses = append(uses, use{name: v.Name(aspect, a.Path), seen: o.Level != sandbox.None, missing: a.Missing, product: products[a.Path]})
-		if !a.Missing && !system && o.FileTimes && (o.FolderTimes || !workspace.IsFolder(a.Path)) {
+		times := o.timeUseOf(programs, a)
+		// Without an observer, a path that it made and removed was never seen to be missing.
+		seen := o.Level != sandbox.None || o.Logged && inside && !o.ChangesFiles
+		uses = append(uses, use{name: v.Name(o.aspect(a, times), a.Path), seen: seen, missing: a.Missing, product: products[a.Path]})
+		// A folder's time changes with every save in it, and few programs look at it.
+		if !a.Missing && !system && (times&showsTimes != 0 && !workspace.IsFolder(a.Path) || o.SeesTime != nil && o.SeesTime(a)) {
 			uses = append(uses, use{name: v.Name(graph.ModTime, a.Path), product: products[a.Path]})
 		}
 	}
@@ -137,4 +163,19 @@ func (o Observation) uses(s State) []use {
 		uses = append(uses, use{name: Variable + "PATH"})
 	}
 	return uses
+}
+
+// aspect is the part of a path that a use of it can have shown.
+func (o Observation) aspect(a sandbox.Access, times timeUse) graph.Aspect {
+	switch {
+	case o.ByTool && (a.Ops&sandbox.List != 0 || a.Ops&sandbox.Write != 0 && (a.Ops&(sandbox.Read|sandbox.Exec) != 0 || workspace.IsFolder(a.Path))):
+		return graph.Sources
+	case a.Ops&(sandbox.Read|sandbox.List|sandbox.Exec) != 0:
+		return graph.Content
+	case a.Ops&sandbox.Write != 0 && workspace.IsFolder(a.Path):
+		return graph.Content // A folder can be removed only if it is empty.
+	case times&skipsByTime != 0 && !a.Missing && !workspace.IsFolder(a.Path):
+		return graph.Content
+	}
+	return graph.Status
 }

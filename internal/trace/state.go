@@ -72,6 +72,16 @@ func (s State) file(name string) graph.File {
 		return s.View.tree()
 	case Git:
 		return s.View.git()
+	case Names:
+		return s.View.names()
+	case Staged:
+		return s.View.index()
+	}
+	if path, ok := strings.CutPrefix(name, above); ok {
+		return s.View.above(path)
+	}
+	if soname, ok := strings.CutPrefix(name, library); ok {
+		return s.View.library(soname)
 	}
 	if name == Database || name == Platform || name == WorkerDatabase || strings.HasPrefix(name, Service) {
 		if fact := s.Facts[name]; fact != nil {
@@ -99,7 +109,7 @@ func (s State) file(name string) graph.File {
 // that then goes leaves no change time, so only a comparison can show it.
 func (s State) Prime(level sandbox.Level, outputFolders ...string) {
 	if level == sandbox.None {
-		_, _, _ = s.View.data(), s.View.tree(), s.View.git()
+		_, _, _, _ = s.View.data(), s.View.tree(), s.View.git(), s.View.names()
 	}
 	for _, dir := range outputFolders {
 		s.Path(s.View.listingName(dir))

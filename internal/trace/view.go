@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"cmp"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/graph"
+	"github.com/assay-build/assay/internal/stamp"
 	"github.com/assay-build/assay/internal/workspace"
 )
 
@@ -31,8 +31,9 @@ type View struct {
 	*graph.Files
 	Scope
 
-	data, tree, git func() graph.File
-	listings        sync.Map
+	data, tree, names, git, index func() graph.File
+	libraries                     func() map[string][]string
+	listings                      sync.Map
 }
 
 // View takes a new one.
@@ -40,7 +41,8 @@ func (s Scope) View() *View {
 	v := &View{Files: graph.NewFiles(s.Root, s.Memo), Scope: s}
 	v.data = sync.OnceValue(func() graph.File { return v.walk(false) })
 	v.tree = sync.OnceValue(func() graph.File { return v.walk(true) })
-	v.git = sync.OnceValue(v.repository)
+	v.names, v.git, v.index = sync.OnceValue(v.shape), sync.OnceValue(v.repository), sync.OnceValue(v.staged)
+	v.libraries = sync.OnceValue(func() map[string][]string { return readLoaderCache(loaderCache) })
 	return v
 }
 
@@ -95,6 +97,52 @@ func (v *View) walk(withCode bool) graph.File {
 	return all.file()
 }
 
+// shape covers what a process can learn of the workspace without opening a file or asking for its status.
+func (v *View) shape() graph.File {
+	var all sum
+	_ = filepath.WalkDir(v.Root, func(path string, entry fs.DirEntry, _ error) error { // What cannot be listed shows in its permissions.
+		skipped := entry == nil || stamp.IsIncidental(entry.Name()) || slices.Contains(v.LeftOut, path)
+		if skipped && entry != nil && entry.IsDir() {
+			return fs.SkipDir
+		} else if skipped || entry.Type().IsRegular() && v.IsCode(strings.TrimPrefix(path, v.Root)) {
+			return nil
+		}
+		name := v.Name(graph.Status, path)
+		file := v.File(name)
+		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
+			file.Digest = cas.Join(info.Mode().String()) // without its size
+		}
+		all.add(name, file)
+		return nil
+	})
+	return all.file()
+}
+
+// aboveName names a path outside the workspace by the way down from the nearest folder that holds both.
+func aboveName(root, path string) string {
+	for !workspace.Within(root, path) {
+		root = filepath.Dir(root)
+	}
+	return above + strings.TrimPrefix(path[len(root):], "/")
+}
+
+// above is zero if a relative path leads to nothing from every folder above the workspace.
+// Then a search upwards, or a path that starts with "..", fails wherever the checkout is.
+func (v *View) above(path string) graph.File {
+	var all sum
+	for dir := v.Root; dir != filepath.Dir(dir); {
+		dir = filepath.Dir(dir)
+		name := v.Name(graph.Status, filepath.Join(dir, path))
+		if file := v.File(name); file.Digest != (cas.Digest{}) {
+			all.add(v.Root+" "+name, file)
+		}
+	}
+	if all.parts == nil {
+		return graph.File{}
+	}
+	return all.file()
+}
+
 func (v *View) listingName(dir string) string { return listing + workspace.Name(v.Root, dir) }
 
 // listing digests a folder's names and types, without those that are left out.
@@ -113,43 +161,4 @@ func (v *View) listing(name string) cas.Digest {
 	}
 	known, _ := v.listings.LoadOrStore(name, cas.Join(parts...))
 	return known.(cas.Digest)
-}
-
-// repository covers what git can say of the workspace, for a process whose reads
-// nothing observed. Objects are left out: the references and the index name them.
-func (v *View) repository() graph.File {
-	var all sum
-	files := graph.NewFiles(v.Root, v.Memo) // A watch does not follow these.
-	for _, dir := range gitFolders(v.Root) {
-		_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error { // What cannot be read, git cannot read either.
-			switch name := strings.TrimPrefix(path, dir); {
-			case entry == nil || entry.Name() == "FETCH_HEAD" || strings.HasSuffix(path, ".lock"):
-			case !entry.IsDir():
-				all.add(name, files.File(files.Name(graph.Content, path)))
-			case slices.Contains([]string{"objects", "logs", "worktrees"}, entry.Name()) && !strings.Contains(name, "/refs/"):
-				return fs.SkipDir
-			}
-			return nil
-		})
-	}
-	return all.file()
-}
-
-// gitFolders returns the .git at or above a folder. For a worktree or a submodule
-// it returns the folders that this leads to.
-func gitFolders(dir string) []string {
-	if dir = workspace.FindUp(dir, ".git"); dir == "" {
-		return nil
-	}
-	path := filepath.Join(dir, ".git")
-	if target, _ := filepath.EvalSymlinks(path); workspace.IsFolder(target) {
-		return []string{target}
-	}
-	follow := func(from, file string) string {
-		text, _ := os.ReadFile(file) // Then it leads nowhere else.
-		to := strings.TrimSpace(strings.TrimPrefix(string(text), "gitdir:"))
-		return workspace.Path(from, cmp.Or(to, "."))
-	}
-	own := follow(dir, path)
-	return slices.Compact([]string{own, follow(own, filepath.Join(own, "commondir"))})
 }

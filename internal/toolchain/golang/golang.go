@@ -1,7 +1,7 @@
 // Package golang is the adapter for Go. It gives each package as a toolchain.Group,
 // forms the command for its tests and reads what they did. Below it, gocmd drives the
 // go command, matching reads targets, listing knows the packages, direct and building
-// make their binaries, source digests code, output reads verdicts, and gotools lints.
+// make their binaries, source digests code, probe makes them report on themselves, output reads verdicts, and gotools lints.
 package golang
 
 import (

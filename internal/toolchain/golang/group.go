@@ -13,6 +13,7 @@ import (
 	"github.com/assay-build/assay/internal/toolchain"
 	"github.com/assay-build/assay/internal/toolchain/golang/building"
 	"github.com/assay-build/assay/internal/toolchain/golang/listing"
+	"github.com/assay-build/assay/internal/toolchain/golang/probe"
 	"github.com/assay-build/assay/internal/toolchain/golang/source"
 )
 
@@ -22,7 +23,7 @@ type group struct {
 	pkg    *listing.Package
 	code   code
 	inputs func() []actions.Input
-	slots  func() building.Slots
+	slots  func() probe.Slots
 	inner  func() string
 }
 
@@ -31,7 +32,7 @@ func newGroup(info toolchain.Info, c code) *group {
 	p := c.Package
 	info.ID, info.Path, info.Dir, info.Tests, info.HasSetUp, info.Errors = p.ID, p.Path, p.Dir, p.Tests, p.HasMain, p.Errors
 	g := &group{info: info, pkg: p, code: c}
-	g.inputs, g.slots = sync.OnceValue(g.readInputs), sync.OnceValue(func() building.Slots { return building.SlotsOf(p) })
+	g.inputs, g.slots = sync.OnceValue(g.readInputs), sync.OnceValue(func() probe.Slots { return probe.SlotsOf(p) })
 	g.inner = sync.OnceValue(func() string { return innerPattern(p) })
 	return g
 }

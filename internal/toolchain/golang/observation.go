@@ -2,73 +2,78 @@ package golang
 
 import (
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/assay-build/assay/executor"
+	"github.com/assay-build/assay/internal/stamp"
 	"github.com/assay-build/assay/internal/toolchain/golang/gocmd"
+	"github.com/assay-build/assay/internal/toolchain/golang/probe"
 	"github.com/assay-build/assay/internal/toolchain/golang/source"
 	"github.com/assay-build/assay/internal/trace"
 	"github.com/assay-build/assay/internal/workspace"
 	"github.com/assay-build/assay/sandbox"
 )
 
-// testLog is what package testing saw the tests use. It keeps that for the go
-// command's own cache, and misses start-up and child processes.
-type testLog struct{ variables, paths map[string]bool }
+// account is what a run of a test binary is known to have used, from all who saw any of it.
+type account struct {
+	executor.Outcome
+	level sandbox.Level
+	// hits is nil without probes.
+	hits probe.Hits
+	// variables and named are those that package os was given.
+	variables, named map[string]bool
+	// logged says that nothing observed it, and that Accesses hold all that it did through package os.
+	logged bool
+}
 
-func readLog(dir, text string) testLog {
-	log := testLog{map[string]bool{}, map[string]bool{}}
+// terminalVariables are read at start-up by many libraries. No test has a terminal, under go test either.
+var terminalVariables = []string{"TERM", "COLORTERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION"}
+
+// account lets the binary's own logs stand in for an observer where there is none.
+func (p *program) account(level sandbox.Level, outcome executor.Outcome) account {
+	a := account{Outcome: outcome, level: level, hits: outcome.Files[probe.HitsName], variables: map[string]bool{}, named: map[string]bool{}}
+	a.readTestLog(p.group.info.Dir, string(outcome.Files[probe.TestLogName]))
+	if level != sandbox.None {
+		return a
+	}
+	log := probe.ReadLog(outcome.Files[probe.LogName], a.hits, filepath.Base(p.binary.Path))
+	for _, name := range slices.Concat(log.Variables, log.EarlyVariables) {
+		if !slices.Contains(terminalVariables, name) || slices.Contains(log.Variables, name) {
+			a.variables[name] = true
+		}
+	}
+	// Package testing heard of a path only if the recorder was away.
+	a.logged = !log.Partial && len(a.named) == 0 && !log.Spawned
+	a.Accesses, a.Program, a.Spawned = append(log.Accesses, p.namedAccesses(a.named)...), log.Program, log.Spawned || log.Program.Execs > 1
+	for _, access := range log.Accesses {
+		a.named[access.Path] = true
+	}
+	return a
+}
+
+// readTestLog takes what package testing keeps for the go command's own cache.
+func (a *account) readTestLog(dir, text string) {
 	for line := range strings.Lines(text) {
 		switch op, name, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " "); op {
 		case "getenv":
-			log.variables[name] = true
+			a.variables[name] = true
 		case "chdir":
 			dir = gocmd.Absolute(dir, name)
-			log.paths[dir] = true
+			a.named[dir] = true
 		case "open", "stat":
-			log.paths[gocmd.Absolute(dir, name)] = true
+			a.named[gocmd.Absolute(dir, name)] = true
 		}
 	}
-	return log
 }
 
-// observation adds to what the sandbox saw all that the code which ran can depend on.
-func (p *program) observation(level sandbox.Level, outcome executor.Outcome, traits source.Traits, log testLog) trace.Observation {
-	info, root := &p.group.info, p.group.pkg.Module.Toolchain.Root
-	seesTimes, others := traits&source.SeesTimes != 0, startedOthers(outcome)
-	// A folder's time changes with every save in it, and few programs look at it.
-	o := trace.Observation{
-		Outcome: outcome, Level: level, Trusted: info.Tools.Trusted,
-		FileTimes: seesTimes || others, FolderTimes: seesTimes, SeesPath: traits&source.SeesPath != 0 || log.variables["PATH"] || others,
-	}
-	if info.Workspace != root {
-		o.Workspace = info.Workspace
-	}
-	if level == sandbox.None {
-		paths := slices.Sorted(maps.Keys(log.paths))
-		startsPrograms, seesSource := p.group.pkg.OutsideCode()
-		o.Accesses, o.SeesPath = loggedAccesses(paths, root, p.scratch), o.SeesPath || startsPrograms
-		o.SeesSource = seesSource || traits&source.SeesSource != 0 || slices.ContainsFunc(paths, func(path string) bool {
-			return filepath.Ext(path) == ".go" || strings.Contains(path+"/", "/.git/")
-		})
-	}
-	return o
-}
-
-// startedOthers reports whether a program ran whose source is not in the key.
-func startedOthers(outcome executor.Outcome) bool {
-	return outcome.Spawned && (outcome.Program.Execs < 2 || slices.ContainsFunc(outcome.Accesses, func(a sandbox.Access) bool {
-		return a.Ops&sandbox.Exec != 0 && !strings.HasPrefix(filepath.Base(a.Path), "ld-")
-	}))
-}
-
-// loggedAccesses stands in for an observer, with the paths that the test's own
-// log names. Its private folders are in scratch.
-func loggedAccesses(paths []string, root, scratch string) (accesses []sandbox.Access) {
-	for _, path := range paths {
-		private := slices.ContainsFunc([]string{scratch, "/proc", "/sys", "/dev"}, func(dir string) bool { return workspace.Within(dir, path) })
+// namedAccesses counts as read some paths and what they now lead to, but for the test's private ones.
+func (p *program) namedAccesses(paths map[string]bool) (accesses []sandbox.Access) {
+	root := p.group.pkg.Module.Toolchain.Root
+	for _, path := range slices.Sorted(maps.Keys(paths)) {
+		private := slices.ContainsFunc([]string{p.scratch, "/proc", "/sys", "/dev"}, func(dir string) bool { return workspace.Within(dir, path) })
 		if private || path != root && workspace.Within(path, root) {
 			continue
 		}
@@ -78,4 +83,55 @@ func loggedAccesses(paths []string, root, scratch string) (accesses []sandbox.Ac
 		}
 	}
 	return accesses
+}
+
+// observation adds to an account all that the code which ran can depend on.
+func (p *program) observation(a account, traits source.Traits) trace.Observation {
+	info := &p.group.info
+	o := trace.Observation{
+		Outcome: a.Outcome, Level: a.level, Trusted: info.Tools.Trusted, Others: trace.LaterPrograms,
+		SeesTime: p.seesTime(a, traits), SeesPath: traits&source.SeesPath != 0 || a.variables["PATH"] || startedOthers(a.Outcome),
+	}
+	if info.Workspace != p.group.pkg.Module.Toolchain.Root {
+		o.Workspace = info.Workspace
+	}
+	if a.level != sandbox.None {
+		return o
+	}
+	traits |= p.group.pkg.LinkedTraits()
+	if o.Logged = a.logged && traits&source.CallsKernel == 0; o.Logged {
+		o.ChangesFiles = traits&source.ChangesFiles != 0
+		return o
+	}
+	o.SeesPath = o.SeesPath || traits&source.StartsPrograms != 0
+	o.SeesSource = traits&source.SeesSource != 0 || slices.ContainsFunc(slices.Collect(maps.Keys(a.named)), func(path string) bool {
+		return filepath.Ext(path) == ".go" || strings.Contains(path+"/", "/.git/")
+	})
+	return o
+}
+
+// seesTime says which modification times the binary's own code can have learnt.
+func (p *program) seesTime(a account, traits source.Traits) func(sandbox.Access) bool {
+	if traits&source.SeesTimes == 0 {
+		return nil
+	}
+	asked, known := a.hits.Times()
+	if !known || traits&source.StatsItself != 0 || a.hits.Processes() < a.Program.Execs || p.group.pkg.UsesProfile() {
+		// To learn where it is, a process looks at its folder.
+		return func(used sandbox.Access) bool { return used.Path != p.group.info.Dir || a.named[used.Path] }
+	} else if asked.Empty() {
+		return nil
+	}
+	asked, started, elsewhere := slices.Clone(asked), a.Started, a.Digests != nil
+	return func(used sandbox.Access) bool {
+		info, err := os.Lstat(used.Path)
+		return elsewhere || err != nil || !stamp.Of(info).Before(started) || asked.Has(info.ModTime())
+	}
+}
+
+// startedOthers reports whether a program ran whose source is not in the key.
+func startedOthers(outcome executor.Outcome) bool {
+	return outcome.Spawned && (outcome.Program.Execs < 2 || slices.ContainsFunc(outcome.Accesses, func(a sandbox.Access) bool {
+		return a.Ops&sandbox.Exec != 0 && !strings.HasPrefix(filepath.Base(a.Path), "ld-")
+	}))
 }

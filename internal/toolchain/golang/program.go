@@ -13,10 +13,11 @@ import (
 	"github.com/assay-build/assay/internal/toolchain"
 	"github.com/assay-build/assay/internal/toolchain/golang/building"
 	"github.com/assay-build/assay/internal/toolchain/golang/output"
+	"github.com/assay-build/assay/internal/toolchain/golang/probe"
+	"github.com/assay-build/assay/sandbox"
 )
 
 const (
-	logName      = "testlog"
 	coverName    = "cover"
 	countersName = "gocoverdir"
 )
@@ -62,9 +63,9 @@ func (p *program) Action(l toolchain.Launch) executor.Action {
 	info, o := &p.group.info, p.group.pkg.Options
 	a := executor.Action{
 		Program: p.binary.Path, Dir: info.Dir, Env: l.Env.Pairs(info.Dir, l.Extra),
-		Marker: output.Marker, Files: map[string]int64{logName: -1},
+		Marker: output.Marker, Files: map[string]int64{probe.TestLogName: -1},
 		Args: slices.Concat([]string{
-			"-test.testlogfile=" + executor.Folder + "/" + logName, "-test.paniconexit0", "-test.timeout=" + l.Timeout.String(), "-test.v=test2json",
+			"-test.testlogfile=" + executor.Folder + "/" + probe.TestLogName, "-test.paniconexit0", "-test.timeout=" + l.Timeout.String(), "-test.v=test2json",
 		}, p.group.selection(l.Tests), o.RunArgs),
 	}
 	if p.binary.Member != "" {
@@ -76,7 +77,10 @@ func (p *program) Action(l toolchain.Launch) executor.Action {
 		a.Timeout = l.Timeout + min(max(l.Timeout/2, 2*time.Second), time.Minute)
 	}
 	if p.binary.Probed {
-		a.Files[building.HitsName] = building.HitsSize
+		a.Files[probe.HitsName] = probe.HitsSize
+	}
+	if p.binary.Probed && l.Level == sandbox.None && probe.Logs(p.group.pkg.Module.Env) {
+		a.Files[probe.LogName], a.Given = -1, map[string][]byte{probe.LogName: probe.NewLog(p.scratch)}
 	}
 	if o.Cover {
 		a.Files[coverName], a.Args = 0, append(a.Args, "-test.coverprofile="+executor.Folder+"/"+coverName)

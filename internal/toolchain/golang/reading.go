@@ -12,9 +12,9 @@ import (
 	"github.com/assay-build/assay/executor"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
-	"github.com/assay-build/assay/internal/toolchain/golang/building"
 	"github.com/assay-build/assay/internal/toolchain/golang/direct"
 	"github.com/assay-build/assay/internal/toolchain/golang/output"
+	"github.com/assay-build/assay/internal/toolchain/golang/probe"
 	"github.com/assay-build/assay/internal/toolchain/golang/source"
 	"github.com/assay-build/assay/internal/workspace"
 	"github.com/assay-build/assay/sandbox"
@@ -24,17 +24,22 @@ func (p *program) Read(l toolchain.Launch, outcome executor.Outcome) toolchain.E
 	e := toolchain.Evidence{Results: p.results(l, outcome), Coverage: outcome.Files[coverName]}
 	pkg := p.group.pkg
 	var reach source.Reach
-	starts := max(outcome.Program.Execs, 1)
-	unseen := outcome.Program.Ops&sandbox.Write != 0 || outcome.Program.Ops&sandbox.Read != 0 && (!pkg.Root.HashesItself || outcome.Program.Reads != starts)
+	a := p.account(l.Level, outcome)
+	own, starts := a.Program, max(a.Program.Execs, 1)
+	unseen := own.Ops&sandbox.Write != 0 || own.Ops&sandbox.Read != 0 && (!pkg.Root.HashesItself || own.Reads != starts)
+	looked := unseen
 	failed := slices.ContainsFunc(e.Results, func(result toolchain.Result) bool {
 		return result.Verdict.Status == event.Failed && result.Verdict.Failure.Code != event.Timeout
 	})
 	if p.binary.Probed {
-		entered, reported := p.group.slots().Entered(outcome.Files[building.HitsName])
 		// A copy of the binary, or a child that ends early, reports nothing.
-		unseen = unseen || reported < starts
-		reach = pkg.Program().Reach(source.Run{Tests: l.Tests, Entered: entered, Unseen: unseen, StartedItself: outcome.Program.Execs > 1})
+		unseen = unseen || a.hits.Processes() < starts
+		run := source.Run{Tests: l.Tests, Entered: p.group.slots().Entered(a.hits), Unseen: unseen, StartedItself: own.Execs > 1}
+		reach, looked = pkg.Program().Reach(run), unseen
 		e.NeedsPlain = !unseen && (reach.Traits&source.SeesAllocations != 0 || failed && reach.Traits&(source.SeesFunctions|source.Reorders) != 0)
+		if l.Level == sandbox.None && !a.logged && (reach.Traits|pkg.LinkedTraits())&source.StartsPrograms != 0 {
+			reach = pkg.Program().Widen(reach) // A program that it started may have run the binary again.
+		}
 	} else {
 		reach = pkg.Everything()
 	}
@@ -50,24 +55,23 @@ func (p *program) Read(l toolchain.Launch, outcome executor.Outcome) toolchain.E
 	if !pkg.Tests[0].StartUp && (len(l.Tests) == 1 || len(l.Tests) < len(pkg.Tests)) && slices.ContainsFunc(e.Results, ranNone) {
 		e.Unknown = `an inner run of tests found none to run, which go test may run; a rule with process = "package" lets it`
 	}
-	log := readLog(pkg.Dir, string(outcome.Files[logName]))
 	if p.binary.Member != "" {
 		// A test that looks into its binary must not find other packages there. With no observer, its
 		// log shows that it did so itself, and a failure may come of a program that did.
-		looked := unseen || l.Level == sandbox.None && (failed && reach.Traits&source.StartsPrograms != 0 || p.isIn(log))
+		looked = looked || l.Level == sandbox.None && (failed && !a.logged && reach.Traits&source.StartsPrograms != 0 || p.isIn(a.named))
 		e.NeedsPlain = e.NeedsPlain || looked || bytes.Contains(outcome.Output, []byte(direct.GateFailure))
 	}
-	e.Observation, e.Race = p.observation(l.Level, outcome, reach.Traits, log), raceReport(e.Results)
+	e.Observation, e.Race = p.observation(a, reach.Traits), raceReport(e.Results)
 	for _, word := range reach.Words {
-		log.variables[word] = true
+		a.variables[word] = true
 	}
-	e.Variables = slices.Sorted(maps.Keys(log.variables))
+	e.Variables = slices.Sorted(maps.Keys(a.variables))
 	return e
 }
 
-// isIn reports whether a log names the binary.
-func (p *program) isIn(log testLog) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Keys(log.paths)), func(path string) bool {
+// isIn reports whether the binary is among some paths.
+func (p *program) isIn(paths map[string]bool) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(paths)), func(path string) bool {
 		return filepath.Base(path) == filepath.Base(p.binary.Path) || path == "/proc/self/exe"
 	})
 }
@@ -81,14 +85,11 @@ func (p *program) results(l toolchain.Launch, outcome executor.Outcome) []toolch
 		Source: func(file string, line int) string { return workspace.SourceLine(filepath.Join(root, file), line) },
 	}
 	// Package testing completes its log only once the tests have run.
-	if bytes.HasSuffix(outcome.Files[logName], []byte("\n")) {
+	if bytes.HasSuffix(outcome.Files[probe.TestLogName], []byte("\n")) {
 		process.Output, process.Finished = framed(outcome.Output), !info.Tests[0].StartUp
 	}
-	if hits := outcome.Files[building.HitsName]; p.binary.Probed && len(hits) > building.HitsSize {
-		entered := sync.OnceValue(func() []string {
-			nodes, _ := p.group.slots().Entered(hits)
-			return nodes
-		})
+	if hits := probe.Hits(outcome.Files[probe.HitsName]); p.binary.Probed && hits.Processes() > 0 {
+		entered := sync.OnceValue(func() []string { return p.group.slots().Entered(hits) })
 		process.Entered = func(test string) bool {
 			return slices.ContainsFunc(entered(), func(node string) bool { return strings.HasSuffix(node, " "+test) })
 		}

@@ -4,6 +4,7 @@
 package building
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -312,4 +313,12 @@ func Settle(planned time.Time, files func() []string) time.Time {
 		time.Sleep(wait)
 	}
 	return time.Now()
+}
+
+// NoProbes has a notice if something in the source kept probes out of a package's binary.
+func (b Binary) NoProbes(p *listing.Package) (notice event.Diagnostic, ok bool) {
+	why := cmp.Or(b.probeFailure, p.Obstacle())
+	notice = event.Warnf(event.NoFunctionKeys, "any edit to a linked package reruns every test, because %s", why).
+		WithHelp(`a rule with keys = "package" accepts that`)
+	return notice, why != "" && b.Settled && !p.Options.Cover
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/internal/toolchain/golang/listing"
+	"github.com/assay-build/assay/internal/toolchain/golang/probe"
 )
 
 // overlay is the set of files that the go command sees in place of the user's.
@@ -40,7 +41,7 @@ func writeOverlay(m *listing.Module, dir string, packages []*listing.Package, pr
 			}
 		}
 		if base := &m.Listing.Units[p.Root.Base]; probed && len(p.Root.TestFiles) > 0 && !m.Embedded[p.Dir] {
-			err := o.add(filepath.Join(p.Dir, mapperFile), func() []byte { return Mapper(base.Name + "_test") })
+			err := o.add(filepath.Join(p.Dir, probe.ReporterFile), func() []byte { return probe.Reporter(base.Name+"_test", m.Env) })
 			if err != nil {
 				return "", err
 			}
@@ -94,13 +95,13 @@ func overlayUnit(m *listing.Module, o *overlay, i int, probed bool) error {
 		return err
 	}
 	for j, name := range u.GoFiles {
-		err := o.add(filepath.Join(u.Dir, name), func() []byte { return WithProbes(u, name, files[j], m.Options.Race) })
+		err := o.add(filepath.Join(u.Dir, name), func() []byte { return probe.Insert(u, name, files[j], m.Options.Race) })
 		if err != nil {
 			return err
 		}
 	}
 	if u.External() {
-		return nil // The mapper's file declares the array.
+		return nil // The reporter's file declares the array.
 	}
-	return o.add(filepath.Join(u.Dir, ProbeFile), func() []byte { return Declaration(u.Name) })
+	return o.add(filepath.Join(u.Dir, probe.DeclarationFile), func() []byte { return probe.Declaration(u.Name) })
 }

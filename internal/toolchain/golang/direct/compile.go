@@ -12,8 +12,8 @@ import (
 
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/internal/event"
-	"github.com/assay-build/assay/internal/toolchain/golang/building"
 	"github.com/assay-build/assay/internal/toolchain/golang/listing"
+	"github.com/assay-build/assay/internal/toolchain/golang/probe"
 	"github.com/assay-build/assay/internal/toolchain/golang/source"
 )
 
@@ -143,9 +143,9 @@ func (s *session) compileUnit(r *mirror, note string, imports imports, out strin
 func (s *session) probed(r *mirror) []string {
 	u := s.unit(r.unit)
 	files, err := s.m.Files(r.unit)
-	paths := []string{r.write(building.ProbeFile, building.Declaration(u.Name))}
+	paths := []string{r.write(probe.DeclarationFile, probe.Declaration(u.Name))}
 	for j, file := range files {
-		paths = append(paths, r.write(u.GoFiles[j], building.WithProbes(u, u.GoFiles[j], file, s.m.Options.Race)))
+		paths = append(paths, r.write(u.GoFiles[j], probe.Insert(u, u.GoFiles[j], file, s.m.Options.Race)))
 	}
 	r.err = cmp.Or(r.err, err)
 	return paths

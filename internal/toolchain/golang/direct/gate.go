@@ -4,13 +4,13 @@ import (
 	"encoding/binary"
 	"fmt"
 	"maps"
-	"path"
 	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/assay-build/assay/cas"
+	"github.com/assay-build/assay/internal/toolchain/golang/listing"
 )
 
 // The gate is the generated package that starts first in a shared binary. It imports nothing,
@@ -92,7 +92,7 @@ func (s *session) gateText(members []*member, all imports) []byte {
 			continue
 		}
 		// An inittask begins with its state. A package with nothing to start gets this variable instead.
-		fmt.Fprintf(&text, "//go:linkname task%d %s..inittask\nvar task%[1]d [2]uint32\n", n, symbolPrefix(path))
+		fmt.Fprintf(&text, "//go:linkname task%d %s..inittask\nvar task%[1]d [2]uint32\n", n, listing.SymbolPrefix(path))
 		fmt.Fprintf(&tasks, "&task%d, ", n)
 		for i, m := range members {
 			masks[i] = append(masks[i], map[bool]byte{false: '0', true: '1'}[links(m)])
@@ -108,11 +108,4 @@ func (s *session) gateText(members []*member, all imports) []byte {
 	tag := 1<<62 | uint64(binary.BigEndian.Uint32(sum[:]))<<16
 	return fmt.Appendf([]byte(text.String()), "const prlimit, tag, flag, failure = %d, %d, %q, %q\nvar tasks = []*[2]uint32{%s}\nvar masks = []string{\n%s}\nvar infos = []string{\n%s}\n",
 		prlimitCalls[runtime.GOARCH], tag, memberFlag, GateFailure, &tasks, &maskList, &infoList)
-}
-
-// symbolPrefix spells an import path as symbols do. Of the characters that those
-// escape, a path in a module can hold only a dot in its last part.
-func symbolPrefix(importPath string) string {
-	dir, last := path.Split(importPath)
-	return dir + strings.ReplaceAll(last, ".", "%2e")
 }

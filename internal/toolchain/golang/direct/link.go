@@ -12,6 +12,7 @@ import (
 
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/internal/toolchain/golang/building"
+	"github.com/assay-build/assay/internal/toolchain/golang/probe"
 )
 
 // patience is how long compiled packages wait for the rest of their group before they
@@ -113,7 +114,7 @@ func (s *session) link(dir string, members []*member, binaries []building.Binary
 		all[gatePath], err = s.generate(gatePath, s.gateText(members, all), nil)
 	}
 	if first.Probes && err == nil {
-		all[mapperPath], err = s.generate(mapperPath, building.Mapper("hits"), imports{"syscall": all["syscall"]})
+		all[reporterPath], err = s.generate(reporterPath, probe.Reporter("hits", s.m.Env), s.importsOf(probe.Imports, nil))
 	}
 	if err != nil {
 		return err

@@ -8,8 +8,8 @@ import (
 	"github.com/assay-build/assay/internal/toolchain/golang/source"
 )
 
-// mapperPath is the generated package that maps the hits file.
-const mapperPath = "+assay/hits"
+// reporterPath is the generated package that holds the reporter of the probes.
+const reporterPath = "+assay/hits"
 
 // lists gives the type of each argument that testing.MainStart takes, in order.
 var lists = []struct{ kind, element string }{
@@ -33,7 +33,7 @@ func (s *session) mainText(members []*member) (text []byte, paths []string) {
 		use("gate", gatePath)
 	}
 	if members[0].Probes {
-		use("_", mapperPath)
+		use("_", reporterPath)
 	}
 	if s.m.Options.Cover {
 		use("", "internal/coverage/cfile")

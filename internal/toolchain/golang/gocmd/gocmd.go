@@ -12,7 +12,7 @@ import (
 
 // KeyVersion is in every key. Raise it whenever a digest, a note or the way a
 // test is run changes its meaning.
-const KeyVersion = "go/7"
+const KeyVersion = "go/8"
 
 // Toolchain is the go command for one workspace.
 type Toolchain struct {

@@ -2,6 +2,7 @@ package listing
 
 import (
 	"fmt"
+	"go/version"
 	"os"
 	"path/filepath"
 	"slices"
@@ -102,7 +103,7 @@ func (m *Module) source(i int) *source.Package {
 	}
 	u, c := &m.Listing.Units[i], m.Contents[i]()
 	known, _ := m.packages.LoadOrStore(key, &source.Package{
-		Path: u.Path, Name: u.Name, GoVersion: u.GoVersion, Links: u.Links, Light: u.Light, External: u.External(), Bytes: c.Digest, Embeds: c.embeds,
+		Path: u.Path, Name: u.Name, Folder: m.Toolchain.Name(u.Dir), GoVersion: version.Lang("go" + u.GoVersion), Links: u.Links, Light: u.Light, External: u.External(), Bytes: c.Digest, Embeds: c.embeds,
 		Foreign: len(u.OtherFiles)+len(u.CgoFiles) > 0, Reaches: c.reaches, Unprobed: !m.Probes(u), World: m.World(),
 		Read: func() ([]*source.File, error) { return m.Files(i) },
 	})

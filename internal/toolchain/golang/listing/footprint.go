@@ -106,6 +106,13 @@ func (p *Package) MayReadSource() bool {
 	return reach.Unreadable || reach.Traits&(source.SeesPath|source.SeesSource|source.ListsFolders) != 0
 }
 
+// MayRead reports whether some tests that have never run can look at files that are not compiled in. prose says that those
+// are only documents. Other modules' code is then taken to open one only if it is named, or imported for its effects.
+func (p *Package) MayRead(tests []string, prose bool) bool {
+	return len(p.Errors) > 0 || p.Root.Cgo != nil || !p.Module.Env.Release().Known() ||
+		!prose && p.LinkedTraits()&source.OpensFiles != 0 || p.Program().MayOpenFiles(tests)
+}
+
 // Sources lists the files that go into the test binary or configure its module.
 func (p *Package) Sources() []string {
 	paths := p.Module.configFiles()

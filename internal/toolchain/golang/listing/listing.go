@@ -18,6 +18,7 @@ import (
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain/golang/gocmd"
 	"github.com/assay-build/assay/internal/toolchain/golang/matching"
+	"github.com/assay-build/assay/internal/toolchain/golang/source"
 	"github.com/assay-build/assay/internal/workspace"
 )
 
@@ -134,6 +135,11 @@ type root struct {
 	Exposed []string
 	// Start covers the set of all linked packages and the default GODEBUG.
 	Start cas.Digest
+	// Effects, Turns and Sure are as in source.Binary. Traits are those that the standard library gives it.
+	Effects cas.Digest
+	Turns   []turn
+	Sure    bool
+	Traits  source.Traits
 	// Spawns says that some linked package outside the standard library imports os/exec.
 	Spawns bool
 	// HashesItself says that it links protobuf's detrand, which reads the binary once
@@ -180,7 +186,9 @@ func (m *Module) list(ctx context.Context, patterns []string) (listing, error) {
 type entry struct {
 	listed
 	path string
-	unit int
+	// symbol names its start-up for the linker.
+	symbol string
+	unit   int
 	// reach is the set of entries that it links, itself among them.
 	reach *big.Int
 	index int
@@ -199,7 +207,7 @@ func (r *listReader) read() listing {
 	r.Watch.Files = r.env.SiblingModules()
 	r.Names, r.Watch.Embeds, r.Modules = map[string]string{}, map[string][]string{}, map[string]*debug.Module{}
 	for i, e := range r.entries {
-		e.index, r.Broken = i, r.Broken || e.Error != nil
+		e.index, e.symbol, r.Broken = i, SymbolPrefix(e.path)+"..inittask", r.Broken || e.Error != nil
 		if r.isTestMain(e) {
 			continue
 		}
@@ -326,15 +334,17 @@ func (r *listReader) newRoot(base *entry) root {
 	}
 	n.Defaults, n.BaseDefaults = top.DefaultGODEBUG, base.DefaultGODEBUG
 	linked, paths := r.linked(top)
-	// The external tests answer for their own start-up. A binary can also read the
-	// versions that stand for folders in its own build information.
-	start := append(slices.DeleteFunc(paths, func(path string) bool { return path == base.path+"_test" }), top.DefaultGODEBUG)
+	settings := []string{top.DefaultGODEBUG}
 	for _, e := range linked {
-		if m := e.Module; m != nil && m.Replace != nil && m.Replace.Version == "" {
-			start = append(start, m.Version, m.Replace.Path)
+		// A binary can read the versions that stand for folders in its own build information.
+		if m := e.Module; m != nil && m.Replace != nil && m.Replace.Version == "" && !slices.Contains(settings, m.Version+" "+m.Replace.Path) {
+			settings = append(settings, m.Version+" "+m.Replace.Path)
 		}
+		n.Traits |= source.StandardTraits(e.path)
 	}
-	n.Start = cas.Join(start...)
+	// The external tests answer for their own start-up.
+	n.Start = cas.Join(append(slices.DeleteFunc(paths, func(path string) bool { return path == base.path+"_test" }), settings...)...)
+	r.noteTurns(&n, linked, settings)
 	versions, exposed := map[int]bool{}, map[string]bool{}
 	for _, e := range append(linked, base) {
 		if e.Error != nil {

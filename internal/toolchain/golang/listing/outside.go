@@ -4,6 +4,8 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/assay-build/assay/internal/toolchain/golang/source"
@@ -11,12 +13,18 @@ import (
 
 // knownTraits holds what each outside unit's own files do, by its version or
 // its bytes.
-type knownTraits struct{ ByUnit map[string]source.Traits }
+type knownTraits struct{ ByUnit map[string]outsideFacts }
+
+type outsideFacts struct {
+	Traits source.Traits
+	// Methods holds those of its interfaces, with a space between each.
+	Methods string
+}
 
 // readWorld finds which outside packages can see their callers' lines, or the
 // times of files, by themselves or through what they import.
 func (m *Module) readWorld() *source.World {
-	world := &source.World{Names: m.Listing.Names, Local: map[string]bool{}, Traits: map[string]source.Traits{}}
+	world := &source.World{Names: m.Listing.Names, Local: map[string]bool{}, Traits: map[string]source.Traits{}, Requires: map[string][]string{}}
 	var outside []int
 	for i, u := range m.Listing.Units {
 		if u.Origin == Local {
@@ -29,9 +37,13 @@ func (m *Module) readWorld() *source.World {
 	var spread func(i int) source.Traits
 	spread = func(i int) source.Traits {
 		u := &m.Listing.Units[i]
-		traits, isOutside := own[i]
+		facts, isOutside := own[i]
+		traits := facts.Traits
 		if known, ok := world.Traits[u.Path]; ok || !isOutside {
 			return known
+		}
+		for name := range strings.FieldsSeq(facts.Methods) {
+			world.Requires[name] = append(world.Requires[name], u.Path)
 		}
 		world.Traits[u.Path] = traits
 		for _, imported := range u.Imports {
@@ -49,12 +61,12 @@ func (m *Module) readWorld() *source.World {
 	return world
 }
 
-func (m *Module) ownTraits(units []int) map[int]source.Traits {
-	own := map[int]source.Traits{}
+func (m *Module) ownTraits(units []int) map[int]outsideFacts {
+	own := map[int]outsideFacts{}
 	if len(units) == 0 {
 		return own
 	}
-	name, known, now := "go traits "+m.Env.Dir, knownTraits{}, knownTraits{map[string]source.Traits{}}
+	name, known, now := "go traits "+m.Env.Dir, knownTraits{}, knownTraits{map[string]outsideFacts{}}
 	m.Toolchain.Notes.Read(name, &known)
 	var mu sync.Mutex
 	inParallel(units, func(i int) {
@@ -82,34 +94,56 @@ func (m *Module) ownTraits(units []int) map[int]source.Traits {
 	return own
 }
 
-func scanTraits(u *Unit, names map[string]string) source.Traits {
-	var traits source.Traits
+func scanTraits(u *Unit, names map[string]string) outsideFacts {
+	var (
+		traits  source.Traits
+		methods []string
+	)
 	for _, name := range u.GoFiles {
 		src, err := os.ReadFile(filepath.Join(u.Dir, name))
-		if err == nil && !source.MayHaveTraits(src) {
+		own, worthParsing := source.TextTraits(src)
+		if traits, methods = traits|own, append(methods, source.RequiredMethods(src)...); err == nil && !worthParsing {
 			continue
 		}
 		file, err := source.Parse(name, src)
 		if err != nil {
-			return source.Outward | source.Linked
+			return outsideFacts{Traits: source.Outward | source.Linked}
 		}
 		traits |= file.OutwardTraits(names)
 	}
 	if u.Path == "golang.org/x/sys/unix" {
-		return traits &^ source.Linked // Its Exec counts where it is named.
+		traits &^= source.Linked | source.StatsItself // Its calls count where they are named.
+	}
+	slices.Sort(methods)
+	return outsideFacts{traits, strings.Join(slices.Compact(methods), " ")}
+}
+
+// LinkedTraits returns what the code in the test binary that is not the user's Go can
+// do. It may do so at start-up, with no mention of it.
+func (p *Package) LinkedTraits() source.Traits {
+	m, traits := p.Module, p.Root.Traits
+	for _, i := range p.Root.Linked {
+		for _, imported := range m.Listing.Units[i].Imports {
+			traits |= m.World().Traits[m.Listing.Units[imported].Path] & source.Linked
+		}
+	}
+	if p.Root.Cgo != nil {
+		traits |= source.StartsPrograms | source.CallsKernel | source.OpensFiles
 	}
 	return traits
 }
 
-// OutsideCode reports whether code in the test binary that is not the user's Go can
-// start a program, or read Go files. It may do so at start-up, with no mention of it.
-func (p *Package) OutsideCode() (startsPrograms, seesSource bool) {
-	m := p.Module
-	var traits source.Traits
-	for _, i := range p.Root.Linked {
-		for _, imported := range m.Listing.Units[i].Imports {
-			traits |= m.World().Traits[m.Listing.Units[imported].Path]
+// outside returns the import paths of the outside packages in the test binary.
+func (p *Package) outside() map[string]bool {
+	units, paths := p.Module.Listing.Units, map[string]bool{}
+	for stack := slices.Clone(p.Root.Linked); len(stack) > 0; {
+		u := &units[stack[len(stack)-1]]
+		stack = stack[:len(stack)-1]
+		for _, i := range u.Imports {
+			if imported := &units[i]; imported.Origin != Local && !paths[imported.Path] {
+				paths[imported.Path], stack = true, append(stack, i)
+			}
 		}
 	}
-	return traits&source.StartsPrograms != 0 || p.Root.Cgo != nil, traits&source.SeesSource != 0
+	return paths
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -100,7 +101,10 @@ func (p *Package) readSnapshot() cas.Digest {
 func (p *Package) readProgram() *source.Program {
 	m := p.Module
 	m.ParseAll(p.Root.Linked)
-	binary := source.Binary{Path: p.Path, Exposed: p.Root.Exposed, Start: p.Root.Start}
+	binary := source.Binary{Path: p.Path, Exposed: p.Root.Exposed, Outside: p.outside, Linked: p.LinkedTraits(), Effects: p.Root.Effects, Sure: p.Root.Sure}
+	for _, turn := range p.Root.Turns {
+		binary.Turns = append(binary.Turns, source.Turn{Path: m.Listing.Units[turn.Unit].Path, After: turn.After})
+	}
 	for _, i := range p.Root.Linked {
 		if m.Listing.Units[i].Origin == Local {
 			binary.Packages = append(binary.Packages, m.source(i))
@@ -213,7 +217,7 @@ func (p *Package) Locate(base string) string {
 // The go command's own coverage counters ignore an overlay.
 func (p *Package) CanProbe() bool {
 	settings := p.Module.Env.Settings
-	return !p.Options.Cover && settings["GOOS"] == "linux" && settings["GOARCH"] == settings["GOHOSTARCH"] &&
+	return !p.Options.Cover && slices.Contains([]string{"linux", "darwin"}, settings["GOOS"]) && settings["GOOS"] == runtime.GOOS && settings["GOARCH"] == settings["GOHOSTARCH"] &&
 		p.Module.Env.Release().Known() && p.Obstacle() == ""
 }
 
@@ -233,4 +237,10 @@ func (p *Package) readObstacle() string {
 		}
 	}
 	return ""
+}
+
+// UsesProfile reports whether a profile may guide the compiler, which can then inline a call through an interface.
+func (p *Package) UsesProfile() bool {
+	given := p.Options.Values["pgo"]
+	return given != "" && given != "off" && given != "auto" || p.Module.Contents[p.Root.Base]().Files[filepath.Join(p.Dir, gocmd.ProfileName)] != cas.Digest{}
 }

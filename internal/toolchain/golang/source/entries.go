@@ -107,3 +107,6 @@ func namesTesting(file *ast.File, name string) bool {
 		return spec.Path.Value == `"testing"` && (spec.Name == nil && name == "testing" || spec.Name != nil && spec.Name.Name == name)
 	})
 }
+
+// Is reports whether the entry is a function that package testing runs as a test.
+func (f *Func) Is(e Entry) bool { return f.receiver == "" && f.name == e.Name && e.Kind != MainKind }

@@ -42,6 +42,9 @@ type File struct {
 	goVersion string
 	imports   []importSpec
 	decls     []*decl
+	// required holds the methods of its interfaces.
+	required     []string
+	listsMethods bool
 }
 
 type importSpec struct{ name, path string }
@@ -80,6 +83,8 @@ type decl struct {
 	part
 	// aliasOf is the type that an alias names, pointers aside.
 	aliasOf string
+	// terms are those of an untyped constant that is a sum of literals and names.
+	terms []string
 	// value is nil for a variable without an initialiser.
 	value  *initialiser
 	embeds []string
@@ -123,7 +128,7 @@ func Parse(name string, src []byte) (*File, error) {
 	r.file.Declarations = cas.Join(declarations...)
 	r.outward(tree)
 	r.sizes(tree)
-	r.file.Linknames = Linknames(src)
+	r.file.Linknames, r.file.listsMethods = Linknames(src), listsMethods(src)
 	return r.file, nil
 }
 
@@ -252,6 +257,9 @@ func (r *reader) group(d *ast.GenDecl, after token.Pos) {
 			for i, name := range s.Names {
 				texts, nodes := r.value(repeated, i)
 				c := &decl{kind: token.CONST, name: name.Name, part: r.part(texts, nodes...)}
+				if repeated.Type == nil && len(nodes) == 1 {
+					c.terms = termsOf(nodes[0].(ast.Expr))
+				}
 				if has(c.names, "iota") {
 					c.tokens = cas.Join(append(texts, strconv.Itoa(index))...)
 				}

@@ -8,8 +8,8 @@ import (
 )
 
 // initialiser is what a package-level variable's value does when it is
-// computed. It is inert if it calls nothing, reads no variable and cannot
-// panic: then it matters only to code that mentions the variable.
+// computed. It is inert if it runs none of the user's code, changes nothing and
+// cannot panic: then it matters only to code that mentions the variable.
 type initialiser struct {
 	// active is set if the syntax alone shows that it is not inert.
 	active bool
@@ -19,6 +19,10 @@ type initialiser struct {
 	// conversions are callees of a literal, and so may also be types. keys must not
 	// be functions, which cannot be hashed.
 	conversions, keys []string
+	// harmless calls are inert if they do not panic.
+	harmless []harmlessCall
+	// risky says that the value of an operand can make it panic.
+	risky bool
 	// builds says that it has a composite literal or a call, and calls the latter.
 	builds, calls bool
 }
@@ -47,6 +51,7 @@ func (in *initialiser) read(expr ast.Expr) {
 	case *ast.BinaryExpr:
 		// Comparing arrays of interfaces can panic. Other operands are constants.
 		in.active = in.active || x.Op == token.EQL || x.Op == token.NEQ
+		in.risky = in.risky || slices.Contains([]token.Token{token.QUO, token.REM, token.SHL, token.SHR}, x.Op)
 		in.read(x.X)
 		in.read(x.Y)
 	case *ast.CompositeLit:
@@ -58,6 +63,8 @@ func (in *initialiser) read(expr ast.Expr) {
 		case *ast.BasicLit:
 			in.read(x.Value)
 		case *ast.Ident, *ast.SelectorExpr:
+			_, selects := ast.Unparen(x.Key).(*ast.SelectorExpr)
+			in.risky = in.risky || selects
 			in.add(&in.keys, ast.Unparen(x.Key))
 			in.read(x.Key)
 			in.read(x.Value)
@@ -65,7 +72,9 @@ func (in *initialiser) read(expr ast.Expr) {
 			in.active = true // An unhashable key panics.
 		}
 	case *ast.CallExpr:
-		in.readCall(x)
+		if !in.readHarmless(x) {
+			in.readCall(x)
+		}
 	default:
 		in.active = true
 	}
@@ -86,6 +95,7 @@ func (in *initialiser) readCall(call *ast.CallExpr) {
 		if name, ok := argument.(*ast.Ident); !ok || name.Name != "nil" {
 			in.active = true
 		}
+		in.risky = true
 		in.add(&in.operands, fun.X)
 	case *ast.ArrayType: // []byte("text")
 		in.active = in.active || fun.Len != nil

@@ -10,16 +10,19 @@ import (
 type kind string
 
 const (
-	bodyKind   kind = "body"   // a function or method that was entered
-	declKind   kind = "decl"   // a package-level name, less any function's body
-	methodKind kind = "method" // the signatures of the unexported methods of a name
-	linesKind  kind = "lines"  // where a name's code lies
-	embedKind  kind = "embed"  // an embedded file
-	startKind  kind = "start"  // a package's start-up
-	wholeKind  kind = "whole"  // a package's bytes and all that it mentions
-	bytesKind  kind = "bytes"  // a package's bytes
-	mainKind   kind = "main"   // the binary's start-up
-	testsKind  kind = "tests"  // the binary's list of tests
+	bodyKind      kind = "body"    // a function or method that was entered
+	declKind      kind = "decl"    // a package-level name, less any function's body
+	methodKind    kind = "method"  // the signatures of the unexported methods of a name
+	methodSetKind kind = "methods" // the signatures of the exported methods that go with a type
+	spelledKind   kind = "spelled" // those of the other exported methods of a name, in any package
+	turnKind      kind = "turn"    // what starts before a package
+	linesKind     kind = "lines"   // where a name's code lies
+	embedKind     kind = "embed"   // an embedded file
+	startKind     kind = "start"   // a package's start-up
+	wholeKind     kind = "whole"   // a package's bytes and all that it mentions
+	bytesKind     kind = "bytes"   // a package's bytes
+	mainKind      kind = "main"    // the binary's start-up
+	testsKind     kind = "tests"   // the binary's list of tests
 
 	// These two are notes on the nodes that use them, and stay out of traces.
 	traitKind kind = "trait"
@@ -49,12 +52,18 @@ func (p *Program) Describe(node string) (text string, weight int) {
 		return short + "." + name, 1
 	case methodKind:
 		return "method " + name + " in package " + short, 2
+	case methodSetKind:
+		return "the methods of " + short + "." + name, 2
+	case spelledKind:
+		return "a method named " + name, 2
+	case turnKind:
+		return "the order in which packages start before " + short, 4
 	case embedKind:
 		return "embedded file " + name + " of package " + short, 1
 	case startKind:
-		return "the start-up of package " + short + " (imports, init or variables)", 3
+		return "the start-up of package " + short + " (init or variables)", 3
 	case mainKind:
-		return "the test binary's start-up (packages or GODEBUG)", 4
+		return "the test binary's start-up (packages, their order or GODEBUG)", 4
 	case testsKind:
 		return "the list of tests", 4
 	case linesKind:

@@ -19,6 +19,9 @@ func (r *reader) outward(tree *ast.File) {
 			if abstract, ok := node.(*ast.InterfaceType); ok {
 				for _, method := range abstract.Methods.List {
 					r.file.Abstract = r.file.Abstract || isVariadic(method.Type)
+					for _, name := range method.Names {
+						r.file.required = append(r.file.required, name.Name)
+					}
 				}
 			}
 			variadic = variadic || isVariadic(node)

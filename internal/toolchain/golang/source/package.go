@@ -20,7 +20,9 @@ import (
 // once a Program holds it. Programs may share it.
 type Package struct {
 	Path, Name string
-	// GoVersion is the go line of its module.
+	// Folder is its place from the workspace's root.
+	Folder string
+	// GoVersion is the version of the language that its module asks for.
 	GoVersion string
 	// Links covers its folder and the import paths of all that it imports, directly
 	// or not. Those settle its turn at start-up, unless it is Light.
@@ -58,6 +60,13 @@ type World struct {
 	Local map[string]bool
 	// Traits holds those of the other packages, the standard library aside.
 	Traits map[string]Traits
+	// Requires holds, for each method of an interface in those, the packages that declare one.
+	Requires map[string][]string
+}
+
+func (w *World) isStandard(importPath string) bool {
+	_, outside := w.Traits[importPath]
+	return importPath != "" && importPath != "C" && !outside && !w.Local[importPath]
 }
 
 // unreadable is the digest of a node whose source cannot be read as planned.
@@ -78,6 +87,7 @@ type scope struct {
 	methods, byName map[string][]*Func
 	variables       []*decl
 	startUp         func() startUp
+	acts            func() bool
 }
 
 type fileImports struct {
@@ -107,7 +117,7 @@ func (p *Package) load() *scope {
 			pkg: p, imports: map[*File]fileImports{}, decls: map[string]*decl{},
 			funcs: map[string][]*Func{}, methods: map[string][]*Func{}, byName: map[string][]*Func{},
 		}
-		p.scope, s.startUp = s, sync.OnceValue(s.orderStartUp)
+		p.scope, s.startUp, s.acts = s, sync.OnceValue(s.orderStartUp), sync.OnceValue(s.readActs)
 		if s.files, s.err = p.Read(); s.err != nil {
 			return
 		}
@@ -199,6 +209,8 @@ func (n *node) add(p *part) {
 	for _, name := range p.selectors {
 		if !token.IsExported(name) {
 			n.use(methodKind, name)
+		} else if !isStandardMethod(name) {
+			n.uses = append(n.uses, spelledKind.of("", name))
 		}
 	}
 	for _, word := range p.words {
@@ -230,7 +242,7 @@ func (p *Package) node(kind kind, name string) graph.Node {
 	if IsSyntaxError(s.err) {
 		// The compiler may know syntax that Parse does not. Such code can do anything.
 		n := &node{parts: []string{string(p.Bytes[:])}}
-		n.note(SeesTimes | SeesPath | SeesSource)
+		n.note(SeesTimes | SeesPath | SeesSource | CallsKernel | OpensFiles)
 		return n.done()
 	} else if s.err != nil {
 		return graph.Node{Digest: unreadable}
@@ -295,10 +307,12 @@ func (n *node) declaration(name string) {
 	}
 	n.parts = append(n.parts, d.kind.String())
 	n.add(&d.part)
-	for _, method := range s.methods[name] {
-		if token.IsExported(method.name) {
-			n.addMethod(method)
-		}
+	if d.kind == token.TYPE {
+		n.use(methodSetKind, name)
+	}
+	if d.value != nil && s.readsStandard(d) {
+		n.parts = append(n.parts, "reads")
+		n.use(turnKind, "")
 	}
 	if d.value != nil {
 		// Start-up code can read a variable through an interface before its turn.
@@ -321,8 +335,8 @@ func (n *node) addMethod(method *Func) {
 	}
 }
 
-// methodsNamed covers the package's unexported methods of one name. Reflection
-// does not list them, so they matter only to code that spells the name.
+// methodsNamed covers the package's methods of one name. Reflection does not list
+// the unexported ones, so they matter only to code that spells the name.
 func (n *node) methodsNamed(name string) {
 	for _, method := range n.scope.byName[name] {
 		n.addMethod(method)

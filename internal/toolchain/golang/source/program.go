@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/graph"
@@ -17,8 +18,15 @@ type Binary struct {
 	Packages []*Package
 	// Exposed lists those that outside code imports.
 	Exposed []string
-	// Start covers the set of all linked packages and the default GODEBUG.
-	Start cas.Digest
+	// Outside returns the import paths of the packages that are neither those nor the standard library's.
+	Outside func() map[string]bool
+	// Linked holds the traits that it has by linking some package.
+	Linked Traits
+	// Effects covers the default GODEBUG, and the order of the other packages whose start-up can have an effect.
+	Effects cas.Digest
+	// Turns lists the Packages in the order in which they start, if that is Sure.
+	Turns []Turn
+	Sure  bool
 	// Tests covers the list of its tests.
 	Tests cas.Digest
 }
@@ -29,6 +37,9 @@ type Program struct {
 	binary   Binary
 	packages map[string]*Package
 	graph    *graph.Graph
+	methods  func() methodIndex
+	// startUpOpensFiles is MayOpenFiles for the code that runs around every test.
+	startUpOpensFiles func() bool
 }
 
 // NewProgram reads nothing yet.
@@ -37,7 +48,8 @@ func NewProgram(b Binary) *Program {
 	for _, pkg := range b.Packages {
 		p.packages[pkg.Path] = pkg
 	}
-	p.graph = graph.New(p.resolve)
+	p.graph, p.methods = graph.New(p.resolve), sync.OnceValue(p.indexMethods)
+	p.startUpOpensFiles = sync.OnceValue(func() bool { return p.mayOpenFiles([]string{mainKind.of("", "")}) })
 	return p
 }
 
@@ -52,19 +64,15 @@ func (p *Program) resolve(name string) graph.Node {
 	case testsKind:
 		return graph.Node{Digest: p.binary.Tests}
 	case mainKind:
-		node := graph.Node{Digest: cas.Join(append([]string{string(p.binary.Start[:])}, p.binary.Exposed...)...)}
-		for _, pkg := range p.binary.Packages {
-			node.Uses = append(node.Uses, startKind.of(pkg.Path, ""))
-		}
-		for _, importPath := range p.binary.Exposed {
-			node.Uses = append(node.Uses, wholeKind.of(importPath, ""))
-		}
-		for _, importPath := range p.tested() {
-			node.Uses = append(node.Uses, startKind.of(importPath, ""), declKind.of(importPath, "TestMain"))
-		}
-		return node
+		return p.mainNode()
+	case turnKind:
+		return graph.Node{Digest: cas.Join(p.actingBefore(importPath)...)}
+	case spelledKind:
+		return p.spelled(member)
 	}
-	if pkg := p.packages[importPath]; pkg != nil {
+	if pkg := p.packages[importPath]; pkg != nil && k == methodSetKind {
+		return p.methodSet(pkg, member)
+	} else if pkg != nil {
 		return pkg.node(k, member)
 	}
 	return graph.Node{}
@@ -107,7 +115,7 @@ func (p *Program) Reach(run Run) Reach {
 	}
 	reach := p.walk(roots)
 	if run.Unseen {
-		return p.widen(reach)
+		return p.Widen(reach)
 	}
 	if run.StartedItself {
 		reach.Traits |= SeesLines // in what the child's testing package prints
@@ -139,12 +147,12 @@ func (p *Program) Everything() Reach {
 	for _, importPath := range p.tested() {
 		early = append(early, bodyKind.of(importPath, "TestMain"))
 	}
-	return p.widen(p.walk(early))
+	return p.Widen(p.walk(early))
 }
 
-// widen replaces a reach's nodes with every package's bytes. Any function may
+// Widen replaces a reach's nodes with every package's bytes. Any function may
 // have run, so each one's traits count.
-func (p *Program) widen(reach Reach) Reach {
+func (p *Program) Widen(reach Reach) Reach {
 	var bodies []string
 	for _, pkg := range p.binary.Packages {
 		for key := range pkg.load().funcs {

@@ -25,6 +25,23 @@ type startUp struct {
 // start covers what a package does before any test runs.
 func (n *node) start() {
 	s := n.scope
+	// External tests that do nothing at start-up are as good as none.
+	if n.work(); len(n.parts) > 0 || s.funcs["init"] != nil || !s.pkg.External {
+		n.parts = append(n.parts, s.pkg.Name, s.pkg.Folder)
+		n.use(bodyKind, "init")
+	}
+}
+
+// readActs reports whether it can matter when the package starts.
+func (s *scope) readActs() bool {
+	n := &node{scope: s}
+	n.work()
+	return s.err != nil || len(n.parts) > 0 || s.funcs["init"] != nil
+}
+
+// work covers a package's start-up besides its init functions.
+func (n *node) work() {
+	s := n.scope
 	order := s.startUp()
 	for _, d := range order.active {
 		n.parts = append(n.parts, d.name)
@@ -33,14 +50,20 @@ func (n *node) start() {
 	if s.pkg.Light {
 		n.light()
 	}
+	var imported Traits
 	for _, file := range s.files {
 		for _, spec := range file.imports {
-			if s.pkg.World.Traits[spec.path]&SetsLogFlags != 0 && !slices.Contains(n.parts, "log flags") {
-				n.parts = append(n.parts, "log flags")
-				n.note(SeesLines)
+			traits := s.pkg.World.Traits[spec.path]
+			if imported |= traits & SetsLogFlags; spec.name == "_" {
+				imported |= traits & OpensFiles
 			}
 		}
 	}
+	if imported&SetsLogFlags != 0 {
+		n.parts = append(n.parts, "log flags")
+		n.note(SeesLines)
+	}
+	n.note(imported & OpensFiles)
 	if order.unsettled != nil {
 		n.parts, n.uses = append(n.parts, order.unsettled.parts...), append(n.uses, order.unsettled.uses...)
 	}
@@ -49,6 +72,9 @@ func (n *node) start() {
 	for _, file := range s.files {
 		reaches = append(reaches, file.Linknames...)
 	}
+	if len(reaches) > 0 || s.pkg.Foreign {
+		n.note(CallsKernel | OpensFiles)
+	}
 	if len(reaches) > 0 || s.pkg.Foreign || s.pkg.Unprobed {
 		reaches = append(reaches, s.pkg.Path)
 	}
@@ -56,11 +82,6 @@ func (n *node) start() {
 		if s.pkg.World.Local[importPath] {
 			n.parts, n.uses = append(n.parts, importPath), append(n.uses, wholeKind.of(importPath, ""))
 		}
-	}
-	// External tests that do nothing at start-up are as good as none.
-	if len(n.parts) > 0 || s.funcs["init"] != nil || !s.pkg.External {
-		n.parts = append(n.parts, s.pkg.Name, string(s.pkg.Links[:]))
-		n.use(bodyKind, "init")
 	}
 }
 
@@ -80,6 +101,9 @@ func (n *node) light() {
 		if d.value != nil && d.value.calls {
 			n.note(Reorders)
 		}
+	}
+	if len(n.parts) > 0 || n.scope.funcs["init"] != nil {
+		n.parts = append(n.parts, string(n.scope.pkg.Links[:]))
 	}
 }
 
@@ -106,14 +130,14 @@ func (s *scope) isActive(d *decl) bool {
 		if other := s.decls[name]; other != nil {
 			return other.kind == token.VAR
 		}
-		if standardConstant(imports.byName[name], member) {
+		if standardConstant(imports.byName[name], member) || !d.value.risky && s.pkg.World.isStandard(imports.byName[name]) {
 			return false
 		}
 		return selects || !s.declares(name) && token.IsExported(name) && len(imports.dots) > 0
 	}
 	mayAct := func(callee string) bool {
 		if qualifier, name, ok := strings.Cut(callee, "."); ok {
-			return imports.byName[qualifier] != "errors" || name != "New"
+			return imports.byName[qualifier] != "errors" || name != "New" // under another name
 		}
 		return s.declares(callee) || !inertBuiltin(callee)
 	}
@@ -126,7 +150,18 @@ func (s *scope) isActive(d *decl) bool {
 		return s.funcs[key] != nil || owner != key && s.decls[owner] != nil
 	}
 	return slices.ContainsFunc(d.value.conversions, mayConvertBadly) || slices.ContainsFunc(d.value.keys, unhashable) ||
-		d.value.active || slices.ContainsFunc(d.value.operands, mayBeVariable) || slices.ContainsFunc(d.value.callees, mayAct)
+		d.value.active || slices.ContainsFunc(d.value.operands, mayBeVariable) || slices.ContainsFunc(d.value.callees, mayAct) ||
+		slices.ContainsFunc(d.value.harmless, func(c harmlessCall) bool { return s.mayPanic(c, imports) })
+}
+
+// readsStandard reports whether an initialiser may read a variable of the standard library.
+// Its value then depends on which packages have started before.
+func (s *scope) readsStandard(d *decl) bool {
+	return slices.ContainsFunc(d.value.operands, func(operand string) bool {
+		name, member, _ := strings.Cut(operand, ".")
+		importPath := s.imports[d.file].byName[name]
+		return s.pkg.World.isStandard(importPath) && !standardConstant(importPath, member)
+	})
 }
 
 // orderStartUp follows the language's rule: the next variable is the earliest

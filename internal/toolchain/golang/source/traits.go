@@ -1,15 +1,17 @@
 package source
 
 import (
+	"bytes"
 	"go/token"
 	"path"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Traits are the ways in which code can see past its own tokens. Each calls for
 // a wider key.
-type Traits uint16
+type Traits uint32
 
 // The traits.
 const (
@@ -41,14 +43,26 @@ const (
 	Recovers
 	// ListsFolders: it can come upon files that it does not name.
 	ListsFolders
+	// OpensFiles: it can look at a file.
+	OpensFiles
+	// ChangesFiles: it can make, move or remove a file, or read a link. Package os logs none of these.
+	ChangesFiles
+	// CallsKernel: it can read a file or start a program without package os.
+	CallsKernel
+	// StatsItself: it can learn a file's times without package os.
+	StatsItself
+	// ListsMethods: it can reach a method by reflection.
+	ListsMethods
 
 	// SeesAllocations are the traits of code whose result inlining can change.
 	SeesAllocations = CountsAllocations | ReadsMemory
 	// Outward are the traits that an outside package passes to those who name it.
-	Outward = SeesLines | SeesFunctions | SeesTimes | CountsAllocations | SetsLogFlags
-	// Linked are the traits that an outside package passes to every binary that links
-	// it. They matter only where nothing observes the binary's reads.
-	Linked = SeesSource | StartsPrograms
+	Outward = SeesLines | SeesFunctions | SeesTimes | CountsAllocations | SetsLogFlags | OpensFiles | StatsItself
+	// Linked are the traits that an outside package passes to every binary that links it.
+	Linked = SeesSource | StartsPrograms | OpensFiles | ChangesFiles | CallsKernel | ListsMethods
+
+	// byText are the traits that an outside file gets from its text alone, as too many files have them to parse.
+	byText = OpensFiles | ChangesFiles
 )
 
 // standardTraits is keyed by import path, or by import path and name.
@@ -73,7 +87,20 @@ var standardTraits = func() map[string]Traits {
 		ListsFolders:   `path/filepath.Glob path/filepath.Walk path/filepath.WalkDir os.ReadDir os.DirFS os.OpenRoot io/ioutil.ReadDir`,
 		PanicsWithLine: `flag.Set`,
 		Reflects:       `reflect unsafe`,
+		OpensFiles: `os.Open os.OpenFile os.OpenInRoot os.ReadFile os.Stat os.Lstat io/ioutil.ReadFile path/filepath.EvalSymlinks
+			net/http.Dir net/http.ServeFile net/http.ListenAndServeTLS net/http.ServeTLS crypto/tls.LoadX509KeyPair archive/zip.OpenReader
+			debug/buildinfo debug/elf debug/macho debug/pe`,
+		ChangesFiles: `os.Remove os.RemoveAll os.Rename os.Link os.Symlink os.Readlink os.Mkdir os.MkdirTemp os.Chmod os.Chown
+			os.Lchown os.Chtimes os.Truncate os.OpenRoot os.OpenInRoot io/ioutil.TempDir ` + systemCalls(`Access Faccessat Faccessat2
+			Readlink Readlinkat Statfs InotifyAddWatch Unlink Unlinkat Rename Renameat Renameat2 Link Linkat Symlink Symlinkat
+			Mkdir Mkdirat Mkfifo Mknod Rmdir Chmod Fchmodat Chown Lchown Fchownat Truncate Utimes UtimesNano UtimesNanoAt`),
+		CallsKernel: `plugin github.com/ebitengine/purego ` + systemCalls(`Open Openat Openat2 Creat Stat Lstat Fstatat Statx
+			Exec ForkExec StartProcess Getxattr Lgetxattr Listxattr Llistxattr Clonefile Clonefileat Mount Chroot`),
+		StatsItself: systemCalls(`Stat Lstat Fstat Fstatat Statx`),
 	} {
+		if traits&(ChangesFiles|CallsKernel|StartsPrograms|ListsFolders|SeesSource) != 0 {
+			traits |= OpensFiles
+		}
 		for name := range strings.FieldsSeq(names) {
 			table[name] |= traits
 		}
@@ -81,11 +108,31 @@ var standardTraits = func() map[string]Traits {
 	return table
 }()
 
+// systemCalls spells some names as both of the packages that have them do.
+func systemCalls(names string) (spelled string) {
+	for name := range strings.FieldsSeq(names) {
+		spelled += " syscall." + name + " golang.org/x/sys/unix." + name
+	}
+	return spelled
+}
+
+// pathlessCalls are the system calls that libraries most often make by number. None takes a path.
+var pathlessCalls = strings.Fields(`SYS_IOCTL SYS_FCNTL SYS_FCNTL64 SYS_FLOCK SYS_MMAP SYS_MUNMAP SYS_MADVISE SYS_MSYNC SYS_PRCTL SYS_GETRANDOM`)
+
+// StandardTraits gives those that a binary has by linking a package of the standard library.
+func StandardTraits(importPath string) Traits {
+	if importPath == "text/template" || importPath == "net/rpc" || importPath == "plugin" {
+		return ListsMethods
+	}
+	return 0
+}
+
 // memberTraits is keyed by the name of a field or method, whatever its type.
 var memberTraits = map[string]Traits{
 	"AddSource": SeesLines | SetsLogFlags, "SetFlags": SeesLines | SetsLogFlags,
 	"ModTime": SeesTimes, "Mtim": SeesTimes, "Mtimespec": SeesTimes, "Ctim": SeesTimes, "AddFS": SeesTimes,
 	"Readdir": ListsFolders, "Readdirnames": ListsFolders,
+	"ParseFiles": OpensFiles, "ParseGlob": OpensFiles, "ListenAndServeTLS": OpensFiles, "ServeTLS": OpensFiles,
 	"Handle": PanicsWithLine, "HandleFunc": PanicsWithLine, // on an http.ServeMux
 }
 
@@ -108,11 +155,16 @@ func IsReporter(importPath string) bool {
 // traitsOf gives the traits of one mention of a package that is not read node
 // by node.
 func traitsOf(importPath, name string, outside map[string]Traits) Traits {
-	traits := standardTraits[importPath] | standardTraits[importPath+"."+name] | outside[importPath]&Outward
+	traits := outside[importPath] & Outward
+	// Of an assertion library, only the functions that are named for it look at files.
+	aboutFiles := func(word string) bool { return strings.Contains(strings.ToLower(importPath+" "+name), word) }
+	if traits != 0 && IsReporter(importPath) && !slices.ContainsFunc([]string{"file", "dir", "golden", "/fs", "exec", "cmd"}, aboutFiles) {
+		traits &^= OpensFiles
+	}
 	if name == "CallerInfo" && IsReporter(importPath) {
 		traits |= SeesLines
 	}
-	return traits
+	return traits | standardTraits[importPath] | standardTraits[importPath+"."+name]
 }
 
 // ownTraits gives the traits that need no import to be resolved.
@@ -122,6 +174,12 @@ func (m *mentions) ownTraits() Traits {
 		if !has(m.tame, name) {
 			traits |= memberTraits[name]
 		}
+		if strings.HasSuffix(name, "FileExists") || strings.HasSuffix(name, "DirExists") { // on a suite
+			traits |= OpensFiles
+		}
+	}
+	if m.callsByNumber() {
+		traits |= CallsKernel | StatsItself | OpensFiles
 	}
 	// Assertion libraries have such names as PanicsWithError and PanicMatches.
 	aboutPanics := func(name string) bool { return strings.Contains(name, "Panic") }
@@ -137,6 +195,18 @@ func (m *mentions) ownTraits() Traits {
 	return traits
 }
 
+// callsByNumber reports whether the code makes a raw system call that may take a path.
+func (m *mentions) callsByNumber() bool {
+	var raw, pathless, other bool
+	for _, name := range m.selectors {
+		known := slices.Contains(pathlessCalls, name)
+		raw = raw || strings.HasPrefix(strings.TrimPrefix(name, "Raw"), "Syscall") && name != "SyscallError" && name != "SyscallConn" && name != "Syscall" ||
+			name == "Syscall" && (has(m.names, "syscall") || has(m.names, "unix"))
+		pathless, other = pathless || known, other || !known && strings.HasPrefix(name, "SYS_")
+	}
+	return raw && (other || !pathless)
+}
+
 // inliningTraits marks the user's code that can ask whether a call was inlined. A frame's
 // Func and Entry tell, and a probe can keep a function from being inlined.
 func (m *mentions) inliningTraits() Traits {
@@ -149,30 +219,49 @@ func (m *mentions) inliningTraits() Traits {
 	return 0
 }
 
-// MayHaveTraits is a quick test of an outside package's file: if it is false,
-// the file adds nothing to OutwardTraits.
-func MayHaveTraits(src []byte) bool {
-	return slices.ContainsFunc(traitClues, func(clue string) bool { return strings.Contains(string(src), clue) })
+// TextTraits gives the traits that an outside package's file has by its text alone. If
+// worthParsing is false, the file adds nothing to them through OutwardTraits.
+func TextTraits(src []byte) (traits Traits, worthParsing bool) {
+	if listsMethods(src) {
+		traits = ListsMethods
+	}
+	for _, c := range clues() {
+		// An import is looked for first, as most files lack it.
+		if (traits|c.traits != traits || !worthParsing) && bytes.Contains(src, c.imported) && slices.ContainsFunc(c.names, func(name []byte) bool { return bytes.Contains(src, name) }) {
+			traits, worthParsing = traits|c.traits&byText, worthParsing || c.traits&^byText != 0
+		}
+	}
+	return traits, worthParsing
 }
 
-var traitClues = func() []string {
-	clues := []string{`.go"`, ".go`"}
-	for name, traits := range standardTraits {
-		if member := strings.TrimPrefix(path.Ext(name), "."); traits&(Outward|Linked) == 0 {
-			continue
-		} else if member != "" && member != "New" {
-			clues = append(clues, member)
-		} else {
-			clues = append(clues, `"`+strings.TrimSuffix(name, ".New")+`"`)
+// clue is the text that a file must hold to have some traits: an import, and one of some names.
+type clue struct {
+	traits   Traits
+	imported []byte
+	names    [][]byte
+}
+
+var clues = sync.OnceValue(func() (all []clue) {
+	add := func(traits Traits, imported, name string) {
+		i := slices.IndexFunc(all, func(c clue) bool { return c.traits == traits&(Outward|Linked) && string(c.imported) == imported })
+		if i < 0 && traits&(Outward|Linked) != 0 {
+			all = append(all, clue{traits & (Outward | Linked), []byte(imported), [][]byte{[]byte(name)}})
+		} else if i >= 0 {
+			all[i].names = append(all[i].names, []byte(name))
 		}
+	}
+	for name, traits := range standardTraits {
+		member := path.Ext(path.Base(name))
+		add(traits, `"`+strings.TrimSuffix(name, member)+`"`, strings.TrimPrefix(member, "."))
 	}
 	for name, traits := range memberTraits {
-		if traits&Outward != 0 {
-			clues = append(clues, name)
-		}
+		add(traits, "", name)
 	}
-	return clues
-}()
+	add(SeesSource, "", `.go"`)
+	add(SeesSource, "", ".go`")
+	add(CallsKernel, "", "Syscall")
+	return all
+})
 
 // OutwardTraits gives what a file of an outside package does by itself that
 // matters to the package's users. names maps import paths to package names.

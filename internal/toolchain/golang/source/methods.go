@@ -1,0 +1,108 @@
+package source
+
+import (
+	"bytes"
+	"go/scanner"
+	"go/token"
+	"slices"
+
+	"github.com/assay-build/assay/graph"
+)
+
+// An exported method can matter without being entered: a type may come to satisfy an interface,
+// reflection may list it, and it may hide a field or a method that was promoted. So it counts
+// with its type if an interface in the binary has its name, or if any code there lists methods.
+// Otherwise it counts for the code that spells its name.
+
+// methodIndex is what a binary's methods have in common.
+type methodIndex struct {
+	// listed says that any method can be reached without its name.
+	listed bool
+	// required holds the methods of the interfaces in the user's code.
+	required map[string]bool
+	// owners holds the packages that have an exported method of each name.
+	owners  map[string][]*scope
+	outside map[string]bool
+}
+
+func (p *Program) indexMethods() methodIndex {
+	index := methodIndex{listed: len(p.binary.Exposed) > 0 || p.binary.Linked&ListsMethods != 0, required: map[string]bool{}, owners: map[string][]*scope{}, outside: p.binary.Outside()}
+	for _, pkg := range p.binary.Packages {
+		s := pkg.load()
+		index.listed = index.listed || s.err != nil
+		for _, file := range s.files {
+			index.listed = index.listed || file.listsMethods
+			for _, name := range file.required {
+				index.required[name] = true
+			}
+		}
+		for name := range s.byName {
+			index.owners[name] = append(index.owners[name], s)
+		}
+	}
+	return index
+}
+
+// goesWithType reports whether the methods of a name can be reached by code that does not spell it.
+func (p *Program) goesWithType(name string, world *World) bool {
+	index := p.methods()
+	return index.listed || index.required[name] || isStandardMethod(name) ||
+		slices.ContainsFunc(world.Requires[name], func(importPath string) bool { return index.outside[importPath] })
+}
+
+// methodSet covers those exported methods of a type that go with it.
+func (p *Program) methodSet(pkg *Package, name string) graph.Node {
+	n := &node{scope: pkg.load()}
+	for _, method := range n.scope.methods[name] {
+		if token.IsExported(method.name) && p.goesWithType(method.name, pkg.World) {
+			n.addMethod(method)
+		}
+	}
+	return n.done()
+}
+
+// spelled covers the exported methods of one name, unless those go with their types.
+func (p *Program) spelled(name string) graph.Node {
+	owners, n := p.methods().owners[name], &node{}
+	if len(owners) == 0 {
+		return graph.Node{}
+	}
+	for _, n.scope = range owners {
+		if !p.goesWithType(name, n.scope.pkg.World) {
+			n.parts = append(n.parts, n.scope.pkg.Path)
+			n.methodsNamed(name)
+		}
+	}
+	if n.parts == nil {
+		return graph.Node{}
+	}
+	return n.done()
+}
+
+// RequiredMethods returns at least the exported methods of the interfaces in a file, without parsing it.
+func RequiredMethods(src []byte) (names []string) {
+	if bytes.Count(src, []byte("interface")) == bytes.Count(src, []byte("interface{}")) {
+		return nil
+	}
+	var s scanner.Scanner
+	s.Init(token.NewFileSet().AddFile("", -1, len(src)), src, nil, 0)
+	previous, name, depth := token.ILLEGAL, "", 0
+	for _, tok, text := s.Scan(); tok != token.EOF; _, tok, text = s.Scan() {
+		switch {
+		case tok == token.LBRACE && (depth > 0 || previous == token.INTERFACE):
+			depth++
+		case tok == token.RBRACE && depth > 0:
+			depth--
+		case tok == token.LPAREN && depth > 0 && previous == token.IDENT && token.IsExported(name):
+			names = append(names, name)
+		}
+		previous, name = tok, text
+	}
+	return slices.DeleteFunc(names, isStandardMethod)
+}
+
+// listsMethods reports whether a file may ask reflection about methods.
+func listsMethods(src []byte) bool {
+	has := func(text string) bool { return bytes.Contains(src, []byte(text)) }
+	return has("MethodByName") || has("NumMethod") || has("reflect") && has(".Method(") || has(".Methods()")
+}
