@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/pipeline"
@@ -21,8 +22,18 @@ type testList[T event.Test | event.Explanation] struct {
 
 // inspector gives cmd the flags that select and key tests, and a body.
 func (a *app) inspector(cmd *cobra.Command, body func(*pipeline.Session, pipeline.Request) error) *cobra.Command {
-	var f requestFlags
+	var f testFlags
 	f.bind(cmd.Flags())
+	if cmd.Name() == "why" {
+		// So that a test command can be asked about as it was typed.
+		run := pflag.NewFlagSet("", pflag.ContinueOnError)
+		f.bindRun(run, new(string))
+		run.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
+		cmd.Flags().AddFlagSet(run)
+	}
+	if cmd.Name() == "why" || cmd.Name() == "list" {
+		bindRemote(cmd.Flags(), &f.Remote)
+	}
 	f.bindGo(cmd.Flags(), true)
 	cmd.Long = cmd.Short + ".\n\nIt takes the targets and the `go test` flags that `assay test` takes, and builds and runs nothing."
 	cmd.RunE = func(cmd *cobra.Command, targets []string) error {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/pipeline"
@@ -70,6 +71,14 @@ func (a *app) testCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	f.bind(flags)
+	f.bindRun(flags, &a.profile)
+	bindRemote(flags, &f.Remote)
+	f.bindGo(flags, false)
+	return cmd
+}
+
+// bindRun adds the flags that say how tests run and are reported.
+func (f *testFlags) bindRun(flags *pflag.FlagSet, profile *string) {
 	flags.BoolVar(&f.watch, "watch", false, "after each save, rerun the tests that it reaches")
 	flags.BoolVar(&f.interactive, "interactive", false, "choose and run tests on a keyboard-driven screen")
 	flags.BoolVar(&f.NoCache, "no-cache", false, "run everything; results are still stored")
@@ -88,12 +97,9 @@ func (a *app) testCommand() *cobra.Command {
 		return nil
 	})
 	flags.BoolVar(&f.goJSON, goJSONFlag, false, "print the event stream of go test; also spelt -json, with one dash")
-	flags.StringVar(&a.profile, "profile", "", "write a trace of the run's stages, builds and tests to `FILE`, for Perfetto")
+	flags.StringVar(profile, "profile", "", "write a trace of the run's stages, builds and tests to `FILE`, for Perfetto")
 	flags.StringVar(&f.junit, "junit", "", "write a JUnit report to `FILE`")
 	flags.BoolVarP(&f.Verbose, "verbose", "v", false, "print every test and its output")
-	bindRemote(flags, &f.Remote)
-	f.bindGo(flags, false)
-	return cmd
 }
 
 // test is one run, profiled if that was asked for.

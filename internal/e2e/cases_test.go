@@ -147,7 +147,7 @@ func (c editCase) play(t *testing.T, p *project, level string) map[string]string
 	diagnostics := slices.Concat(first.Diagnostics, second.Diagnostics)
 	for _, code := range []event.Code{event.NoFunctionKeys, event.UnknownGo} {
 		given := slices.ContainsFunc(diagnostics, func(d event.Diagnostic) bool { return d.Code == code })
-		if level != "none" && given != slices.Contains(c.words("notice"), string(code)) {
+		if given != slices.Contains(c.words("notice"), string(code)) {
 			t.Errorf("the notices should be %v: %+v", c.words("notice"), diagnostics)
 		}
 	}

@@ -40,6 +40,18 @@ func TestRemoteCache(t *testing.T) {
 		third.expectRemote(shopCached, 0, cache)
 	})
 
+	t.Run("why and --affected use the remote traces", func(t *testing.T) {
+		ownShop(t).expectRemote(shopRan, 0, cache)
+		second := ownShop(t)
+		second.shell("git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm first")
+		second.replace("shop.go", "2 * a", "a + a")
+		out, err := second.command("why", "TestDouble", cache).Output()
+		if wantText(t, []string{string(out)}, "the remote cache's result does not hold here: shop.Double changed"); err != nil {
+			t.Error(err)
+		}
+		second.expectRemote("TestDouble=ran", 0, cache, "--remote-read-only", "--affected=HEAD")
+	})
+
 	t.Run("shared passes do not excuse broken code", func(t *testing.T) {
 		ownShop(t).expectRemote(shopRan, 0, cache)
 		second := ownShop(t)

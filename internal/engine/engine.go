@@ -49,6 +49,9 @@ type Entry struct {
 	// Answer is that of its latest look-up. Fetched says that this came from the cluster.
 	Answer  actions.Answer
 	Fetched bool
+	// Asked says that the cluster was. Outdated is how its newest pass differs from the present, if it had one.
+	Asked    bool
+	Outdated trace.Difference
 }
 
 // Hit reports whether the entry has a result that may be reused.
@@ -99,6 +102,7 @@ func (e *Engine) Fetch(ctx context.Context, entries ...*Entry) bool {
 	)
 	for _, entry := range entries {
 		if e.Cluster != nil && !entry.Answer.Found && !entry.Fresh && !entry.Private {
+			entry.Asked = true
 			misses, keys = append(misses, entry), append(keys, entry.Answer.Key())
 		}
 	}
@@ -107,7 +111,12 @@ func (e *Engine) Fetch(ctx context.Context, entries ...*Entry) bool {
 	}
 	e.Cluster.Find(ctx, keys, func(i int, run actions.Run) bool {
 		entry := misses[i]
-		if entry.Accept != nil && !entry.Accept(&run.Result) || !e.Workspace.Cache.Admits(entry.Answer, *run.Trace) {
+		if entry.Accept != nil && !entry.Accept(&run.Result) {
+			return false
+		} else if !e.Workspace.Cache.Admits(entry.Answer, *run.Trace) {
+			if entry.Outdated.Reason == "" {
+				entry.Outdated = entry.State.Difference(*run.Trace)
+			}
 			return false
 		}
 		batch.Add(entry.Answer, run.Trace, run.Result)

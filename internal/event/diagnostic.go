@@ -56,6 +56,7 @@ const (
 	RanLocally       Code = "remote.ran_locally"
 	NotCached        Code = "cache.not_stored"
 	NoFunctionKeys   Code = "cache.no_function_keys"
+	CommonCause      Code = "cache.common_cause"
 	NeedsMachine     Code = "test.needs_machine"
 	UnknownGo        Code = "toolchain.unknown_go"
 	OutputTruncated  Code = "test.output_truncated"

@@ -19,11 +19,18 @@ type Entry struct {
 
 // inspect visits the selected tests, and returns what the plan has to tell. stale
 // says why a test's stored result may not hold once its needs are built, or is "".
-func (s *Session) inspect(ctx context.Context, request Request, visit func(p *plan.Plan, t *plan.Task, i int, stale string)) ([]event.Diagnostic, error) {
+// remote says to ask the cluster too, as a run would.
+func (s *Session) inspect(ctx context.Context, request Request, remote bool, visit func(p *plan.Plan, t *plan.Task, i int, stale string)) ([]event.Diagnostic, error) {
 	tally := newTally(func(event.Event) {})
 	planner, err := s.begin(request, tally.diagnose)
 	if err != nil {
 		return nil, err
+	}
+	if e := planner.Runner.Engine; remote {
+		if e.Cluster, err = s.openCluster(ctx, planner.Runner.Config.Remote, request.Remote, tally.diagnose); err != nil {
+			return nil, err
+		}
+		defer e.Cluster.Close()
 	}
 	p, err := planner.Plan(ctx, request)
 	if err != nil {
@@ -52,7 +59,7 @@ func (s *Session) inspect(ctx context.Context, request Request, visit func(p *pl
 // List returns the selected tests. It builds and runs nothing. A test's output
 // is included if the request is verbose.
 func (s *Session) List(ctx context.Context, request Request) (entries []Entry, diagnostics []event.Diagnostic, err error) {
-	diagnostics, err = s.inspect(ctx, request, func(p *plan.Plan, t *plan.Task, i int, stale string) {
+	diagnostics, err = s.inspect(ctx, request, request.Affected != "", func(p *plan.Plan, t *plan.Task, i int, stale string) {
 		entry := s.entry(p, t, i)
 		entry.Cached = entry.Cached && stale == ""
 		entries = append(entries, entry)
@@ -81,13 +88,13 @@ func (s *Session) entry(p *plan.Plan, t *plan.Task, i int) Entry {
 
 // Why says for each selected test why it ran, and why it will run or is cached.
 func (s *Session) Why(ctx context.Context, request Request) (explanations []event.Explanation, diagnostics []event.Diagnostic, err error) {
-	diagnostics, err = s.inspect(ctx, request, func(p *plan.Plan, t *plan.Task, i int, stale string) {
+	diagnostics, err = s.inspect(ctx, request, true, func(p *plan.Plan, t *plan.Task, i int, stale string) {
 		id := t.Tests[i].ID
 		e := event.Explanation{ID: id, Cached: t.Reusable && stale == "", Reason: stale, LastStatus: s.entry(p, t, i).Status, LastReason: p.History.Lasts[id].Reason}
 		if e.Cached {
 			e.Inputs = p.Inputs(t)
 		} else if stale == "" {
-			e.Reason = p.Reason(t)
+			e.Reason = p.Miss(t).Reason
 		}
 		explanations = append(explanations, e)
 	})

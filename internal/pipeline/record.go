@@ -51,7 +51,9 @@ func (r *run) reuse(w *work) {
 
 // deliver reports and records an attempt.
 func (r *run) deliver(a *attempt) {
-	t, reason := a.task, r.plan.Reason(a.task)
+	t, miss := a.task, r.plan.Miss(a.task)
+	reason := miss.Reason
+	r.tally.missed(plan.Count(a.tests), miss.Causes)
 	result := actions.Result{Failed: r.noteFlakes(a) || history.AnyFailing(a.reports), Report: history.Encode(a.reports...)}
 	a.job.reports = a.reports
 	for i, report := range a.reports {

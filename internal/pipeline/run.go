@@ -220,6 +220,7 @@ func (r *run) conclude() {
 		r.tally.diagnose(d)
 	}
 	r.tally.warnWithheld()
+	r.tally.nameCommonCause()
 }
 
 // giveUp reports a test that the run did not get to.

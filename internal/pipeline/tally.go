@@ -29,14 +29,17 @@ type tally struct {
 	// notices holds the tests that each notice is about.
 	notices map[event.Diagnostic][]string
 	// withheld holds the tests that lacked each variable.
-	withheld         map[string][]string
+	withheld map[string][]string
+	// causes counts, among the tests that missed, those for which each input had changed.
+	causes           map[string]int
+	misses           int
 	firstRun, endRun time.Time
 }
 
 func newTally(emit func(event.Event)) *tally {
 	return &tally{
 		emit: emit, verdicts: map[string]event.Test{}, building: map[string]bool{}, notices: map[event.Diagnostic][]string{}, withheld: map[string][]string{},
-		summary: event.Summary{Kinds: map[string]int{}, Tests: []event.Test{}},
+		causes: map[string]int{}, summary: event.Summary{Kinds: map[string]int{}, Tests: []event.Test{}},
 	}
 }
 
@@ -144,6 +147,32 @@ func (t *tally) warnWithheld() {
 	ids := slices.Compact(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(t.withheld))...))))
 	d := event.Warnf(event.VariableWithheld, "%s asked for %s, which you have set and assay did not pass", event.Some(ids), strings.Join(names, ", "))
 	t.diagnose(d.WithHelp(fmt.Sprintf(`use --env %s, or add pass_env = ["%s"] under [test] in %s`, strings.Join(names, " --env "), strings.Join(names, `", "`), config.Name)))
+}
+
+// missed notes the changed inputs for which some tests ran.
+func (t *tally) missed(tests int, causes []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.misses += tests
+	for _, cause := range causes {
+		t.causes[cause] += tests
+	}
+}
+
+// nameCommonCause gives one line if many tests ran for the same input.
+func (t *tally) nameCommonCause() {
+	const many = 10
+	commonest := ""
+	for _, cause := range slices.Sorted(maps.Keys(t.causes)) {
+		if t.causes[cause] > t.causes[commonest] {
+			commonest = cause
+		}
+	}
+	if count := t.causes[commonest]; count >= many {
+		d := event.Warnf(event.CommonCause, "%d of the %d tests that ran did so because %s", count, t.misses, commonest)
+		d.Severity = event.Info
+		t.diagnose(d)
+	}
 }
 
 // finish takes a test's verdict. executed says that its process ran.

@@ -90,7 +90,7 @@ func (p *Plan) narrowToAffected(ctx context.Context) error {
 		touched := impact.Touching(part.Group)
 		part.Tasks = slices.DeleteFunc(part.Tasks, func(t *Task) bool {
 			s := subject(&t.Entry)
-			s.Rules, s.Failed = t.Rules, history.AnyFailing(t.Stored) || t.Stored == nil && p.failedLast(t)
+			s.Tests, s.Rules, s.Failed = t.Names(), t.Rules, history.AnyFailing(t.Stored) || t.Stored == nil && p.failedLast(t)
 			t.Affected = impact.Reaches(part.Group, s, touched)
 			return t.Affected == ""
 		})

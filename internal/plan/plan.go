@@ -138,7 +138,7 @@ type Planner struct {
 	Options    *toolchain.Options
 }
 
-// Plan asks no cluster about tests, and builds no declared action.
+// Plan builds no declared action. It asks the cluster, if there is one, about the misses.
 func (pl Planner) Plan(ctx context.Context, request Request) (*Plan, error) {
 	w, c := pl.Runner.Engine.Workspace, pl.Runner.Config
 	request.PlainBuild = request.PlainBuild || c.Test.PlainBuild
@@ -166,6 +166,7 @@ func (pl Planner) Plan(ctx context.Context, request Request) (*Plan, error) {
 	p.History.ReadStanding(w.Root, p.variant())
 	if err = p.form(ctx); err == nil {
 		p.Made = time.Now()
+		p.fetch(ctx)
 		err = p.narrow(ctx)
 	}
 	if err != nil {

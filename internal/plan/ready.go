@@ -18,8 +18,8 @@ import (
 // unknownTime is assumed of a test that has never run.
 const unknownTime = 100 * time.Millisecond
 
-// Ready plans a run of tests. It builds the declared actions that they need, and asks
-// the cluster, if there is one, about the misses.
+// Ready plans a run of tests. It builds the declared actions that they need, and meets
+// the cluster's workers, if there are any.
 func (pl Planner) Ready(ctx context.Context, request Request, builder *declared.Builder) (p *Plan, built []event.Action, err error) {
 	if len(pl.Runner.Config.Actions) == 0 || request.CheckOnly {
 		p, err = pl.Plan(ctx, request)
@@ -30,11 +30,6 @@ func (pl Planner) Ready(ctx context.Context, request Request, builder *declared.
 		return nil, built, err
 	}
 	if c := pl.Runner.Engine.Cluster; c != nil {
-		p.durations = map[string]time.Duration{}
-		fetchable := p.entries(func(part *Part, t *Task) bool { return len(part.Errors) == 0 && (t == nil || p.mayFetch(t)) })
-		if pl.Runner.Engine.Fetch(ctx, fetchable...) {
-			p.readAnswers()
-		}
 		p.meetWorkers(ctx, c)
 		if fault := c.Fault(); fault != nil && fault.Severity == event.Error {
 			err = *fault
@@ -84,6 +79,16 @@ func (p *Plan) needs() (names []string) {
 		}
 	}
 	return names
+}
+
+// fetch takes the cluster's results for the misses. Their traces then serve --affected too.
+func (p *Plan) fetch(ctx context.Context) {
+	if e := p.planner.Runner.Engine; e.Cluster != nil && p.Request.Audit == 0 {
+		p.durations = map[string]time.Duration{}
+		if e.Fetch(ctx, p.entries(func(part *Part, t *Task) bool { return len(part.Errors) == 0 && (t == nil || p.mayFetch(t)) })...) {
+			p.readAnswers()
+		}
+	}
 }
 
 // mayFetch readies a task's entry for the cluster's results. It reports false for one that

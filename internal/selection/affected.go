@@ -36,6 +36,8 @@ type Revision struct {
 
 // Subject is an action, with what the cache knows of it.
 type Subject struct {
+	// Tests are those that it runs.
+	Tests  []string
 	Rules  config.Settings
 	State  trace.State
 	Answer actions.Answer
@@ -48,9 +50,11 @@ type Subject struct {
 // Impact is a Revision, summed up for many questions.
 type Impact struct {
 	revision Revision
-	// Each names the first change of a kind, or is "": any, to the rules, to a file that
-	// is not compiled source, to the database's template, and to installed packages.
-	any, rules, data, schema, manifest string
+	// Each names the first change of a kind, or is "": any, to the rules, to compiled source,
+	// to any other file, to the database's template, and to installed packages.
+	any, rules, source, data, schema, manifest string
+	// fixture is the first of data's kind that is not to a document.
+	fixture string
 	// outputs are those of the declared actions. Git may ignore them, and any change may have altered them.
 	outputs []string
 }
@@ -60,7 +64,9 @@ func (r Revision) Impact() *Impact {
 	m := &Impact{revision: r}
 	m.any = m.first(func(string) bool { return true })
 	m.rules = m.first(func(path string) bool { return path == filepath.Join(r.Root, config.Name) })
-	m.data = m.first(func(path string) bool { return !detect.IsCode(strings.TrimPrefix(path, r.Root)) })
+	isCode := func(path string) bool { return detect.IsCode(strings.TrimPrefix(path, r.Root)) }
+	m.source, m.data = m.first(isCode), m.first(func(path string) bool { return !isCode(path) })
+	m.fixture = m.first(func(path string) bool { return !isCode(path) && !isDocument(strings.TrimPrefix(path, r.Root)) })
 	m.manifest = m.first(detect.IsManifest)
 	m.schema = m.first(func(path string) bool {
 		return r.Config.Postgres.Migrate != nil || slices.ContainsFunc(r.Schema, func(input string) bool {
@@ -74,6 +80,13 @@ func (r Revision) Impact() *Impact {
 		}
 	}
 	return m
+}
+
+// isDocument reports whether a file is named as one that is written for people.
+func isDocument(path string) bool {
+	name, extension := filepath.Base(path), filepath.Ext(path)
+	known := slices.Contains(strings.Fields("README LICENSE LICENCE COPYING NOTICE AUTHORS CHANGELOG CONTRIBUTING CODEOWNERS"), strings.TrimSuffix(name, ".txt"))
+	return (known || slices.Contains([]string{".md", ".markdown", ".rst", ".adoc"}, extension)) && !strings.Contains(path, "/testdata/")
 }
 
 // first names the first change whose path passes a test, or is "".
@@ -111,7 +124,7 @@ func (m *Impact) Touching(g toolchain.Group) string {
 // MayBreak reports whether a group must be checked although no change is among its files.
 // Those are the files that it has now, so they lack whatever was removed.
 func (m *Impact) MayBreak(g toolchain.Group, check Subject) bool {
-	return m.isOutside(g) || !check.Answer.Found && (check.Trace != nil || m.data != "")
+	return m.isOutside(g) || !check.Answer.Found && (check.Trace != nil || m.fixture != "")
 }
 
 func (m *Impact) isOutside(g toolchain.Group) bool {
@@ -150,10 +163,12 @@ func (m *Impact) reaches(g toolchain.Group, s Subject, touched string) string {
 		switch {
 		case touched != "":
 			return changed(touched)
-		case m.data == "" && (usesServers || code != nil && code.MayReadSource()):
-			return changed(m.any)
-		case s.Trace == nil || m.data != "":
+		case m.data != "" && (usesServers || code == nil || m.mayReadData(g, s)):
 			return changed(m.data)
+		case m.source != "" && (usesServers || code != nil && code.MayReadSource()):
+			return changed(m.source)
+		case s.Trace == nil:
+			return ""
 		}
 	}
 	for _, input := range s.Trace.Paths {
@@ -171,6 +186,13 @@ func (m *Impact) reaches(g toolchain.Group, s Subject, touched string) string {
 		return changed(touched)
 	}
 	return trace.ChangedCode(old.Code(), *s.Trace)
+}
+
+// mayReadData reports whether tests without a trace can read a changed file that is not compiled.
+// The language's own runner reads a group's testdata.
+func (m *Impact) mayReadData(g toolchain.Group, s Subject) bool {
+	own := filepath.Join(g.Info().Dir, "testdata")
+	return m.first(func(path string) bool { return workspace.Within(own, path) }) != "" || g.Code().MayRead(s.Tests, m.fixture == "")
 }
 
 func sortedInputs(g toolchain.Group) []actions.Input {

@@ -21,6 +21,8 @@ type compiledCode struct {
 	unasked
 	body        string
 	readsSource bool
+	// readsFiles is about its own code, and linksReader about other modules.
+	readsFiles, linksReader bool
 }
 
 type unasked = toolchain.Code
@@ -33,6 +35,10 @@ func (c compiledCode) Snapshot() cas.Digest             { return cas.Join("snaps
 func (c compiledCode) Code(string) cas.Digest           { return cas.Join(c.body) }
 func (c compiledCode) MayReadSource() bool              { return c.readsSource }
 func (compiledCode) Describe(name string) (string, int) { return name, 0 }
+
+func (c compiledCode) MayRead(_ []string, prose bool) bool {
+	return c.readsFiles || c.linksReader && !prose
+}
 
 func (compiledCode) Footprint() toolchain.Footprint {
 	return toolchain.Footprint{Touches: func(path string) bool { return path == "/work/cart/cart.go" }}
@@ -65,7 +71,10 @@ func TestHowAChangeReachesATest(t *testing.T) {
 		"another function":               {changed: "cart/cart.go", subject: holding(), before: now},
 		"a package that was not there":   {changed: "cart/cart.go", subject: holding(), want: "cart/cart.go changed"},
 		"no trace, and an import":        {changed: "cart/cart.go", want: "cart/cart.go changed"},
-		"no trace, and data":             {changed: "README.md", want: "README.md changed"},
+		"no trace, and data":             {changed: "README.md", group: compiled{code: compiledCode{readsFiles: true}}, want: "README.md changed"},
+		"no trace, and a document":       {changed: "README.md", group: compiled{code: compiledCode{linksReader: true, readsSource: true}}},
+		"no trace, and a setting":        {changed: ".env", group: compiled{code: compiledCode{linksReader: true}}, want: ".env changed"},
+		"no trace, and its testdata":     {changed: "cart/testdata/a.md", want: "cart/testdata/a.md changed"},
 		"no trace, and other source":     {changed: "other/a.go", subject: sandboxed},
 		"no trace, and it reads source":  {changed: "other/a.go", group: compiled{code: compiledCode{readsSource: true}}, want: "other/a.go changed"},
 		"no trace, and a service":        {changed: "other/a.go", subject: sandboxed, config: config.Config{Services: map[string]config.Service{"s": {}}}, want: "other/a.go changed"},

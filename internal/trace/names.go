@@ -4,6 +4,7 @@
 package trace
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -103,10 +104,37 @@ func describe(name string, before, now cas.Digest) (input, change string) {
 	return input, rest + " changed"
 }
 
-// DescribeInput words one of a trace's paths.
-func DescribeInput(input actions.Input) string {
-	text, _ := describe(input.Name, input.Digest, input.Digest)
-	return text
+// DescribeInputs words a trace's paths. The workspace's come first, and the system's are summed up in the last line.
+func DescribeInputs(root string, inputs []actions.Input) []string {
+	var own, others, system []string
+	absent := 0
+	for _, input := range inputs {
+		text, _ := describe(input.Name, input.Digest, input.Digest)
+		switch path := PathOf(root, input.Name); {
+		case path != "" && workspace.Within(root, path):
+			own = append(own, text)
+		case strings.HasPrefix(input.Name, library), strings.HasPrefix(input.Name, above) && input.Digest == cas.Digest{}:
+			// These go with a path that is listed or counted.
+		case path != "" && input.Digest == cas.Digest{}:
+			absent++
+		case path != "" && IsSystem(root, path):
+			system = append(system, path)
+		default:
+			others = append(others, text)
+		}
+	}
+	slices.Sort(system)
+	var parts []string
+	if system = slices.Compact(system); system != nil {
+		parts = append(parts, "the system's "+event.Some(system))
+	}
+	if absent > 0 {
+		parts = append(parts, fmt.Sprintf("the absence of paths outside the workspace (%d)", absent))
+	}
+	if parts != nil {
+		others = append(others, strings.Join(parts, "; "))
+	}
+	return append(own, others...)
 }
 
 // DescribeChange words, as a whole reason, that a name has another digest.
@@ -117,7 +145,10 @@ func DescribeChange(name string, before, now cas.Digest) string {
 
 // ChangedCode names the most telling code in a trace that some source differs in, or is "".
 func ChangedCode(source Source, trace actions.Trace) string {
-	var names []string
+	return Changed(changedCode(source, trace)).Reason
+}
+
+func changedCode(source Source, trace actions.Trace) (names []string) {
 	best := 0
 	for _, input := range trace.Code {
 		if trace.Snapshot == source.Snapshot() || source.Code(input.Name) == input.Digest {
@@ -131,8 +162,5 @@ func ChangedCode(source Source, trace actions.Trace) string {
 			names = append(names, text)
 		}
 	}
-	if names == nil {
-		return ""
-	}
-	return event.Some(names) + " changed"
+	return names
 }

@@ -94,6 +94,10 @@ func (o Observation) trusts(path string) bool {
 	return slices.ContainsFunc(o.Trusted, func(dir string) bool { return workspace.Within(dir, path) })
 }
 
+func (o Observation) leadsToTrusted(folder string) bool {
+	return slices.ContainsFunc(o.Trusted, func(dir string) bool { return workspace.Within(folder, dir) })
+}
+
 // unobserved returns the names that stand for what nothing saw it do.
 func (o Observation) unobserved() []use {
 	switch {
@@ -124,8 +128,8 @@ func (o Observation) uses(s State) []use {
 		switch {
 		case !inside && !a.Missing && trusted, loads && a.Path == loaderCache:
 			continue
-		case !inside && a.Ops == sandbox.Stat && workspace.Within(a.Path, v.Root):
-			continue // A folder above the workspace exists wherever that is.
+		case !inside && a.Ops == sandbox.Stat && (workspace.Within(a.Path, v.Root) || !a.Missing && o.leadsToTrusted(a.Path)):
+			continue // A folder above the workspace or a toolchain exists wherever that is.
 		case workspace.Within(v.Root+"/.git/objects", a.Path) && onlyByGit(programs, a):
 			continue // The references and the index name them.
 		case a.Path == v.Root+"/.git/index" && onlyByGit(programs, a):

@@ -44,29 +44,44 @@ func seen(level sandbox.Level, accesses ...sandbox.Access) Observation {
 func TestWhatAnAccessPutsInATrace(t *testing.T) {
 	root, now := checkout(t, "a.txt", "dir/b.txt", "../beside.txt", "../tool/lib")
 	file, dir, above := filepath.Join(root, "a.txt"), filepath.Join(root, "dir"), filepath.Dir(root)
+	timed := func(o *Observation) { o.SeesTime = func(sandbox.Access) bool { return true } }
+	ran := func(program string) func(*Observation) {
+		return func(o *Observation) { o.Programs, o.Others = []string{"/tmp/m.test", program}, LaterPrograms }
+	}
 	for name, c := range map[string]struct {
 		access sandbox.Access
 		adjust func(*Observation)
 		want   string
 	}{
-		"a read":                        {sandbox.Access{Path: file, Ops: sandbox.Read}, nil, "content a.txt"},
-		"a look":                        {sandbox.Access{Path: file, Ops: sandbox.Stat}, nil, "status a.txt"},
-		"a look in vain":                {sandbox.Access{Path: root + "/none", Ops: sandbox.Stat, Missing: true}, nil, "status none"},
-		"a listing":                     {sandbox.Access{Path: dir, Ops: sandbox.List}, nil, "content dir"},
-		"a folder that was removed":     {sandbox.Access{Path: dir, Ops: sandbox.Write}, nil, "content dir"},
-		"a tool's listing":              {sandbox.Access{Path: dir, Ops: sandbox.List}, func(o *Observation) { o.ByTool = true }, "entries dir"},
-		"a listing beside an output":    {sandbox.Access{Path: dir, Ops: sandbox.List}, func(o *Observation) { o.OutputFolders = []string{dir} }, "listing dir"},
-		"a file's time":                 {sandbox.Access{Path: file, Ops: sandbox.Stat}, func(o *Observation) { o.FileTimes = true }, "status a.txt, time a.txt"},
-		"no folder's time":              {sandbox.Access{Path: dir, Ops: sandbox.Stat}, func(o *Observation) { o.FileTimes = true }, "status dir"},
-		"a folder's time":               {sandbox.Access{Path: dir, Ops: sandbox.Stat}, func(o *Observation) { o.FileTimes, o.FolderTimes = true, true }, "status dir, time dir"},
-		"no system file's time":         {sandbox.Access{Path: "/etc", Ops: sandbox.Stat}, func(o *Observation) { o.FileTimes, o.FolderTimes = true, true }, "status /etc"},
-		"a folder above":                {sandbox.Access{Path: above, Ops: sandbox.Stat}, nil, ""},
-		"a file beside the checkout":    {sandbox.Access{Path: above + "/beside.txt", Ops: sandbox.Read}, nil, "content " + above + "/beside.txt, checkout"},
-		"a trusted file":                {sandbox.Access{Path: above + "/tool/lib", Ops: sandbox.Read}, func(o *Observation) { o.Trusted = []string{above + "/tool"} }, ""},
-		"a search of PATH":              {sandbox.Access{Path: "/usr/bin/no such tool", Ops: sandbox.Stat, Missing: true}, nil, "status /usr/bin/no such tool, variable PATH"},
-		"a folder on PATH is not there": {sandbox.Access{Path: "/no such home", Ops: sandbox.Stat, Missing: true}, nil, "status /no such home, variable PATH"},
-		"no observer":                   {sandbox.Access{Path: above, Ops: sandbox.Stat}, func(o *Observation) { o.Level = sandbox.None }, "data"},
-		"no observer, and a program":    {sandbox.Access{Path: above, Ops: sandbox.Stat}, func(o *Observation) { o.Level, o.SeesPath = sandbox.None, true }, "tree, git, variable PATH"},
+		"a read":                          {sandbox.Access{Path: file, Ops: sandbox.Read}, nil, "content a.txt"},
+		"a look":                          {sandbox.Access{Path: file, Ops: sandbox.Stat}, nil, "status a.txt"},
+		"a look in vain":                  {sandbox.Access{Path: root + "/none", Ops: sandbox.Stat, Missing: true}, nil, "status none"},
+		"a listing":                       {sandbox.Access{Path: dir, Ops: sandbox.List}, nil, "content dir"},
+		"a folder that was removed":       {sandbox.Access{Path: dir, Ops: sandbox.Write}, nil, "content dir"},
+		"a tool's listing":                {sandbox.Access{Path: dir, Ops: sandbox.List}, func(o *Observation) { o.ByTool = true }, "entries dir"},
+		"a listing beside an output":      {sandbox.Access{Path: dir, Ops: sandbox.List}, func(o *Observation) { o.OutputFolders = []string{dir} }, "listing dir"},
+		"a file's time":                   {sandbox.Access{Path: file, Ops: sandbox.Stat}, timed, "status a.txt, time a.txt"},
+		"a folder's time":                 {sandbox.Access{Path: dir, Ops: sandbox.Stat}, timed, "status dir, time dir"},
+		"no system file's time":           {sandbox.Access{Path: "/etc", Ops: sandbox.Stat}, timed, "status /etc"},
+		"a file that some program used":   {sandbox.Access{Path: file, Ops: sandbox.Stat, By: 2}, ran("/usr/bin/make"), "status a.txt, time a.txt"},
+		"a folder that some program used": {sandbox.Access{Path: dir, Ops: sandbox.Stat, By: 2}, ran("/usr/bin/make"), "status dir"},
+		"a file that only the test used":  {sandbox.Access{Path: file, Ops: sandbox.Stat, By: 1}, ran("/usr/bin/make"), "status a.txt"},
+		"a program past the list":         {sandbox.Access{Path: file, Ops: sandbox.Stat, By: 1 << 63}, ran("/usr/bin/cat"), "status a.txt, time a.txt"},
+		"a file that cat read":            {sandbox.Access{Path: file, Ops: sandbox.Read, By: 2}, ran("/usr/bin/cat"), "content a.txt"},
+		"a cat of the test's own":         {sandbox.Access{Path: file, Ops: sandbox.Read, By: 2}, ran("/tmp/cat"), "content a.txt, time a.txt"},
+		"a file that git looked at":       {sandbox.Access{Path: file, Ops: sandbox.Stat, By: 2}, ran("/usr/bin/git"), "content a.txt"},
+		"git's index":                     {sandbox.Access{Path: root + "/.git/index", Ops: sandbox.Read, By: 2}, ran("/usr/bin/git"), "staged"},
+		"git's index, read by the test":   {sandbox.Access{Path: root + "/.git/index", Ops: sandbox.Read, By: 3, Missing: true}, ran("/usr/bin/git"), "content .git/index"},
+		"a search above":                  {sandbox.Access{Path: above + "/x/y", Ops: sandbox.Stat, Missing: true}, nil, "above x/y, status " + above + "/x/y"},
+		"a logged read":                   {sandbox.Access{Path: file, Ops: sandbox.Read}, func(o *Observation) { o.Level, o.Logged = sandbox.None, true }, "content a.txt"},
+		"a logged run that moves files":   {sandbox.Access{Path: file, Ops: sandbox.Read}, func(o *Observation) { o.Level, o.Logged, o.ChangesFiles = sandbox.None, true, true }, "names, content a.txt"},
+		"a folder above":                  {sandbox.Access{Path: above, Ops: sandbox.Stat}, nil, ""},
+		"a file beside the checkout":      {sandbox.Access{Path: above + "/beside.txt", Ops: sandbox.Read}, nil, "content " + above + "/beside.txt, checkout"},
+		"a trusted file":                  {sandbox.Access{Path: above + "/tool/lib", Ops: sandbox.Read}, func(o *Observation) { o.Trusted = []string{above + "/tool"} }, ""},
+		"a search of PATH":                {sandbox.Access{Path: "/usr/bin/no such tool", Ops: sandbox.Stat, Missing: true}, nil, "status /usr/bin/no such tool, variable PATH"},
+		"a folder on PATH is not there":   {sandbox.Access{Path: "/no such home", Ops: sandbox.Stat, Missing: true}, nil, "status /no such home, variable PATH"},
+		"no observer":                     {sandbox.Access{Path: above, Ops: sandbox.Stat}, func(o *Observation) { o.Level = sandbox.None }, "data"},
+		"no observer, and a program":      {sandbox.Access{Path: above, Ops: sandbox.Stat}, func(o *Observation) { o.Level, o.SeesPath = sandbox.None, true }, "tree, git, variable PATH"},
 	} {
 		o := seen(sandbox.Namespaces, c.access)
 		if c.adjust != nil {
@@ -118,6 +133,10 @@ func TestATraceSaysWhatChanged(t *testing.T) {
 		{"status new.txt", "new.txt", "new.txt appeared"},
 		{Data, "a.go", ""},
 		{Data, "b.txt", "a file of the workspace changed"},
+		{Names, "a.txt", ""},
+		{Names, ".a.txt.swp", ""},
+		{Names, "new.txt", "a file of the workspace was added, removed or made another kind"},
+		{above + "new.txt", "../new.txt", "a folder above the workspace has new.txt, or lost it"},
 		{Tree, "a.go", "a file of the workspace changed"},
 		{Tree, ".git/HEAD", ""},
 		{Git, ".git/HEAD", "the git repository changed"},

@@ -9,6 +9,7 @@ import (
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/graph"
 	"github.com/assay-build/assay/internal/environ"
+	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/sandbox"
 )
 
@@ -116,15 +117,34 @@ func (s State) Prime(level sandbox.Level, outputFolders ...string) {
 	}
 }
 
-// Changes words the most telling difference between a trace and the present, or is "".
-func (s State) Changes(trace actions.Trace) string {
-	if why := ChangedCode(s.Source, trace); why != "" {
-		return why
+// Difference is why a result does not hold.
+type Difference struct {
+	// Reason words it whole, and Causes each input that has a part in it.
+	Reason string
+	Causes []string
+}
+
+// Changed is the difference of some inputs, by their names.
+func Changed(names []string) (d Difference) {
+	for _, name := range names {
+		d = Difference{event.Some(names) + " changed", append(d.Causes, name+" changed")}
+	}
+	return d
+}
+
+// Difference returns the most telling one between a trace and the present. It is zero if there is none.
+func (s State) Difference(trace actions.Trace) Difference {
+	if names := changedCode(s.Source, trace); names != nil {
+		return Changed(names)
 	}
 	for _, input := range trace.Paths {
 		if now := s.Path(input.Name); now != input.Digest {
-			return s.Env.Secrets.Redact(DescribeChange(input.Name, input.Digest, now))
+			why := s.Env.Secrets.Redact(DescribeChange(input.Name, input.Digest, now))
+			return Difference{why, []string{why}}
 		}
 	}
-	return ""
+	return Difference{}
 }
+
+// Changes words that difference, or is "".
+func (s State) Changes(trace actions.Trace) string { return s.Difference(trace).Reason }

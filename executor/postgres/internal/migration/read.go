@@ -54,11 +54,11 @@ func Read(migrations string, seeds []string) (Plan, error) {
 	return plan, err
 }
 
-// Digest covers all that Apply uses but the paths, so checkouts share it.
+// Digest covers all that Apply uses but paths, comments and layout, so checkouts share it.
 func (p Plan) Digest() cas.Digest {
 	parts := []string{strconv.Itoa(len(p.Migrations))}
 	for _, file := range slices.Concat(p.Migrations, p.Seeds) {
-		digest := cas.Sum([]byte(file.SQL))
+		digest := cas.Sum(script.Essence(file.SQL))
 		parts = append(parts, string(digest[:]), strconv.FormatBool(file.NoTransaction), strconv.FormatBool(file.Dump))
 	}
 	return cas.Join(parts...)

@@ -185,3 +185,24 @@ func TestDatabases(t *testing.T) {
 		}
 	}
 }
+
+func TestEssence(t *testing.T) {
+	for _, c := range []struct {
+		a, b string
+		same bool
+	}{
+		{"CREATE TABLE t (\n a int,\n b int\n);", "-- Why.\r\nCREATE  TABLE t ( -- x;\n\ta int, /* y */ b int );\n-- End.", true},
+		{"SELECT 1; SELECT 2", "SELECT 1 SELECT 2", false},
+		{"SELECT a b", "SELECT ab", false},
+		{"SELECT '-- a'", "SELECT '-- b'", false},
+		{"DO $$ -- a\n $$", "DO $$ -- b\n $$", false},
+		{"SELECT 'a'\n'b'", "SELECT 'a' 'b'", false},
+		{"COPY t FROM stdin;\n-- a\n\\.\n", "COPY t FROM stdin;\n-- b\n\\.\n", false},
+		{"SELECT current_query() -- a\n;", "SELECT current_query() -- b\n;", false},
+		{"SELECT 1; /* a */", "SELECT 1; /* a", false},
+	} {
+		if same := string(Essence(c.a)) == string(Essence(c.b)); same != c.same {
+			t.Errorf("%q and %q: the same: %t", c.a, c.b, same)
+		}
+	}
+}

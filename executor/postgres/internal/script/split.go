@@ -127,3 +127,32 @@ func lineLength(text string) int {
 func is(token, keyword string) bool {
 	return len(token) == len(keyword) && strings.EqualFold(token, keyword)
 }
+
+// Essence returns a script without its comments and layout. Two scripts with the same one do the same.
+func Essence(text string) []byte {
+	if strings.Contains(lower(text), "current_query") {
+		return []byte(text) // It can store a statement as it was written.
+	}
+	essence, s := make([]byte, 0, len(text)), splitter{rest: text}
+	for s.skipBlanks(); s.rest != ""; s.skipBlanks() {
+		backslashes, statement := s.backslashes, s.statement()
+		gap, previous := "", symbol
+		for rest := statement.Text; rest != ""; {
+			k, n := next(rest, backslashes)
+			switch {
+			case statement.Text[0] == '\\':
+				essence, n = append(essence, rest...), len(rest)
+			case k == blank:
+				gap = statement.Text[len(statement.Text)-len(rest)-len(gap):][:len(gap)+n]
+			case k == literal && previous == literal:
+				// Two strings are one only if a line ends between them.
+				essence, gap = append(append(essence, gap...), rest[:n]...), ""
+			default:
+				essence, gap, previous = append(append(essence, " "[:min(len(gap), 1)]...), rest[:n]...), "", k
+			}
+			rest = rest[n:]
+		}
+		essence = append(append(append(essence, 0), statement.Rows...), 0)
+	}
+	return essence
+}

@@ -6,6 +6,8 @@ import (
 	"go/parser"
 	"go/token"
 	"go/types"
+	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -15,7 +17,9 @@ import (
 
 func packageOf(src string) *Package {
 	return &Package{
-		Path: "m", Name: "m", World: &World{Local: map[string]bool{"m": true}, Names: map[string]string{"runtime": "runtime"}},
+		Path: "m", Name: "m", World: &World{Local: map[string]bool{"m": true}, Names: map[string]string{
+			"runtime": "runtime", "regexp": "regexp", "fmt": "fmt", "os": "os", "sync": "sync", "text/template": "template", "strings": "strings",
+		}},
 		Read: func() ([]*File, error) {
 			file, err := Parse("m_test.go", []byte(src))
 			return []*File{file}, err
@@ -24,7 +28,7 @@ func packageOf(src string) *Package {
 }
 
 func programOf(src string) *Program {
-	return NewProgram(Binary{Path: "m", Packages: []*Package{packageOf(src)}})
+	return NewProgram(Binary{Path: "m", Packages: []*Package{packageOf(src)}, Outside: func() map[string]bool { return nil }})
 }
 
 // holds reports whether a trace of TestA, which entered used, holds after an edit.
@@ -69,6 +73,7 @@ func TestA() { used(T{}) }
 		{"unused() {}", "unused() { println() }", true},
 		{"idle = 1", "idle = 2", true},
 		{"hidden() {}", "other() {}", true},
+		{"hidden() {}", "Unasked() {}", true},
 		{"idle = 1", "idle = used(T{})", false},
 		{"\tsecond", "\tbetween\n\tsecond", false},
 		{"n int }", "n int `json:\"n\"` }", false},
@@ -80,6 +85,60 @@ func TestA() { used(T{}) }
 	} {
 		if got := holds(src, strings.Replace(src, c.old, c.new, 1)); got != c.holds {
 			t.Errorf("%q to %q: the trace holds: %t", c.old, c.new, got)
+		}
+	}
+}
+
+func TestWhichInitialisersAreInert(t *testing.T) {
+	const src = `package m
+
+import ("fmt"; "os"; "regexp"; "strings"; "sync"; "text/template")
+
+const open, closed, loop = "(", open + ")", loop + loop
+
+type Loud int
+
+const loud Loud = 1
+
+func used() {}
+
+var idle = 1
+`
+	for value, inert := range map[string]bool{
+		`regexp.MustCompile("^a" + closed)`:              true,
+		`regexp.MustCompile(open)`:                       false,
+		`regexp.MustCompile(loop)`:                       false,
+		`regexp.MustCompile("\\p{Any}")`:                 false,
+		`regexp.MustCompile(os.Args[0])`:                 false,
+		`regexp.MustCompilePOSIX("\\d")`:                 false,
+		`fmt.Errorf("%d %s", 1, open)`:                   true,
+		`fmt.Errorf("%v", loud)`:                         false,
+		`strings.NewReplacer("a", "b")`:                  true,
+		`strings.NewReplacer("a")`:                       false,
+		`template.Must(template.New("").Parse("{{.}}"))`: true,
+		`template.Must(template.New("").Parse("{{f}}"))`: false,
+		`sync.OnceFunc(func() { panic(0) })`:             true,
+		`os.Stdout`:                                      true,
+		`1 / os.PathSeparator`:                           false,
+		`map[any]int{os.Args: 1}`:                        false,
+		`time.Unix(0, 0)`:                                false, // It is not that package.
+	} {
+		if got := holds(src, strings.Replace(src, "idle = 1", "idle = "+value, 1)); got != inert {
+			t.Errorf("%s: the trace holds: %t", value, got)
+		}
+	}
+}
+
+// TestTheStandardMethodsAreKnown reads the Go that runs it.
+func TestTheStandardMethodsAreKnown(t *testing.T) {
+	out, err := exec.Command("go", "list", "-f", `{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}`, "std").Output()
+	if err != nil || len(out) == 0 {
+		t.Fatal(err)
+	}
+	for path := range strings.Lines(string(out)) {
+		src, err := os.ReadFile(strings.TrimSpace(path))
+		if unknown := RequiredMethods(src); err != nil || len(unknown) > 0 {
+			t.Errorf("%s: %v %v", strings.TrimSpace(path), unknown, err)
 		}
 	}
 }
