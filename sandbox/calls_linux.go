@@ -68,8 +68,8 @@ func (t *handlerTable) addFiles() {
 	t[unix.SYS_OPENAT2] = (*call).openat2
 	t[unix.SYS_GETDENTS64] = func(c *call) { c.list(c.descriptor(0)) }
 	t[unix.SYS_READLINKAT] = func(c *call) { c.readLink(c.at(0).orDescriptor()) }
-	t[unix.SYS_EXECVE] = func(c *call) { c.exec(c.path(0)) }
-	t[unix.SYS_EXECVEAT] = func(c *call) { c.exec(c.at(0).with(c.int(4))) }
+	t[unix.SYS_EXECVE] = func(c *call) { c.exec(c.path(0), c.args[1]) }
+	t[unix.SYS_EXECVEAT] = func(c *call) { c.exec(c.at(0).with(c.int(4)), c.args[2]) }
 
 	t.set(func(c *call) { c.stat(c.path(0)) }, unix.SYS_CHDIR, unix.SYS_STATFS, unix.SYS_GETXATTR, unix.SYS_LISTXATTR)
 	t.set(func(c *call) { c.stat(c.path(0).itself()) }, unix.SYS_LGETXATTR, unix.SYS_LLISTXATTR)

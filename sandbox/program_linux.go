@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,8 +23,10 @@ const (
 
 // exec records a program and the interpreters and loader that the kernel opens
 // for it without any system call.
-func (c *call) exec(n name) {
-	c.execs++
+func (c *call) exec(n name, arguments uint64) {
+	if c.execs++; path.Base(n.text) == "git" && c.hasArgument(arguments, "diff-index", "diff-files") {
+		c.giveUp("it had git compare the times in its index")
+	}
 	for range interpreterLimit {
 		t := c.resolve(n)
 		if !t.is(unix.S_IFREG) {
@@ -39,6 +43,21 @@ func (c *call) exec(n name) {
 		}
 		n = name{base: unix.AT_FDCWD, text: next}
 	}
+}
+
+// hasArgument reports whether one of the first in a list of a program's arguments is among some words.
+func (c *call) hasArgument(list uint64, words ...string) bool {
+	const pointerSize, first = 8, 32
+	for i := range uint64(first) {
+		pointer, ok := c.read(list+i*pointerSize, pointerSize)
+		if !ok {
+			return false
+		}
+		if text, ok := c.text(binary.NativeEndian.Uint64(pointer)); !ok || slices.Contains(words, text) {
+			return ok
+		}
+	}
+	return false
 }
 
 func (c *call) interpreterOf(t target) (string, error) {

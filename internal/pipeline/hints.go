@@ -33,6 +33,9 @@ func (r *run) hints(a *attempt, output string) []event.Hint {
 	if blocked != nil {
 		add(event.HintNetwork, "the sandbox blocked its connection to "+event.Some(blocked), t.RuleHelp("network = true"))
 	}
+	if own.StoodIn && own.Duration > quickFailure && blocked == nil {
+		add(event.HintHidden, "the sandbox shows it only a few users and hosts", t.RuleHelp("network = true"))
+	}
 	if len(own.Hidden) > 0 {
 		add(event.HintHidden, "the sandbox hides or protects "+event.Some(own.Hidden), t.RuleHelp("sandbox = false"))
 	}

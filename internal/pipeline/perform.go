@@ -61,21 +61,6 @@ func (r *run) perform(j *job) {
 	}
 }
 
-// attempt turns to this machine's own users and hosts where their stand-ins could change the verdict.
-func (r *run) attempt(j *job) (*attempt, error) {
-	a, err := r.attemptOnce(j)
-	if err != nil || !a.missedMachine() {
-		return a, err
-	}
-	j.seesMachine = true
-	again, err := r.attemptOnce(j)
-	if err == nil && a.hasFailure() && !again.hasFailure() {
-		r.tally.notice(event.Warnf(event.NeedsMachine, "failed with the sandbox's own users and hosts, and passed with this machine's").
-			WithHelp("to show it this machine's from the start, "+j.task.RuleHelp("network = true")), j.tests[0].ID)
-	}
-	return again, err
-}
-
 // attemptOnce takes a worker's outcome if there is one that counts. It turns to the plain
 // program where the usual one could change the verdict.
 func (r *run) attemptOnce(j *job) (*attempt, error) {

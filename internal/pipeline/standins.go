@@ -1,35 +1,41 @@
 package pipeline
 
 import (
-	"regexp"
 	"slices"
-	"sync"
+	"time"
 
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/history"
 )
 
-var (
-	// unknownName matches what Go, the C library and common tools say of a user, group or host that they cannot find.
-	unknownName = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(unknown|invalid|no such) (user|group|host)|(user|group) \S+ does not exist|lookup \S+ on |not resolve|name resolution|not known|/etc/(passwd|group|hosts|resolv)`)
-	})
-	// aboutNames is wider, as a test words its own reason to skip.
-	aboutNames = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)user|group|account|host|lookup|resolv|dns|\b[ug]id\b`)
-	})
-)
+// quickFailure bounds the time that a failure is worth to see whether the sandbox's stand-ins caused it.
+const quickFailure = 2 * time.Second
 
-// missedMachine reports whether a test may have failed or skipped for want of a user or
-// a host that this machine has, and the sandbox's stand-ins lack.
-func (a *attempt) missedMachine() bool {
-	for i, report := range a.reports {
-		if a.processes[0].StoodIn && !whollyPassed(report.Verdict) && (unknownName().MatchString(a.outputs[i]) || skippedForName(report.Verdict)) {
-			return true
-		}
+// attempt turns to this machine's own users and hosts where their stand-ins may have made a test skip or fail.
+func (r *run) attempt(j *job) (*attempt, error) {
+	first, err := r.attemptOnce(j)
+	if err != nil || !first.mayMissMachine() {
+		return first, err
 	}
-	return false
+	j.seesMachine = true
+	second, err := r.attemptOnce(j)
+	if j.seesMachine = false; err != nil || !first.hasFailure() || second.hasFailure() {
+		return second, err
+	}
+	// A flaky test must not pass for having had a second try.
+	if third, err := r.attemptOnce(j); err != nil || !third.hasFailure() {
+		return first, err
+	}
+	r.tally.notice(event.Warnf(event.NeedsMachine, "failed with the sandbox's own users and hosts, and passed with this machine's").
+		WithHelp("to show it this machine's from the start, "+j.task.RuleHelp("network = true")), j.tests[0].ID)
+	return second, nil
 }
 
-func skippedForName(v event.Verdict) bool {
-	return v.Status == event.Skipped && (v.SkipReason == "" || aboutNames().MatchString(v.SkipReason)) || slices.ContainsFunc(v.Subtests, skippedForName)
+func (a *attempt) mayMissMachine() bool {
+	own := a.processes[0]
+	return own.StoodIn && !a.tooSlowToRetry() && slices.ContainsFunc(a.reports, func(r history.Report) bool { return !whollyPassed(r.Verdict) })
+}
+
+func (a *attempt) tooSlowToRetry() bool {
+	return a.hasFailure() && a.processes[0].Duration > quickFailure
 }

@@ -78,8 +78,14 @@ func (o Observation) timeUseOf(names []string, a sandbox.Access) (all timeUse) {
 		}
 		all |= use
 	}
+	// The test or a shell can hand a program the open file.
+	if a.Ops&sandbox.Read != 0 && (a.By&1 != 0 || all&comparesNamed != 0) && slices.ContainsFunc(users(names, sandbox.Access{By: 1<<len(names) - 1}, o.Others), isUnknown) {
+		all |= showsTimes
+	}
 	return all
 }
+
+func isUnknown(name string) bool { return timeUses[name] == 0 }
 
 // onlyByGit reports whether no other program used a path.
 func onlyByGit(names []string, a sandbox.Access) bool {

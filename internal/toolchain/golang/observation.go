@@ -9,6 +9,7 @@ import (
 
 	"github.com/assay-build/assay/executor"
 	"github.com/assay-build/assay/internal/stamp"
+	"github.com/assay-build/assay/internal/toolchain"
 	"github.com/assay-build/assay/internal/toolchain/golang/gocmd"
 	"github.com/assay-build/assay/internal/toolchain/golang/probe"
 	"github.com/assay-build/assay/internal/toolchain/golang/source"
@@ -27,16 +28,18 @@ type account struct {
 	variables, named map[string]bool
 	// logged says that nothing observed it, and that Accesses hold all that it did through package os.
 	logged bool
+	// moved says that a process changed its working folder. It is known only with logged.
+	moved bool
 }
 
 // terminalVariables are read at start-up by many libraries. No test has a terminal, under go test either.
 var terminalVariables = []string{"TERM", "COLORTERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION"}
 
 // account lets the binary's own logs stand in for an observer where there is none.
-func (p *program) account(level sandbox.Level, outcome executor.Outcome) account {
-	a := account{Outcome: outcome, level: level, hits: outcome.Files[probe.HitsName], variables: map[string]bool{}, named: map[string]bool{}}
+func (p *program) account(l toolchain.Launch, outcome executor.Outcome) account {
+	a := account{Outcome: outcome, level: l.Level, hits: outcome.Files[probe.HitsName], variables: map[string]bool{}, named: map[string]bool{}}
 	a.readTestLog(p.group.info.Dir, string(outcome.Files[probe.TestLogName]))
-	if level != sandbox.None {
+	if l.Level != sandbox.None {
 		return a
 	}
 	log := probe.ReadLog(outcome.Files[probe.LogName], a.hits, filepath.Base(p.binary.Path))
@@ -45,8 +48,9 @@ func (p *program) account(level sandbox.Level, outcome executor.Outcome) account
 			a.variables[name] = true
 		}
 	}
-	// Package testing heard of a path only if the recorder was away.
-	a.logged = !log.Partial && len(a.named) == 0 && !log.Spawned
+	// Package time reads the zones that this variable names by itself.
+	_, zones := l.Env.Values["ZONEINFO"]
+	a.logged, a.moved = !log.Partial && !log.Spawned && !zones, log.Moved
 	a.Accesses, a.Program, a.Spawned = append(log.Accesses, p.namedAccesses(a.named)...), log.Program, log.Spawned || log.Program.Execs > 1
 	for _, access := range log.Accesses {
 		a.named[access.Path] = true
@@ -99,7 +103,7 @@ func (p *program) observation(a account, traits source.Traits) trace.Observation
 		return o
 	}
 	traits |= p.group.pkg.LinkedTraits()
-	if o.Logged = a.logged && traits&source.CallsKernel == 0; o.Logged {
+	if o.Logged = a.logged && traits&source.CallsKernel == 0 && (!a.moved || traits&source.OpensRoot == 0); o.Logged {
 		o.ChangesFiles = traits&source.ChangesFiles != 0
 		return o
 	}
@@ -125,7 +129,9 @@ func (p *program) seesTime(a account, traits source.Traits) func(sandbox.Access)
 	asked, started, elsewhere := slices.Clone(asked), a.Started, a.Digests != nil
 	return func(used sandbox.Access) bool {
 		info, err := os.Lstat(used.Path)
-		return elsewhere || err != nil || !stamp.Of(info).Before(started) || asked.Has(info.ModTime())
+		return elsewhere || err != nil || !stamp.Of(info).Before(started) || asked.Has(info.ModTime(), probe.ModTime) ||
+			traits&source.SeesStatusTimes != 0 && asked.Has(info.ModTime(), probe.SysElsewhere) ||
+			traits&source.TakesStatus != 0 && asked.Has(info.ModTime(), probe.SysInModule)
 	}
 }
 

@@ -24,7 +24,7 @@ func (p *program) Read(l toolchain.Launch, outcome executor.Outcome) toolchain.E
 	e := toolchain.Evidence{Results: p.results(l, outcome), Coverage: outcome.Files[coverName]}
 	pkg := p.group.pkg
 	var reach source.Reach
-	a := p.account(l.Level, outcome)
+	a := p.account(l, outcome)
 	own, starts := a.Program, max(a.Program.Execs, 1)
 	unseen := own.Ops&sandbox.Write != 0 || own.Ops&sandbox.Read != 0 && (!pkg.Root.HashesItself || own.Reads != starts)
 	looked := unseen

@@ -199,6 +199,7 @@ func TestEssence(t *testing.T) {
 		{"SELECT 'a'\n'b'", "SELECT 'a' 'b'", false},
 		{"COPY t FROM stdin;\n-- a\n\\.\n", "COPY t FROM stdin;\n-- b\n\\.\n", false},
 		{"SELECT current_query() -- a\n;", "SELECT current_query() -- b\n;", false},
+		{"SELECT 1 -- a\n;", "SELECT 1 -- \xe9\n;", false},
 		{"SELECT 1; /* a */", "SELECT 1; /* a", false},
 	} {
 		if same := string(Essence(c.a)) == string(Essence(c.b)); same != c.same {

@@ -2,7 +2,10 @@
 // psql would, and recognises the few statements that need special care.
 package script
 
-import "strings"
+import (
+	"strings"
+	"unicode/utf8"
+)
 
 // Statement is one SQL statement, or one of psql's backslash commands.
 type Statement struct {
@@ -130,8 +133,8 @@ func is(token, keyword string) bool {
 
 // Essence returns a script without its comments and layout. Two scripts with the same one do the same.
 func Essence(text string) []byte {
-	if strings.Contains(lower(text), "current_query") {
-		return []byte(text) // It can store a statement as it was written.
+	if strings.Contains(lower(text), "current_query") || !utf8.ValidString(text) {
+		return []byte(text) // The one can store a statement as it was written. The server refuses the other.
 	}
 	essence, s := make([]byte, 0, len(text)), splitter{rest: text}
 	for s.skipBlanks(); s.rest != ""; s.skipBlanks() {

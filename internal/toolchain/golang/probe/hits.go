@@ -43,8 +43,20 @@ type Times []byte
 // Empty reports whether it has none.
 func (t Times) Empty() bool { return bytes.IndexByte(t, 1) < 0 }
 
-// Has reports whether it may have one.
-func (t Times) Has(modified time.Time) bool { return t[uint64(modified.UnixNano())%timeSlots] != 0 }
+// Has reports whether it may have one that was asked for in some way.
+func (t Times) Has(modified time.Time, how Asking) bool {
+	return t[uint64(modified.UnixNano()+int64(how))%timeSlots] != 0
+}
+
+// Asking is a way to get a time from a FileInfo. Sys gives it with the rest of the kernel's status.
+type Asking int64
+
+// The ways. The caller of Sys is either in the module under test or not.
+const (
+	ModTime Asking = iota
+	SysInModule
+	SysElsewhere
+)
 
 // slot ties a place in the hits file to a function.
 type slot struct {

@@ -30,8 +30,8 @@ type Log struct {
 	Program sandbox.Access
 	// Variables were looked up once the tests had begun, and EarlyVariables before.
 	Variables, EarlyVariables []string
-	// Spawned says that they started another program.
-	Spawned bool
+	// Spawned says that they started another program, and Moved that one changed its working folder.
+	Spawned, Moved bool
 	// Partial says that they may have used more paths through package os.
 	Partial bool
 }
@@ -39,7 +39,7 @@ type Log struct {
 // ReadLog reads the log of the binary with some base name. Each record is a letter, a text and a zero byte.
 func ReadLog(data []byte, hits Hits, binary string) Log {
 	log := Log{Program: sandbox.Access{Execs: 1}, Partial: hits.Processes() == 0 || hits[lostSlot] != 0 || len(data) == 0}
-	paths, private, away := map[string]sandbox.Access{}, "", 0
+	paths, private := map[string]sandbox.Access{}, ""
 	for record := range strings.SplitSeq(string(data), "\x00") {
 		if record == "" {
 			continue
@@ -49,11 +49,10 @@ func ReadLog(data []byte, hits Hits, binary string) Log {
 		switch {
 		case kind == 'p':
 			private = path + "/"
-		case kind == 'a': // The recorder stepped aside,
-			away++
+		case kind == 't': // The tests begin.
 			log.Variables, log.EarlyVariables = nil, append(log.EarlyVariables, log.Variables...)
-		case kind == 'b': // and came back.
-			away--
+		case kind == 'c':
+			log.Moved = true
 		case kind == 'e':
 			log.Variables = append(log.Variables, record[1:])
 		case kind == 'x' && own:
@@ -69,14 +68,13 @@ func ReadLog(data []byte, hits Hits, binary string) Log {
 			}
 		}
 	}
-	log.Partial = log.Partial || away != 0
 	log.Accesses = slices.SortedFunc(maps.Values(paths), func(a, b sandbox.Access) int { return cmp.Compare(a.Path, b.Path) })
 	return log
 }
 
 // addPath leaves out devices, and whatever lies below a path that was missing: the test made that itself.
 func addPath(paths map[string]sandbox.Access, kind byte, path string) {
-	for dir := path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+	for dir := path; dir != filepath.Dir(dir) && dir != "/dev/shm"; dir = filepath.Dir(dir) {
 		if paths[dir].Missing || dir == "/dev" || dir == "/proc" || dir == "/sys" {
 			return
 		}

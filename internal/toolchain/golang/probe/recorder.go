@@ -4,8 +4,10 @@ package probe
 // place, so it hears the first initialiser, and may use no variable that is set at run time.
 // It writes the records that Log reads, if the action has a log.
 //
-// Package testing panics if it finds a logger. So this one steps aside when testing opens its own
-// log, and comes back as the first test begins. It holds no descriptor, which a test could count or close.
+// Package testing panics if it finds a logger as it starts its own log. Without a log, the recorder steps aside
+// then. With one it must miss nothing, so it has testing believe that its logger is in place. The first test writes
+// the head of testing's log, whose arrival still shows that the tests came to their end.
+// The recorder holds no descriptor, which a test could count or close.
 const recorderText = `
 type _assayLoggerType interface {
 	Chdir(string)
@@ -16,7 +18,7 @@ type _assayLoggerType interface {
 
 type _assayRecorder struct {
 	mutex         _assay_sync.Mutex
-	asked, yielded bool
+	asked         bool
 	path, private string
 	written       map[string]bool
 }
@@ -24,46 +26,64 @@ type _assayRecorder struct {
 var (
 	_assayState _assayRecorder
 	_assayOwn   _assayLoggerType = &_assayState
-	_assayAway  bool
+	_assayOwed  bool
 )
 
 //go:linkname _assayLogger internal/testlog.logger
 var _assayLogger = _assay_unsafe.Pointer(&_assayOwn)
 
+// The linker takes the definition that has content.
+//
+//go:linkname _assayTestLog testing/internal/testdeps.log
+var _assayTestLog = struct {
+	mutex        _assay_sync.Mutex
+	writer       *_assay_bufio.Writer
+	set, content bool
+}{content: true}
+
 //go:linkname _assayBegin assay.begin
-var _assayBegin = _assayComeBack
+var _assayBegin = _assayWriteHead
 
 //go:norace
-func _assayComeBack() {
-	if _assayAway {
-		_assayAway = false
-		_assay_atomic.StorePointer(&_assayLogger, _assay_unsafe.Pointer(&_assayOwn))
-		_assayState.note(func() { _assayState.write("b") })
+func _assayWriteHead() {
+	if _assayOwed && _assayTestLog.writer != nil {
+		_assayOwed = false
+		_assayTestLog.writer.WriteString("# test log\n")
 	}
 }
 
-func (r *_assayRecorder) Getenv(name string) { r.note(func() { r.once("e" + name) }) }
-func (r *_assayRecorder) Chdir(name string)  { r.Stat(name) }
+func (r *_assayRecorder) Getenv(name string) {
+	if r.active() {
+		r.once("e" + name)
+	}
+}
+
+func (r *_assayRecorder) Chdir(name string) {
+	if r.Stat(name); r.active() {
+		r.once("c")
+	}
+}
 
 func (r *_assayRecorder) Stat(name string) {
-	if name != _assayOwnPath {
-		_assayWatchTimes()
-		r.note(func() { r.use("s", name) })
+	if name == _assayOwnPath {
+		return
+	}
+	if _assayWatchTimes(); r.active() {
+		r.use("s", name)
 	}
 }
 
 //go:norace
 func (r *_assayRecorder) Open(name string) {
 	_assayWatchTimes()
-	if n := len(name) - len(_assayTestLogName); n > 0 && name[n:] == _assayTestLogName {
-		if !r.yielded {
-			r.yielded = true
-			r.note(func() { _assayAway = r.write("a") })
-			_assay_atomic.StorePointer(&_assayLogger, nil)
-		}
-		return
-	}
-	r.note(func() {
+	n := len(name) - len(_assayTestLogName)
+	switch starts := n > 0 && name[n:] == _assayTestLogName; {
+	case starts && r.active():
+		_assayTestLog.set, _assayOwed = true, true
+		r.write("t")
+	case starts:
+		_assay_atomic.StorePointer(&_assayLogger, nil)
+	case r.active():
 		kind := "r"
 		var callers [8]uintptr
 		frames := _assay_runtime.CallersFrames(callers[:_assay_runtime.Callers(1, callers[:])])
@@ -74,10 +94,11 @@ func (r *_assayRecorder) Open(name string) {
 			}
 		}
 		r.use(kind, name)
-	})
+	}
 }
 
-func (r *_assayRecorder) note(record func()) {
+// active reports whether the action has a log.
+func (r *_assayRecorder) active() bool {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if !r.asked {
@@ -86,7 +107,7 @@ func (r *_assayRecorder) note(record func()) {
 		fd, _ := _assay_syscall.Open(path, _assay_syscall.O_RDONLY|_assay_syscall.O_CLOEXEC, 0)
 		if fd < 0 {
 			_assayHit(_assayLost)
-			return
+			return false
 		}
 		_assay_syscall.Read(fd, head)
 		_assay_syscall.Close(fd)
@@ -96,9 +117,7 @@ func (r *_assayRecorder) note(record func()) {
 			}
 		}
 	}
-	if r.path != "" {
-		record()
-	}
+	return r.path != ""
 }
 
 func (r *_assayRecorder) write(record string) bool {
@@ -111,6 +130,8 @@ func (r *_assayRecorder) write(record string) bool {
 }
 
 func (r *_assayRecorder) once(record string) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
 	if len(r.written) >= _assayLimit {
 		_assayHit(_assayLost)
 	} else if !r.written[record] {

@@ -11,7 +11,7 @@ import (
 )
 
 // Imports lists what the Reporter may import besides unsafe. Package testing links them all.
-var Imports = []string{"os", "runtime", "sync", "sync/atomic", "syscall", "time"}
+var Imports = []string{"bufio", "os", "runtime", "strings", "sync", "sync/atomic", "syscall", "time"}
 
 // Logs reports whether a toolchain's binaries can keep a Log. Before Go 1.24, package os
 // kept its logger in a variable that cannot be set before start-up.
@@ -36,6 +36,7 @@ func Reporter(name string, env *gocmd.Environment) []byte {
 	text = fmt.Appendf(text, "\nconst _assaySize, _assayFunctions, _assayTimes, _assayLost, _assayUntimed = %d, %d, %d, %d, %d\n",
 		HitsSize, functionSlots, timeSlots, lostSlot, untimedSlot)
 	text = fmt.Appendf(text, "const _assayHitsName, _assayLogName, _assayTestLogName, _assayLimit = %q, %q, %q, %d\n", HitsName, LogName, TestLogName, recordLimit)
+	text = fmt.Appendf(text, "const _assayModule, _assayByModule, _assayByOthers = %q, %d, %d\n", env.Dir+"/", SysInModule, SysElsewhere)
 	return append(text, body...)
 }
 

@@ -41,8 +41,23 @@ func _assayModTime(info _assay_unsafe.Pointer) _assay_time.Time {
 
 //go:norace
 func _assaySys(info _assay_unsafe.Pointer) interface{} {
-	_assayModTime(info)
+	_assayHit(_assayFunctions + uint32(uint64(_assayOldModTime(info).UnixNano()+_assayAsker())%_assayTimes))
 	return _assayOldSys(info)
+}
+
+// _assayAsker looks past any Sys that only hands the status on.
+func _assayAsker() int64 {
+	var callers [8]uintptr
+	frames := _assay_runtime.CallersFrames(callers[:_assay_runtime.Callers(3, callers[:])])
+	frame, more := frames.Next()
+	for more && _assay_strings.HasSuffix(frame.Function, ".Sys") {
+		frame, more = frames.Next()
+	}
+	name := _assay_strings.TrimPrefix(frame.File, _assayModule)
+	if name == frame.File || _assay_strings.Contains(name, "@") || _assay_strings.Contains("/"+name, "/vendor/") {
+		return _assayByOthers
+	}
+	return _assayByModule
 }
 
 func _assayWatchTimes() {

@@ -64,7 +64,7 @@ var harmlessCalls = func() map[string]harmless {
 	}
 	for name := range strings.FieldsSeq(`errors.New errors.Join context.Background context.TODO math/big.NewInt reflect.TypeOf
 		strings.Fields strings.Split strings.Join strings.ToLower strings.ToUpper strings.TrimSpace strings.ReplaceAll
-		sync.OnceFunc sync.OnceValue sync.OnceValues time.Unix time.UnixMilli time.FixedZone path.Join path/filepath.Join`) {
+		sync.OnceFunc sync.OnceValue sync.OnceValues time.FixedZone path.Join path/filepath.Join`) {
 		calls[path.Base(name)] = harmless{importPath: strings.TrimSuffix(name, path.Ext(name))}
 	}
 	return calls

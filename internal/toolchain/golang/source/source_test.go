@@ -121,7 +121,7 @@ var idle = 1
 		`os.Stdout`:                                      true,
 		`1 / os.PathSeparator`:                           false,
 		`map[any]int{os.Args: 1}`:                        false,
-		`time.Unix(0, 0)`:                                false, // It is not that package.
+		`path.Join("a")`:                                 false, // It is not that package.
 	} {
 		if got := holds(src, strings.Replace(src, "idle = 1", "idle = "+value, 1)); got != inert {
 			t.Errorf("%s: the trace holds: %t", value, got)

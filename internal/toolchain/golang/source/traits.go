@@ -51,16 +51,23 @@ const (
 	CallsKernel
 	// StatsItself: it can learn a file's times without package os.
 	StatsItself
+	// SeesStatusTimes: it names a time in the kernel's own status of a file.
+	SeesStatusTimes
+	// TakesStatus: that status may be one that the user's code fetched.
+	TakesStatus
 	// ListsMethods: it can reach a method by reflection.
 	ListsMethods
+	// OpensRoot: it can use an os.Root, whose paths are logged as if the working folder never changed.
+	OpensRoot
 
 	// SeesAllocations are the traits of code whose result inlining can change.
 	SeesAllocations = CountsAllocations | ReadsMemory
 	// Outward are the traits that an outside package passes to those who name it.
-	Outward = SeesLines | SeesFunctions | SeesTimes | CountsAllocations | SetsLogFlags | OpensFiles | StatsItself
+	Outward = SeesLines | SeesFunctions | SeesTimes | CountsAllocations | SetsLogFlags | OpensFiles | StatsItself | SeesStatusTimes | TakesStatus
 	// Linked are the traits that an outside package passes to every binary that links it.
-	Linked = SeesSource | StartsPrograms | OpensFiles | ChangesFiles | CallsKernel | ListsMethods
+	Linked = SeesSource | StartsPrograms | OpensFiles | ChangesFiles | CallsKernel | ListsMethods | OpensRoot
 
+	statusTimes = SeesTimes | SeesStatusTimes | TakesStatus
 	// byText are the traits that an outside file gets from its text alone, as too many files have them to parse.
 	byText = OpensFiles | ChangesFiles
 )
@@ -87,15 +94,17 @@ var standardTraits = func() map[string]Traits {
 		ListsFolders:   `path/filepath.Glob path/filepath.Walk path/filepath.WalkDir os.ReadDir os.DirFS os.OpenRoot io/ioutil.ReadDir`,
 		PanicsWithLine: `flag.Set`,
 		Reflects:       `reflect unsafe`,
-		OpensFiles: `os.Open os.OpenFile os.OpenInRoot os.ReadFile os.Stat os.Lstat io/ioutil.ReadFile path/filepath.EvalSymlinks
+		OpensFiles: `os.Open os.OpenFile os.OpenInRoot os.ReadFile os.Stat os.Lstat os.Create os.CreateTemp os.WriteFile os.MkdirAll
+			io/ioutil.ReadFile io/ioutil.WriteFile io/ioutil.TempFile path/filepath.EvalSymlinks
 			net/http.Dir net/http.ServeFile net/http.ListenAndServeTLS net/http.ServeTLS crypto/tls.LoadX509KeyPair archive/zip.OpenReader
 			debug/buildinfo debug/elf debug/macho debug/pe`,
 		ChangesFiles: `os.Remove os.RemoveAll os.Rename os.Link os.Symlink os.Readlink os.Mkdir os.MkdirTemp os.Chmod os.Chown
-			os.Lchown os.Chtimes os.Truncate os.OpenRoot os.OpenInRoot io/ioutil.TempDir ` + systemCalls(`Access Faccessat Faccessat2
+			os.Lchown os.Chtimes os.Truncate os.OpenRoot os.OpenInRoot os.CopyFS io/fs.ReadLink io/ioutil.TempDir ` + systemCalls(`Access Faccessat Faccessat2
 			Readlink Readlinkat Statfs InotifyAddWatch Unlink Unlinkat Rename Renameat Renameat2 Link Linkat Symlink Symlinkat
 			Mkdir Mkdirat Mkfifo Mknod Rmdir Chmod Fchmodat Chown Lchown Fchownat Truncate Utimes UtimesNano UtimesNanoAt`),
 		CallsKernel: `plugin github.com/ebitengine/purego ` + systemCalls(`Open Openat Openat2 Creat Stat Lstat Fstatat Statx
 			Exec ForkExec StartProcess Getxattr Lgetxattr Listxattr Llistxattr Clonefile Clonefileat Mount Chroot`),
+		OpensRoot:   `os.OpenRoot`,
 		StatsItself: systemCalls(`Stat Lstat Fstat Fstatat Statx`),
 	} {
 		if traits&(ChangesFiles|CallsKernel|StartsPrograms|ListsFolders|SeesSource) != 0 {
@@ -130,8 +139,10 @@ func StandardTraits(importPath string) Traits {
 // memberTraits is keyed by the name of a field or method, whatever its type.
 var memberTraits = map[string]Traits{
 	"AddSource": SeesLines | SetsLogFlags, "SetFlags": SeesLines | SetsLogFlags,
-	"ModTime": SeesTimes, "Mtim": SeesTimes, "Mtimespec": SeesTimes, "Ctim": SeesTimes, "AddFS": SeesTimes,
+	"ModTime": SeesTimes, "AddFS": SeesTimes | ChangesFiles,
 	"Readdir": ListsFolders, "Readdirnames": ListsFolders,
+	"Mtim": statusTimes, "Mtimespec": statusTimes, "Ctim": statusTimes,
+	"ReadLink": ChangesFiles, "Chdir": OpensFiles,
 	"ParseFiles": OpensFiles, "ParseGlob": OpensFiles, "ListenAndServeTLS": OpensFiles, "ServeTLS": OpensFiles,
 	"Handle": PanicsWithLine, "HandleFunc": PanicsWithLine, // on an http.ServeMux
 }
@@ -188,6 +199,9 @@ func (m *mentions) ownTraits() Traits {
 	}
 	if has(m.names, "AddSource") { // as a key in slog.HandlerOptions
 		traits |= memberTraits["AddSource"]
+	}
+	if has(m.words, "ZONEINFO") {
+		traits |= CallsKernel | OpensFiles
 	}
 	if has(m.words, "PATH") {
 		traits |= SeesPath
@@ -283,7 +297,10 @@ func (f *File) OutwardTraits(names map[string]string) Traits {
 		}
 	}
 	for _, fn := range f.Funcs {
-		add(&fn.whole.mentions)
+		before := traits
+		if add(&fn.whole.mentions); has(fn.whole.selectors, "Sys") && !has(fn.outwards.selectors, "Stat_t") {
+			traits = traits&^TakesStatus | before // It fetches the status itself.
+		}
 	}
 	for _, d := range f.decls {
 		if d.kind != token.TYPE {
