@@ -37,7 +37,7 @@ var timeUses = func() map[string]timeUse {
 			base64 basename cat chmod cmp cut dirname echo env false grep head ln md5sum mkdir printf pwd readlink realpath
 			rm rmdir sed sha1sum sha256sum sleep sort tail tee tr true uname uniq wc xargs`,
 		skipsByTime:   `go git`,
-		comparesNamed: `bash dash sh`,
+		comparesNamed: `bash dash sh test touch`,
 	} {
 		for name := range strings.FieldsSeq(names) {
 			uses[name] = use

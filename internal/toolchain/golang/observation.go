@@ -51,7 +51,7 @@ func (p *program) account(l toolchain.Launch, outcome executor.Outcome) account 
 	// Package time reads the zones that this variable names by itself.
 	_, zones := l.Env.Values["ZONEINFO"]
 	a.logged, a.moved = !log.Partial && !log.Spawned && !zones, log.Moved
-	a.Accesses, a.Program, a.Spawned = append(log.Accesses, p.namedAccesses(a.named)...), log.Program, log.Spawned || log.Program.Execs > 1
+	a.Accesses, a.Program, a.Spawned = slices.Concat(log.Accesses, p.namedAccesses(a.named)), log.Program, log.Spawned || log.Program.Execs > 1
 	for _, access := range log.Accesses {
 		a.named[access.Path] = true
 	}

@@ -6,8 +6,6 @@ import (
 	"go/parser"
 	"go/token"
 	"go/types"
-	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -125,20 +123,6 @@ var idle = 1
 	} {
 		if got := holds(src, strings.Replace(src, "idle = 1", "idle = "+value, 1)); got != inert {
 			t.Errorf("%s: the trace holds: %t", value, got)
-		}
-	}
-}
-
-// TestTheStandardMethodsAreKnown reads the Go that runs it.
-func TestTheStandardMethodsAreKnown(t *testing.T) {
-	out, err := exec.Command("go", "list", "-f", `{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}`, "std").Output()
-	if err != nil || len(out) == 0 {
-		t.Fatal(err)
-	}
-	for path := range strings.Lines(string(out)) {
-		src, err := os.ReadFile(strings.TrimSpace(path))
-		if unknown := RequiredMethods(src); err != nil || len(unknown) > 0 {
-			t.Errorf("%s: %v %v", strings.TrimSpace(path), unknown, err)
 		}
 	}
 }

@@ -16,7 +16,7 @@ var standardMethods = sync.OnceValue(func() map[string]bool {
 	return names
 })
 
-// TestTheStandardMethodsAreKnown names any that a toolchain adds.
+// TestTheStandardMethodsAreKnown, in package listing, names any that a toolchain adds.
 const standardMethodNames = `
 	Accept Add Addr AddressSize AdjustStream AfterFunc Align Alignof AppendBinary AppendStackPointer AppendText AppendUint16 AppendUint32
 	AppendUint64 ArtifactDir As AssignableTo At Attr Available BaseContext Basic Begin BeginTx Bits BlockSize Bounds Bytes BytesX C CanSeq
