@@ -167,9 +167,9 @@ func TestRemoteWorkerOfAnotherMake(t *testing.T) {
 			conn.Write([]byte("\x00\x00\x00\x10\x00\x03\x00\x00user\x00a\x00\x00"))
 			conn.Read(make([]byte, 1))`,
 		"Outside": `os.ReadFile("../beside")`,
-		"System":  `read(t, "/etc/group")`,
+		"System":  `read(t, "/etc/shells")`,
 		"Tool":    `if _, err := exec.LookPath("rare-tool"); err != nil { t.Log("passes either way") }`,
-		"Unlucky": `if read(t, "/etc/group") == "" { t.Fatal("no groups") }`,
+		"Unlucky": `if read(t, "/etc/shells") == "" { t.Fatal("no shells") }`,
 	}))
 	tools := t.TempDir()
 	p.write(map[string]string{"../beside": ""})
@@ -178,10 +178,10 @@ func TestRemoteWorkerOfAnotherMake(t *testing.T) {
 	// It has neither the checkout's folder, nor the tool, nor PostgreSQL, and another system file.
 	w := startWorker(t, "unshare", "-Urm", "sh", "-ec", `
 		for dir in "$0" "$1" /usr/lib/postgresql; do mount -t tmpfs none "$dir"; done
-		touch "$0/empty"; mount --bind "$0/empty" /etc/group; shift; exec "$@"`, filepath.Dir(p.store), tools)
+		touch "$0/empty"; mount --bind "$0/empty" /etc/shells; shift; exec "$@"`, filepath.Dir(p.store), tools)
 
 	e := p.expectRemote("TestCaller=ran* TestLogin=ran TestOutside=ran TestSystem=ran* TestTool=ran TestUnlucky=ran", 0, w.executor()...)
-	for _, why := range []string{"lacks PostgreSQL", "/beside", "lacks the program rare-tool", "/etc/group differs"} {
+	for _, why := range []string{"lacks PostgreSQL", "/beside", "lacks the program rare-tool", "/etc/shells differs"} {
 		wantText(t, e.said(event.RanLocally), why)
 	}
 	// What read the worker's own file holds for that platform, and no other.
