@@ -25,7 +25,8 @@ func normalise(root *cobra.Command, args []string) (own, forTests []string) {
 	for i := 0; i < len(args); i++ {
 		arg := args[i]
 		if arg == "--" || arg == "-args" || arg == "--args" {
-			return withTestingFlags(root, own, args[i+1:])
+			own, rest := withTestingFlags(root, own, args[i+1:])
+			return own, append(forTests, rest...)
 		}
 		name, value, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
 		if !strings.HasPrefix(arg, "-") || name == "" {
@@ -43,7 +44,16 @@ func normalise(root *cobra.Command, args []string) (own, forTests []string) {
 			name = flag.Name
 		}
 		// Only -j4 and -Cdir join a value to a shorthand.
-		if joined := strings.Trim(name, "0123456789") == "j" || name[0] == 'C'; flag != nil || len(name) > 1 && !joined {
+		joined := strings.Trim(name, "0123456789") == "j" || name[0] == 'C'
+		if flag == nil && !joined && isTestsOwn(arg, name) && slices.ContainsFunc(own, takesTests) {
+			// As under go test, the next word is its value. A package's path is not, though.
+			if forTests = append(forTests, arg); !hasValue && i+1 < len(args) && !strings.HasPrefix(args[i+1], "-") && !looksLikePackages(args[i+1], own) {
+				i++
+				forTests = append(forTests, args[i])
+			}
+			continue
+		}
+		if flag != nil || len(name) > 1 && !joined {
 			if arg = "--" + name; hasValue {
 				arg += "=" + value
 			}
@@ -53,7 +63,26 @@ func normalise(root *cobra.Command, args []string) (own, forTests []string) {
 			own = append(own, args[i])
 		}
 	}
-	return own, nil
+	return own, forTests
+}
+
+func takesTests(command string) bool {
+	return slices.Contains([]string{"test", "list", "why", "show", "audit"}, command)
+}
+
+// isTestsOwn reports whether a flag that assay does not know is left to the tests, as go test leaves it.
+// Two dashes are assay's own style, so a slip there is still an error.
+func isTestsOwn(arg, name string) bool {
+	return !strings.HasPrefix(arg, "--") && !strings.HasPrefix(arg, "-test.") && !slices.Contains(goOnly, name) &&
+		!slices.Contains([]string{"h", "help", "version"}, name)
+}
+
+// looksLikePackages reports whether a word is a pattern, or the first path among some arguments.
+func looksLikePackages(word string, before []string) bool {
+	isPath := func(word string) bool {
+		return word == "." || strings.HasPrefix(word, "./") || strings.HasPrefix(word, "../")
+	}
+	return strings.HasSuffix(word, "/...") || isPath(word) && !slices.ContainsFunc(before, isPath)
 }
 
 // withTestingFlags takes package testing's flags out of the tests' arguments,
@@ -77,7 +106,8 @@ func withTestingFlags(root *cobra.Command, own, rest []string) (_, forTests []st
 }
 
 // goOnly are flags of `go test` for jobs that are not assay's.
-var goOnly = strings.Fields(`bench benchmem benchtime fuzz fuzztime fuzzminimizetime list c o n x a work exec toolexec overlay
+var goOnly = strings.Fields(`buildmode compiler gccgoflags installsuffix linkshared modcacherw pkgdir
+	blockprofilerate memprofilerate mutexprofilefraction bench benchmem benchtime fuzz fuzztime fuzzminimizetime list c o n x a work exec toolexec overlay
 	cpuprofile memprofile blockprofile mutexprofile trace outputdir artifacts`)
 
 // usageError words a command line that cobra refused.

@@ -15,7 +15,7 @@ func TestGoTestsSpellingsAreAccepted(t *testing.T) {
 		"test . -args -update -- x":      "test . | -update -- x",
 		"test -- -test.v -a -test.run X": "test --verbose --run X | -a",
 		"test -ldflags -- -- -v":         "test --ldflags -- | -v",
-		"test -cpuprofile=x -verify":     "test --cpuprofile=x --verify | ",
+		"test -cpuprofile=x -verify":     "test --cpuprofile=x | -verify",
 	} {
 		own, forTests := normalise(newApp(io.Discard, io.Discard).root(), strings.Fields(typed))
 		if got := strings.Join(own, " ") + " | " + strings.Join(forTests, " "); got != want {

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -81,6 +82,12 @@ func (a *app) testCommand() *cobra.Command {
 func (f *testFlags) bindRun(flags *pflag.FlagSet, profile *string) {
 	flags.BoolVar(&f.watch, "watch", false, "after each save, rerun the tests that it reaches")
 	flags.BoolVar(&f.interactive, "interactive", false, "choose and run tests on a keyboard-driven screen")
+	flags.Func("no-tests", "what an empty selection does: `fail` (the default) or pass", func(text string) error {
+		if f.PassEmpty = text == "pass"; !f.PassEmpty && text != "fail" {
+			return errors.New("want fail or pass")
+		}
+		return nil
+	})
 	flags.BoolVar(&f.NoCache, "no-cache", false, "run everything; results are still stored")
 	flags.BoolVar(&f.PlainBuild, "plain-build", false, "leave compiling, vetting and linking to the go command")
 	flags.Func("seed", "run in the order that `N` gives, and pass it as ASSAY_SEED", func(text string) (err error) {

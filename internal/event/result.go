@@ -2,7 +2,9 @@ package event
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 )
 
 // Status is a test's verdict.
@@ -28,16 +30,23 @@ const NotKnown = "not known whether it passed, was skipped, or even failed: os.S
 // Verdict is what a test's process said of one test or subtest.
 type Verdict struct {
 	// Name is the full name, such as TestTotal/empty_cart.
-	Name       string   `json:"name"`
-	Status     Status   `json:"status"`
-	DurationMS int64    `json:"duration_ms"`
-	SkipReason string   `json:"skip_reason,omitempty"`
-	Failure    *Failure `json:"failure,omitempty"`
+	Name       string      `json:"name"`
+	Status     Status      `json:"status"`
+	DurationMS int64       `json:"duration_ms"`
+	SkipReason string      `json:"skip_reason,omitempty"`
+	Failure    *Failure    `json:"failure,omitempty"`
+	Attributes []Attribute `json:"attributes,omitempty"`
 	// Subtests nest as they did in the test.
 	Subtests []Verdict `json:"subtests,omitempty"`
 	// Errors are the parts of a top-level test's output that Go marked as errors.
 	// They are not stored.
 	Errors []Lines `json:"-"`
+}
+
+// Attribute is a label that a test gave itself.
+type Attribute struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
 }
 
 // Edited returns a copy of v after edit has had it, and then each subtest at every depth.
@@ -55,9 +64,12 @@ func (v Verdict) Edited(edit func(*Verdict)) Verdict {
 	return v
 }
 
-// RewriteTexts replaces the reason for a skip, and each text of a failure.
+// RewriteTexts replaces the reason for a skip, and each text of an attribute or a failure.
 func (v *Verdict) RewriteTexts(rewrite func(string) string) {
-	v.SkipReason = rewrite(v.SkipReason)
+	v.SkipReason, v.Attributes = rewrite(v.SkipReason), slices.Clone(v.Attributes)
+	for i, a := range v.Attributes {
+		v.Attributes[i] = Attribute{rewrite(a.Key), rewrite(a.Value)}
+	}
 	if f := v.Failure; f != nil {
 		f.Message, f.Source, f.Diff = rewrite(f.Message), rewrite(f.Source), rewrite(f.Diff)
 		for _, value := range []**string{&f.Expected, &f.Actual} {
@@ -263,4 +275,15 @@ func Fine(name, format string, args ...any) Check {
 // Check turns a diagnostic into the check of some name.
 func (d Diagnostic) Check(name string) Check {
 	return Check{Name: name, Severity: d.Severity, Message: d.Message, Help: d.Help}
+}
+
+// RunPattern matches exactly the subtest with this full name. Package testing
+// matches the name it reports, split at every slash, even a slash inside one
+// call's name, so each piece needs anchors of its own.
+func RunPattern(name string) string {
+	levels := strings.Split(name, "/")
+	for i, level := range levels {
+		levels[i] = "^" + regexp.QuoteMeta(level) + "$"
+	}
+	return strings.Join(levels, "/")
 }

@@ -74,16 +74,22 @@ func Decode(data []byte, count int) []Report {
 	return reports
 }
 
+// details are the parts that few verdicts have. Without attributes, they read as a bare failure.
+type details struct {
+	*event.Failure
+	Attributes []event.Attribute `json:"attributes,omitempty"`
+}
+
 func encodeVerdict(e *store.Encoder, v event.Verdict) {
 	e.Text(v.Name)
 	e.Text(string(v.Status))
 	e.Int(v.DurationMS)
 	e.Text(v.SkipReason)
-	var failure []byte
-	if v.Failure != nil {
-		failure, _ = json.Marshal(v.Failure) // Strings and numbers always encode.
+	var text []byte
+	if v.Failure != nil || v.Attributes != nil {
+		text, _ = json.Marshal(details{v.Failure, v.Attributes}) // Strings and numbers always encode.
 	}
-	e.Bytes(failure)
+	e.Bytes(text)
 	e.Int(int64(len(v.Subtests)))
 	for _, sub := range v.Subtests {
 		encodeVerdict(e, sub)
@@ -92,8 +98,10 @@ func encodeVerdict(e *store.Encoder, v event.Verdict) {
 
 func decodeVerdict(d *store.Decoder) event.Verdict {
 	v := event.Verdict{Name: d.Text(), Status: event.Status(d.Text()), DurationMS: d.Int(), SkipReason: d.Text()}
-	if failure := d.Bytes(); len(failure) > 0 {
-		_ = json.Unmarshal(failure, &v.Failure) // The record's checksum held.
+	if text := d.Bytes(); len(text) > 0 {
+		var more details
+		_ = json.Unmarshal(text, &more) // The record's checksum held.
+		v.Failure, v.Attributes = more.Failure, more.Attributes
 	}
 	for n := d.Int(); n > 0 && d.OK(); n-- {
 		v.Subtests = append(v.Subtests, decodeVerdict(d))

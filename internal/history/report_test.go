@@ -10,7 +10,7 @@ import (
 func TestReportsSurviveTheStore(t *testing.T) {
 	failure := &event.Failure{Code: event.Fault, Message: "m", Expected: new(""), Frames: []event.Frame{{Function: "f", File: "a.go", Line: 3}}}
 	want := []Report{
-		{Verdict: event.Verdict{Name: "TestA", Status: event.Passed, DurationMS: 4}, Kind: "unit"},
+		{Verdict: event.Verdict{Name: "TestA", Status: event.Passed, DurationMS: 4, Attributes: []event.Attribute{{Key: "k", Value: "v"}}}, Kind: "unit"},
 		{
 			Verdict: event.Verdict{Name: "TestB", Status: event.Failed, Failure: failure, Subtests: []event.Verdict{{Name: "TestB/x", SkipReason: "no"}}},
 			Hints:   []event.Hint{{Code: event.HintWrite}}, Variables: []string{"A"}, Attachments: []event.Attachment{{Title: "t"}},

@@ -94,7 +94,7 @@ func (r *run) launch(t *plan.Task) (id string, _ toolchain.Launch) {
 // process forms a job's action, with the servers and the freedom that its rules give it.
 func (r *run) process(j *job, program toolchain.Program, launch toolchain.Launch) servers.Process {
 	t, action := j.task, program.Action(launch)
-	action.StandIns = !j.seesMachine
+	action.StandIns, action.Readable = !j.seesMachine, slices.Concat(action.Readable, r.gitFolders)
 	action.Network, action.WriteWorkspace = t.Rules.Network || !t.Rules.Sandbox, r.request.Write
 	return r.plan.Servers.Process(action, t.Rules, t.Part.Info.Tools, t.Env)
 }

@@ -43,6 +43,8 @@ type run struct {
 	dispatcher *cluster.Dispatcher
 	suites     *suites.Run
 	scripts    environ.Scripts
+	// gitFolders stay visible to tests, as a worktree's may lie in a hidden folder.
+	gitFolders []string
 }
 
 // Test runs the selected tests and reuses every result that still holds. emit
@@ -57,6 +59,7 @@ func (s *Session) Test(ctx context.Context, request Request, emit func(event.Eve
 		if r.engine = planner.Runner.Engine; request.Profiled {
 			r.engine.Timer = func(e event.Timed) { r.tally.tell(e) }
 		}
+		r.request.PassEmpty = request.PassEmpty || planner.Options.RunsNothing
 		err = s.planRun(r, planner)
 	}
 	r.tally.summary.StagesMS.Plan = time.Since(start).Milliseconds()
@@ -202,7 +205,10 @@ func (r *run) conclude() {
 					result = r.giveUp(j, test)
 				}
 				r.tally.summary.Tests = append(r.tally.summary.Tests, result)
-				if !w.part.Compiled() || result.Status.Failing() || w.part.Info.Options.Reaches(result.Verdict) {
+				if names := w.part.Info.Options.Unreached(result.Verdict); names != nil && result.Status == event.Passed {
+					d := event.Errorf(event.NoTests, "%s has no subtest %s", w.part.Info.ID, event.Some(names))
+					r.tally.diagnose(d.WithHelp("`assay test -v " + test.ID + "` shows the subtests there are"))
+				} else if !w.part.Compiled() || result.Status.Failing() || w.part.Info.Options.Reaches(result.Verdict) {
 					reached = reached || test.Listed()
 				} else if result.Status == event.Passed {
 					childless = append(childless, test.ID)
@@ -217,6 +223,11 @@ func (r *run) conclude() {
 		if !r.request.ExpectsTests() {
 			d.Severity = event.Warning // The subtest may be in another shard, or unaffected.
 		}
+		r.tally.diagnose(d)
+	}
+	if r.plan.Options.RunsNothing && !broken {
+		d := event.Warnf(event.LeftOut, "the tests were compiled and vetted; unlike go test, assay ran no init or TestMain")
+		d.Severity = event.Info
 		r.tally.diagnose(d)
 	}
 	r.tally.warnWithheld()

@@ -45,6 +45,8 @@ type Request struct {
 	Suite, Tool string
 	Failed      bool
 	Shard       selection.Shard
+	// PassEmpty makes a selection without tests a pass.
+	PassEmpty bool
 	// Affected is a git revision, MergeBase or "".
 	Affected string
 
@@ -83,11 +85,21 @@ type Request struct {
 func (r Request) narrowed() bool { return r.Affected != "" || r.Kind != "" || r.Audit > 0 }
 
 // mayBeEmpty reports whether selecting nothing is a pass.
-func (r Request) mayBeEmpty() bool { return r.Failed || r.CheckOnly }
+func (r Request) mayBeEmpty() bool { return r.Failed || r.CheckOnly || r.PassEmpty }
 
 // ExpectsTests reports whether a run that ends with no verdict is an error.
 func (r Request) ExpectsTests() bool {
 	return !r.mayBeEmpty() && r.Affected == "" && r.Shard.Count == 0 && r.Audit == 0
+}
+
+// suggestRevision adds to the error for a target that may be the value of --affected, typed after a space.
+func (r Request) suggestRevision(err error) error {
+	for _, text := range r.Targets {
+		if r.Affected == MergeBase && err.Error() == (toolchain.Target{Text: text}).Missing().Error() {
+			return event.Diagnose(err).WithHelp("if it is a revision, write --affected=" + text)
+		}
+	}
+	return err
 }
 
 // Plan is a selection of tests. Nothing changes it once it is made. Close its Servers.
@@ -160,7 +172,7 @@ func (pl Planner) Plan(ctx context.Context, request Request) (*Plan, error) {
 	}
 	found, err := pl.Toolchains.Find(ctx, pl.Runner, query)
 	if pl.Runner.Engine.Warn(reading.Wait()); err != nil {
-		return nil, err
+		return nil, request.suggestRevision(err)
 	}
 	p.selector.Groups, p.Notices, p.view = found.Groups, append(p.Notices, found.Notices...), pl.Runner.Engine.View()
 	p.History.ReadStanding(w.Root, p.variant())
@@ -206,7 +218,7 @@ func (p *Plan) readTargets() error {
 	for _, text := range request.Targets {
 		target, err := parse(w.Dir, text)
 		if s.Targets = append(s.Targets, target); err != nil {
-			return err
+			return request.suggestRevision(err)
 		}
 	}
 	if !s.Typed {

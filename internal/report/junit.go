@@ -40,14 +40,16 @@ type junitProperty struct {
 }
 
 type junitCase struct {
-	Class   string        `xml:"classname,attr"`
-	Name    string        `xml:"name,attr"`
-	File    string        `xml:"file,attr,omitempty"`
-	Line    int           `xml:"line,attr,omitempty"`
-	Time    string        `xml:"time,attr"`
-	Skipped *junitProblem `xml:"skipped"`
-	Failure *junitProblem `xml:"failure"`
-	Error   *junitProblem `xml:"error"`
+	Class string `xml:"classname,attr"`
+	Name  string `xml:"name,attr"`
+	File  string `xml:"file,attr,omitempty"`
+	Line  int    `xml:"line,attr,omitempty"`
+	Time  string `xml:"time,attr"`
+	// Properties is a pointer, as encoding/xml would write an empty list's element.
+	Properties *[]junitProperty `xml:"properties>property"`
+	Skipped    *junitProblem    `xml:"skipped"`
+	Failure    *junitProblem    `xml:"failure"`
+	Error      *junitProblem    `xml:"error"`
 	// Flaky is Maven Surefire's element for an attempt that a retry made good.
 	Flaky  *junitProblem `xml:"flakyFailure"`
 	Output string        `xml:"system-out,omitempty"`
@@ -123,6 +125,10 @@ func caseOf(test *event.Test, v *event.Verdict) junitCase {
 	c := junitCase{
 		Class: cleanLine(packageOf(test)), Name: cleanLine(v.Name),
 		File: cleanLine(test.File), Line: test.Line, Time: seconds(v.DurationMS),
+	}
+	var properties []junitProperty
+	for _, a := range v.Attributes {
+		properties, c.Properties = append(properties, junitProperty{cleanLine(a.Key), cleanLine(a.Value)}), &properties
 	}
 	if v == &test.Verdict {
 		c.Output = clean(test.Output)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,7 +24,7 @@ func (o Options) rerun(test *event.Test, name string, seed int64) string {
 	words := slices.Concat(o.prefix(), []string{o.target(test), "--seed", strconv.FormatInt(seed, 10)}, o.RerunFlags[:own])
 	if name != test.Name {
 		// The last -run wins, so this overrides one among the repeated flags.
-		words = append(words, "-run", runPattern(name))
+		words = append(words, "-run", event.RunPattern(name))
 	}
 	return shellLine(append(words, o.RerunFlags[own:]...))
 }
@@ -56,17 +55,6 @@ func (o Options) target(test *event.Test) string {
 func (o Options) showCommand(test *event.Test) string {
 	prefix := o.prefix()
 	return shellLine(slices.Concat(prefix[:len(prefix)-1], []string{"show", o.target(test)}))
-}
-
-// runPattern matches exactly the subtest with this full name. Package testing
-// matches the name it reports, split at every slash, even a slash inside one
-// call's name, so each piece needs anchors of its own.
-func runPattern(name string) string {
-	levels := strings.Split(name, "/")
-	for i, level := range levels {
-		levels[i] = "^" + regexp.QuoteMeta(level) + "$"
-	}
-	return strings.Join(levels, "/")
 }
 
 func shellLine(words []string) string { return strings.Join(texts(words, shellWord), " ") }

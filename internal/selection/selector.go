@@ -88,7 +88,7 @@ func (s *Selector) Choose(group *toolchain.Info) (chosen []Choice) {
 		}
 	default:
 		for _, test := range group.Tests {
-			takes := func(t toolchain.Target) bool { return selects(t, group, test) }
+			takes := func(t toolchain.Target) bool { return t.Selects(group, test) }
 			if !group.Options.Selects(test.Name) || !strings.Contains(test.Name, s.Name) {
 				continue
 			}

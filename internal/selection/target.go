@@ -66,12 +66,6 @@ func Enters(t toolchain.Target, file string) bool {
 	return t.Tool == "" && (t.File == file || t.File == "" && t.Holds(filepath.Dir(file), ""))
 }
 
-// selects reports whether a target takes in a test of a package.
-func selects(t toolchain.Target, group *toolchain.Info, test toolchain.Test) bool {
-	return (t.Tool == group.Tool || t.Tool == "" && t.File == "") && t.Holds(group.Dir, group.Path) &&
-		(t.Test == "" || t.Test == test.Name) && (t.File == "" || t.File == test.File) && (t.Line == 0 || test.Line <= t.Line && t.Line <= test.End)
-}
-
 // names reports whether a target's name is that of a unit's test, or of the class,
 // block or function that holds it.
 func names(t toolchain.Target, test string) bool {

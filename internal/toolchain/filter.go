@@ -79,26 +79,65 @@ func (f filter) apply(test string) (whole bool, partial []string) {
 	return false, partial
 }
 
-// Selects reports whether -run and -skip leave any of a top-level test.
+// Within returns the options of a group whose targets take only parts of some tests.
+func (o *Options) Within(parts map[string]Part) *Options {
+	if len(parts) == 0 {
+		return o
+	}
+	narrowed := *o
+	narrowed.parts = parts
+	return &narrowed
+}
+
+// Part returns what the targets take of a test.
+func (o *Options) Part(test string) Part { return o.parts[test] }
+
+// subtests returns the patterns for those of a test's subtests that are to run, or nil for all.
+// A target's subtests take the place of those of -run.
+func (o *Options) subtests(test string) (patterns []string) {
+	for _, name := range o.parts[test].Subtests {
+		patterns = append(patterns, event.RunPattern(test+"/"+name))
+	}
+	if patterns == nil {
+		_, patterns = o.run.apply(test)
+	}
+	return patterns
+}
+
+// Selects reports whether -run, -skip and -count leave any of a top-level test.
 func (o *Options) Selects(test string) bool {
 	whole, partial := o.run.apply(test)
 	skipped, _ := o.skip.apply(test)
-	return (o.run == nil || whole || partial != nil) && !skipped
+	return !o.RunsNothing && (o.run == nil || whole || partial != nil) && !skipped
 }
 
-// Narrows reports whether -run or -skip may leave out some of a test's subtests.
+// Narrows reports whether a target, -run or -skip may leave out a part of a test.
 func (o *Options) Narrows(test string) bool {
-	_, run := o.run.apply(test)
 	_, skip := o.skip.apply(test)
-	return run != nil || skip != nil
+	return o.subtests(test) != nil || skip != nil || o.parts[test].Args != nil
 }
 
 // Reaches reports whether a test ran subtests as deep as -run asks for.
 func (o *Options) Reaches(v event.Verdict) bool {
-	_, partial := o.run.apply(v.Name)
+	partial := o.subtests(v.Name)
 	return partial == nil || slices.ContainsFunc(partial, func(pattern string) bool {
 		return levels(v) >= len(splitOutsideGroups(strings.TrimRight(pattern, "/"), '/'))
 	})
+}
+
+// Unreached returns the full names of the subtests that targets ask of a test, and that did not run.
+func (o *Options) Unreached(v event.Verdict) (names []string) {
+	for _, name := range o.parts[v.Name].Subtests {
+		// Package testing writes a space in a name as an underscore.
+		if name = v.Name + "/" + strings.ReplaceAll(name, " ", "_"); !ran(v, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func ran(v event.Verdict, name string) bool {
+	return strings.HasPrefix(v.Name+"/", name+"/") || slices.ContainsFunc(v.Subtests, func(sub event.Verdict) bool { return ran(sub, name) })
 }
 
 // levels counts the parts of the longest name among a test and its subtests.
@@ -115,7 +154,7 @@ func levels(v event.Verdict) int {
 func (o *Options) Patterns(tests []string) (run, skip string) {
 	var whole, runs, skips []string
 	for _, test := range tests {
-		_, partial := o.run.apply(test)
+		partial := o.subtests(test)
 		if partial == nil {
 			whole = append(whole, test)
 		}

@@ -36,18 +36,22 @@ type Options struct {
 	// tests run, how often and what is reported.
 	Variant []string
 
+	// RunsNothing says that the flags ask only for a build, as -run '^$' and -count=0 do.
+	RunsNothing bool
+
 	run, skip filter
+	parts     map[string]Part
 }
 
 // ParseFlags lets later flags win. It passes over those that only a Planner knows.
 func ParseFlags(flags []Flag) (*Options, error) {
-	o, impliesCover := &Options{}, map[string]bool{}
+	o, impliesCover, last := &Options{}, map[string]bool{}, map[string]string{}
 	for _, flag := range flags {
 		if !slices.Contains(strings.Fields("run skip count failfast p vet cover covermode coverpkg coverprofile"), flag.Name) {
 			o.Variant = append(o.Variant, flag.Name+"="+flag.Value)
 		}
 		var err error
-		switch flag.Name {
+		switch last[flag.Name] = flag.Value; flag.Name {
 		case "race":
 			o.Race, err = strconv.ParseBool(flag.Value)
 		case "cover":
@@ -55,7 +59,9 @@ func ParseFlags(flags []Flag) (*Options, error) {
 		case "failfast":
 			o.FailFast, err = strconv.ParseBool(flag.Value)
 		case "count":
-			o.Count, err = positive(flag.Value)
+			if o.Count = 0; flag.Value != "0" {
+				o.Count, err = positive(flag.Value)
+			}
 		case "p":
 			o.Jobs, err = positive(flag.Value)
 		case "parallel":
@@ -81,6 +87,7 @@ func ParseFlags(flags []Flag) (*Options, error) {
 			return nil, flag.Invalid(err)
 		}
 	}
+	o.RunsNothing = last["run"] == "^$" || last["count"] == "0"
 	o.Cover = o.Cover || impliesCover["covermode"] || impliesCover["coverpkg"] || o.CoverProfile != ""
 	return o, nil
 }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/assay-build/assay/internal/event"
@@ -25,6 +26,46 @@ type Target struct {
 	File string
 	Line int
 	Test string
+	// OtherTests are taken beside Test, and Part narrows each of them.
+	OtherTests []string
+	Part       Part
+}
+
+// Part is a piece of a top-level test. The zero Part is all of it.
+type Part struct {
+	// Subtests are named from below the test. Args tell the test's own framework what to run.
+	Subtests, Args []string
+}
+
+// IsWhole reports whether it leaves nothing out.
+func (p Part) IsWhole() bool { return p.Subtests == nil && p.Args == nil }
+
+// Selects reports whether the target takes in a test of a package, or a part of it.
+func (t Target) Selects(group *Info, test Test) bool {
+	return (t.Tool == group.Tool || t.Tool == "" && t.File == "") && t.Holds(group.Dir, group.Path) &&
+		(t.Test == "" || t.Test == test.Name || slices.Contains(t.OtherTests, test.Name)) &&
+		(t.File == "" || t.File == test.File) && (t.Line == 0 || test.Line <= t.Line && t.Line <= test.End)
+}
+
+// PartsAsked returns, for each test of a package that no target takes whole, what the targets take of it.
+func PartsAsked(targets []Target, group *Info) map[string]Part {
+	if !slices.ContainsFunc(targets, func(t Target) bool { return !t.Part.IsWhole() }) {
+		return nil
+	}
+	parts := map[string]Part{}
+	for _, test := range group.Tests {
+		var all Part
+		whole := false
+		for _, t := range targets {
+			if t.Selects(group, test) {
+				all, whole = Part{append(all.Subtests, t.Part.Subtests...), append(all.Args, t.Part.Args...)}, whole || t.Part.IsWhole()
+			}
+		}
+		if !whole && !all.IsWhole() {
+			parts[test.Name] = all
+		}
+	}
+	return parts
 }
 
 // Holds reports whether the target takes in the group with some folder and import path.

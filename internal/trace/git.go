@@ -30,7 +30,7 @@ func (v *View) staged() graph.File {
 func (v *View) repository() graph.File {
 	var all sum
 	files := graph.NewFiles(v.Root, v.Memo) // A watch does not follow these.
-	for _, dir := range gitFolders(v.Root) {
+	for _, dir := range GitFolders(v.Root) {
 		_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error { // What cannot be read, git cannot read either.
 			switch name := strings.TrimPrefix(path, dir); {
 			case entry == nil || entry.Name() == "FETCH_HEAD" || strings.HasSuffix(path, ".lock"):
@@ -45,9 +45,9 @@ func (v *View) repository() graph.File {
 	return all.file()
 }
 
-// gitFolders returns the .git at or above a folder. For a worktree or a submodule
+// GitFolders returns the .git at or above a folder. For a worktree or a submodule
 // it returns the folders that this leads to.
-func gitFolders(dir string) []string {
+func GitFolders(dir string) []string {
 	if dir = workspace.FindUp(dir, ".git"); dir == "" {
 		return nil
 	}

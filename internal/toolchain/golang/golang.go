@@ -78,7 +78,9 @@ func (p *planner) Plan(ctx context.Context, request toolchain.Request) (toolchai
 				found.Notices = append(found.Notices, notice)
 			}
 		}
-		found.Groups = append(found.Groups, newGroup(common[key], code{pkg, &p.types, links}))
+		g := newGroup(common[key], code{pkg, &p.types, links})
+		g.info.Options = g.info.Options.Within(toolchain.PartsAsked(request.Targets, &g.info))
+		found.Groups = append(found.Groups, g)
 	}
 	return found, err
 }

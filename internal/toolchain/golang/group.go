@@ -67,10 +67,14 @@ func (g *group) Form(tests, _ []string) toolchain.Form {
 // filterArgs returns the arguments that make the binary run just these tests.
 func (g *group) filterArgs(tests []string) []string {
 	run, skip := g.info.Options.Patterns(tests)
-	if skip == "" {
-		return []string{"-test.run=" + run}
+	args := []string{"-test.run=" + run}
+	if skip != "" {
+		args = append(args, "-test.skip="+skip)
 	}
-	return []string{"-test.run=" + run, "-test.skip=" + skip}
+	for _, test := range tests {
+		args = append(args, g.info.Options.Part(test).Args...)
+	}
+	return args
 }
 
 // code is a package as a toolchain.Code.

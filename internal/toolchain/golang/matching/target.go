@@ -42,6 +42,7 @@ var (
 // workspace's root, or failing that to dir.
 func Parse(root, dir, text string) (toolchain.Target, bool) {
 	t, ok := parse(root, dir, text)
+	t = withInner(t)
 	if t.Paths != nil || t.File != "" || t.Test != "" {
 		t.Tool = Tool
 	}
@@ -91,17 +92,26 @@ func parse(root, dir, text string) (toolchain.Target, bool) {
 		for _, from := range []string{root, dir} {
 			if path, info, ok := toolchain.Locate(from, text[:i]); ok && info.IsDir() {
 				t.Dir = path
-				t.Test, _, _ = strings.Cut(text[i+1:], "/")
+				t.Test, t.Part = splitName(text[i+1:])
 				return t, true
 			}
 		}
 	}
-	if name, _, _ := strings.Cut(text, "/"); name != "" && testName().FindString(name) == name {
-		t.Dir, t.Below, t.Test = dir, true, name
+	if name, part := splitName(text); name != "" && testName().FindString(name) == name {
+		t.Dir, t.Below, t.Test, t.Part = dir, true, name, part
 		return t, true
 	}
 	imports, ok := parseImports(dir, text)
 	return imports.Target, ok && !imports.isFolderPattern(dir)
+}
+
+// splitName reads Test, or Test/subtest.
+func splitName(name string) (string, toolchain.Part) {
+	test, subtest, _ := strings.Cut(name, "/")
+	if subtest == "" {
+		return test, toolchain.Part{}
+	}
+	return test, toolchain.Part{Subtests: []string{subtest}}
 }
 
 // isFolderPattern reads cart/... as ./cart/... unless it is an import pattern for other folders.

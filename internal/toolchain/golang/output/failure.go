@@ -35,6 +35,9 @@ func (r *reader) failure(t *test, inherited *event.Failure) *event.Failure {
 			return f
 		}
 	}
+	if f := r.ginkgo(text); f != nil {
+		return f
+	}
 	var chosen entry
 	best := noEntry
 	for e := range r.transcript.marks.entries(text) {
@@ -75,6 +78,9 @@ func (r *reader) likelihood(e entry) likelihood {
 
 func (r *reader) assertion(e entry) *event.Failure {
 	message := e.message()
+	if f := r.recovered(message); f != nil && !strings.Contains(message, testifyTrace) {
+		return f
+	}
 	f := &event.Failure{Code: event.AssertionFailed, Message: message}
 	at := r.places.find(e.at)
 	if report, ok := parseTestify(message); ok {

@@ -30,6 +30,8 @@ type framing struct {
 	name     string
 	status   event.Status
 	duration time.Duration
+	// attribute is the key and the value that t.Attr was given, with a space between.
+	attribute string
 }
 
 var (
@@ -52,6 +54,8 @@ func parseFraming(line string) framing {
 	verb, rest, _ := strings.Cut(rest, " ")
 	name, rest, _ := strings.Cut(strings.TrimLeft(rest, " "), " ")
 	switch {
+	case rule == "===" && verb == "ATTR":
+		return framing{action: annotate, name: name, attribute: rest}
 	case rule == "===" && (rest == "" || actions[verb] == annotate):
 		return framing{action: actions[verb], name: name}
 	case rule == "---" && statuses[verb] != "" && strings.HasPrefix(rest, "("):

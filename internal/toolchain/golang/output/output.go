@@ -131,7 +131,7 @@ func whyNotRun(t, culprit *test) *event.Failure {
 
 // verdict judges t by its own events, and by the ending if it was blamed.
 func (r *reader) verdict(t *test) event.Verdict {
-	v := event.Verdict{Name: t.name, Status: t.status, DurationMS: t.milliseconds}
+	v := event.Verdict{Name: t.name, Status: t.status, DurationMS: t.milliseconds, Attributes: t.attributes}
 	var inherited *event.Failure
 	for _, sub := range t.subtests {
 		subVerdict := r.verdict(sub)

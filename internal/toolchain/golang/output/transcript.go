@@ -2,6 +2,7 @@ package output
 
 import (
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/assay-build/assay/internal/event"
@@ -21,6 +22,7 @@ type test struct {
 	// status is the weightiest of its results, or empty if it has none.
 	status       event.Status
 	milliseconds int64
+	attributes   []event.Attribute
 	// printed is the text of its latest run, and decisive that of the run which
 	// set status.
 	printed, decisive *excerpt
@@ -230,6 +232,12 @@ func (tr *transcript) heed(line string, offset int) bool {
 		tr.summarised, tr.saidFail = false, false
 	case pause, resume:
 		t.paused = f.action == pause
+	case annotate:
+		const limit = 100
+		key, value, _ := strings.Cut(clip(tr.marks.remove(f.attribute), messageLimit), " ")
+		if pair := (event.Attribute{Key: key, Value: value}); key != "" && len(t.attributes) < limit && !slices.Contains(t.attributes, pair) {
+			t.attributes = append(t.attributes, pair)
+		}
 	}
 	t.shown.announce(t.name, line)
 	return true
