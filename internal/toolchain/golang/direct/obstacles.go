@@ -2,7 +2,6 @@ package direct
 
 import (
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -75,7 +74,7 @@ func obstacle(job Job) string {
 	switch {
 	case len(root.Exposed) > 0:
 		return "outside code imports " + root.Exposed[0]
-	case m.Contents[root.Base]().Files[filepath.Join(job.Dir, gocmd.ProfileName)] != (cas.Digest{}):
+	case job.DefaultProfile() != (cas.Digest{}):
 		return "it has a " + gocmd.ProfileName
 	case len(root.TestFiles) == 0 && m.Options.Cover:
 		return "its coverage is wanted, and it has no tests"

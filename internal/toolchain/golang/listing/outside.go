@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/assay-build/assay/internal/toolchain/golang/methods"
 	"github.com/assay-build/assay/internal/toolchain/golang/source"
 )
 
@@ -96,13 +97,13 @@ func (m *Module) ownTraits(units []int) map[int]outsideFacts {
 
 func scanTraits(u *Unit, names map[string]string) outsideFacts {
 	var (
-		traits  source.Traits
-		methods []string
+		traits   source.Traits
+		required []string
 	)
 	for _, name := range u.GoFiles {
 		src, err := os.ReadFile(filepath.Join(u.Dir, name))
 		own, worthParsing := source.TextTraits(src)
-		if traits, methods = traits|own, append(methods, source.RequiredMethods(src)...); err == nil && !worthParsing {
+		if traits, required = traits|own, append(required, methods.Required(src)...); err == nil && !worthParsing {
 			continue
 		}
 		file, err := source.Parse(name, src)
@@ -114,8 +115,8 @@ func scanTraits(u *Unit, names map[string]string) outsideFacts {
 	if u.Path == "golang.org/x/sys/unix" {
 		traits &^= source.Linked | source.StatsItself // Its calls count where they are named.
 	}
-	slices.Sort(methods)
-	return outsideFacts{traits, strings.Join(slices.Compact(methods), " ")}
+	slices.Sort(required)
+	return outsideFacts{traits, strings.Join(slices.Compact(required), " ")}
 }
 
 // LinkedTraits returns what the code in the test binary that is not the user's Go can

@@ -141,7 +141,7 @@ func (p *Package) readInputs() []actions.Input {
 			inputs = append(inputs, actions.Input{Name: "vendored package " + u.Path, Digest: m.Contents[i]().Digest})
 		}
 	}
-	if profile := m.Contents[p.Root.Base]().Files[filepath.Join(p.Dir, gocmd.ProfileName)]; profile != (cas.Digest{}) {
+	if profile := p.DefaultProfile(); profile != (cas.Digest{}) {
 		inputs = append(inputs, actions.Input{Name: "the profile " + gocmd.ProfileName, Digest: profile})
 	}
 	if p.Root.Cgo != nil {
@@ -242,5 +242,10 @@ func (p *Package) readObstacle() string {
 // UsesProfile reports whether a profile may guide the compiler, which can then inline a call through an interface.
 func (p *Package) UsesProfile() bool {
 	given := p.Options.Values["pgo"]
-	return given != "" && given != "off" && given != "auto" || p.Module.Contents[p.Root.Base]().Files[filepath.Join(p.Dir, gocmd.ProfileName)] != cas.Digest{}
+	return given != "" && given != "off" && given != "auto" || p.DefaultProfile() != cas.Digest{}
+}
+
+// DefaultProfile is the digest of the profile that the go command would find for the package, or zero.
+func (p *Package) DefaultProfile() cas.Digest {
+	return p.Module.Contents[p.Root.Base]().Files[filepath.Join(p.Dir, gocmd.ProfileName)]
 }

@@ -2,26 +2,21 @@ package output
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 )
 
 // Ginkgo reports its specs itself, each between two rules, and then fails the test with no message.
 const ginkgoRule = "\n------------------------------\n"
 
 var (
-	ginkgoHeading = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?m)^(?:•|\[\w+\]) \[(?:FAILED|PANICKED|TIMEDOUT|INTERRUPTED)\].*\n(.*)`)
-	})
-	ginkgoMessage = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?m)^  \[(?:FAILED|PANICKED|TIMEDOUT|INTERRUPTED)\] `)
-	})
-	ginkgoPlace = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^  In \[.*?\] at: (.+:\d+) @.*`) })
+	ginkgoHeading = adapter.Pattern(`(?m)^(?:•|\[\w+\]) \[(?:FAILED|PANICKED|TIMEDOUT|INTERRUPTED)\].*\n(.*)`)
+	ginkgoMessage = adapter.Pattern(`(?m)^  \[(?:FAILED|PANICKED|TIMEDOUT|INTERRUPTED)\] `)
+	ginkgoPlace   = adapter.Pattern(`(?m)^  In \[.*?\] at: (.+:\d+) @.*`)
 )
 
 // ginkgo places a failure at the first spec that failed, and adds the others to its message. It is nil if none did.

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/assay-build/assay/cas"
+	"github.com/assay-build/assay/internal/toolchain/golang/methods"
 )
 
 // File is the summary of one Go file. It is immutable and keeps no syntax tree.
@@ -128,7 +129,7 @@ func Parse(name string, src []byte) (*File, error) {
 	r.file.Declarations = cas.Join(declarations...)
 	r.outward(tree)
 	r.sizes(tree)
-	r.file.Linknames, r.file.listsMethods = Linknames(src), listsMethods(src)
+	r.file.Linknames, r.file.listsMethods = Linknames(src), methods.Lists(src)
 	return r.file, nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"regexp/syntax"
 	"slices"
 	"strings"
+	"sync"
 	templates "text/template/parse"
 )
 
@@ -51,7 +52,7 @@ func validTemplate(texts []string) bool {
 }
 
 // harmlessCalls is keyed by the usual spelling of each function.
-var harmlessCalls = func() map[string]harmless {
+var harmlessCalls = sync.OnceValue(func() map[string]harmless {
 	calls := map[string]harmless{
 		"regexp.MustCompile":      {"regexp", validPattern(syntax.Perl)},
 		"regexp.MustCompilePOSIX": {"regexp", validPattern(syntax.POSIX)},
@@ -68,7 +69,7 @@ var harmlessCalls = func() map[string]harmless {
 		calls[path.Base(name)] = harmless{importPath: strings.TrimSuffix(name, path.Ext(name))}
 	}
 	return calls
-}()
+})
 
 // harmlessCall is a call that is spelled like one of those.
 type harmlessCall struct {
@@ -80,7 +81,7 @@ type harmlessCall struct {
 // readHarmless reports false unless a call is spelled like a harmless one.
 func (in *initialiser) readHarmless(call *ast.CallExpr) bool {
 	c, arguments := harmlessCall{callee: types.ExprString(call.Fun)}, call.Args
-	known, ok := harmlessCalls[c.callee]
+	known, ok := harmlessCalls()[c.callee]
 	if ok && c.callee == "template.Must" {
 		arguments = templateArguments(call)
 		ok = arguments != nil
@@ -156,7 +157,7 @@ func (s *scope) textOf(terms []string, budget *int) (text string, ok bool) {
 
 // mayPanic reports whether a call that is spelled like a harmless one may panic, or be another function's.
 func (s *scope) mayPanic(c harmlessCall, imports fileImports) bool {
-	known := harmlessCalls[c.callee]
+	known := harmlessCalls()[c.callee]
 	qualifier, _, _ := strings.Cut(c.callee, ".")
 	if !slices.Contains(strings.Fields(known.importPath), imports.byName[qualifier]) {
 		return true

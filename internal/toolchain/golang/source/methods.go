@@ -1,12 +1,11 @@
 package source
 
 import (
-	"bytes"
-	"go/scanner"
 	"go/token"
 	"slices"
 
 	"github.com/assay-build/assay/graph"
+	"github.com/assay-build/assay/internal/toolchain/golang/methods"
 )
 
 // An exported method can matter without being entered: a type may come to satisfy an interface,
@@ -46,7 +45,7 @@ func (p *Program) indexMethods() methodIndex {
 // goesWithType reports whether the methods of a name can be reached by code that does not spell it.
 func (p *Program) goesWithType(name string, world *World) bool {
 	index := p.methods()
-	return index.listed || index.required[name] || isStandardMethod(name) ||
+	return index.listed || index.required[name] || methods.IsStandard(name) ||
 		slices.ContainsFunc(world.Requires[name], func(importPath string) bool { return index.outside[importPath] })
 }
 
@@ -77,32 +76,4 @@ func (p *Program) spelled(name string) graph.Node {
 		return graph.Node{}
 	}
 	return n.done()
-}
-
-// RequiredMethods returns at least the exported methods of the interfaces in a file, without parsing it.
-func RequiredMethods(src []byte) (names []string) {
-	if bytes.Count(src, []byte("interface")) == bytes.Count(src, []byte("interface{}")) {
-		return nil
-	}
-	var s scanner.Scanner
-	s.Init(token.NewFileSet().AddFile("", -1, len(src)), src, nil, 0)
-	previous, name, depth := token.ILLEGAL, "", 0
-	for _, tok, text := s.Scan(); tok != token.EOF; _, tok, text = s.Scan() {
-		switch {
-		case tok == token.LBRACE && (depth > 0 || previous == token.INTERFACE):
-			depth++
-		case tok == token.RBRACE && depth > 0:
-			depth--
-		case tok == token.LPAREN && depth > 0 && previous == token.IDENT && token.IsExported(name):
-			names = append(names, name)
-		}
-		previous, name = tok, text
-	}
-	return slices.DeleteFunc(names, isStandardMethod)
-}
-
-// listsMethods reports whether a file may ask reflection about methods.
-func listsMethods(src []byte) bool {
-	has := func(text string) bool { return bytes.Contains(src, []byte(text)) }
-	return has("MethodByName") || has("NumMethod") || has("reflect") && has(".Method(") || has(".Methods()")
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/graph"
+	"github.com/assay-build/assay/internal/toolchain/golang/methods"
 )
 
 // Package is one package of the user's own code, as it is compiled: with its
@@ -209,7 +210,7 @@ func (n *node) add(p *part) {
 	for _, name := range p.selectors {
 		if !token.IsExported(name) {
 			n.use(methodKind, name)
-		} else if !isStandardMethod(name) {
+		} else if !methods.IsStandard(name) {
 			n.uses = append(n.uses, spelledKind.of("", name))
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/assay-build/assay/internal/toolchain/golang/methods"
 )
 
 // Traits are the ways in which code can see past its own tokens. Each calls for
@@ -236,7 +238,7 @@ func (m *mentions) inliningTraits() Traits {
 // TextTraits gives the traits that an outside package's file has by its text alone. If
 // worthParsing is false, the file adds nothing to them through OutwardTraits.
 func TextTraits(src []byte) (traits Traits, worthParsing bool) {
-	if listsMethods(src) {
+	if methods.Lists(src) {
 		traits = ListsMethods
 	}
 	for _, c := range clues() {

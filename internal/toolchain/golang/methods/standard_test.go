@@ -1,12 +1,10 @@
-package listing
+package methods
 
 import (
 	"os"
 	"os/exec"
 	"strings"
 	"testing"
-
-	"github.com/assay-build/assay/internal/toolchain/golang/source"
 )
 
 // TestTheStandardMethodsAreKnown reads the Go that runs it.
@@ -17,7 +15,7 @@ func TestTheStandardMethodsAreKnown(t *testing.T) {
 	}
 	for path := range strings.Lines(string(out)) {
 		src, err := os.ReadFile(strings.TrimSpace(path))
-		if unknown := source.RequiredMethods(src); err != nil || len(unknown) > 0 {
+		if unknown := Required(src); err != nil || len(unknown) > 0 {
 			t.Errorf("%s: %v %v", strings.TrimSpace(path), unknown, err)
 		}
 	}

@@ -1,12 +1,12 @@
-package source
+package methods
 
 import (
 	"strings"
 	"sync"
 )
 
-// isStandardMethod reports whether an interface in the standard library of a known release has a method of that name.
-func isStandardMethod(name string) bool { return standardMethods()[name] }
+// IsStandard reports whether an interface in the standard library of a known release has a method of that name.
+func IsStandard(name string) bool { return standardMethods()[name] }
 
 var standardMethods = sync.OnceValue(func() map[string]bool {
 	names := map[string]bool{}
@@ -16,7 +16,7 @@ var standardMethods = sync.OnceValue(func() map[string]bool {
 	return names
 })
 
-// TestTheStandardMethodsAreKnown, in package listing, names any that a toolchain adds.
+// TestTheStandardMethodsAreKnown names any that a toolchain adds.
 const standardMethodNames = `
 	Accept Add Addr AddressSize AdjustStream AfterFunc Align Alignof AppendBinary AppendStackPointer AppendText AppendUint16 AppendUint32
 	AppendUint64 ArtifactDir As AssignableTo At Attr Available BaseContext Basic Begin BeginTx Bits BlockSize Bounds Bytes BytesX C CanSeq
