@@ -19,6 +19,9 @@ const (
 	Race            Code = "test.race"
 	MigrationFailed Code = "postgres.migration_failed"
 	ServiceFailed   Code = "service.failed"
+	FakeExhausted   Code = "test.fake_exhausted"
+	FakeUnused      Code = "test.fake_unused"
+	ClockBackward   Code = "test.clock_backward"
 	Focused         Code = "test.focused"
 	NotStarted      Code = "test.not_started"
 )
@@ -86,6 +89,7 @@ const (
 	HintRename   Code = "hint.rename"
 	HintHidden   Code = "hint.hidden_path"
 	HintDatabase Code = "hint.database"
+	HintFake     Code = "hint.fake"
 	HintAlone    Code = "hint.runs_alone"
 )
 

@@ -39,6 +39,9 @@ const (
 	WorkerDatabase = "worker's database"
 	// Service comes before the name of a service, and stands for its command.
 	Service = "service "
+	// Fake comes before the name of a fake, and stands for its settings. Hosts is the host names that fakes and mail have.
+	Fake  = "fake "
+	Hosts = "hosts"
 	// Variable comes before a variable's name.
 	Variable = "variable "
 
@@ -81,6 +84,8 @@ var meanings = map[string]struct{ input, change string }{
 	Platform:       {"the remote platform", "it last ran on a remote platform that is not this run's"},
 	WorkerDatabase: {"the remote worker's database", "it last ran on a remote platform that is not this run's"},
 	Service:        {"the command of service %s", "the command of service %s changed"},
+	Fake:           {"the settings of fake %s", "the settings of fake %s changed"},
+	Hosts:          {"the host names of the fakes", "the host names of the fakes changed"},
 	Variable:       {"the variable %s", "the variable %s changed"},
 	expiry:         {"its age (max_age)", "its result is older than max_age"},
 }

@@ -84,7 +84,7 @@ func (s State) file(name string) graph.File {
 	if soname, ok := strings.CutPrefix(name, library); ok {
 		return s.View.library(soname)
 	}
-	if name == Database || name == Platform || name == WorkerDatabase || strings.HasPrefix(name, Service) {
+	if name == Database || name == Platform || name == WorkerDatabase || name == Hosts || strings.HasPrefix(name, Service) || strings.HasPrefix(name, Fake) {
 		if fact := s.Facts[name]; fact != nil {
 			return graph.File{Digest: fact()}
 		}
