@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/assay-build/assay/cas"
+	"github.com/assay-build/assay/executor/postgres/internal/admin"
 	"github.com/assay-build/assay/executor/postgres/internal/clone"
 	"github.com/assay-build/assay/executor/postgres/internal/migration"
 	"github.com/assay-build/assay/executor/postgres/internal/problem"
@@ -30,6 +31,7 @@ func (p *Provider) fill(ctx context.Context, s *supply, target migration.Target,
 		}
 	}()
 	files := p.plan()
+	target.Config = admin.WithDefaults(target.Config, d.settings)
 	target.Alias, target.All = p.options.Database, slices.Concat(files.Migrations, files.Seeds)
 	if err := target.Apply(ctx, files.Migrations...); err != nil {
 		return key, err

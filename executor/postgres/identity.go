@@ -99,17 +99,21 @@ func (p *Provider) migratorKey() (string, error) {
 type description struct {
 	version string
 	traits  cas.Digest
-	// config is set for a named server, and folders for the machine's programs.
-	config  *pgconn.Config
-	folders []string
+	// config and the settings for each session are set for a named server, and
+	// folders for the machine's programs.
+	config   *pgconn.Config
+	settings map[string]string
+	folders  []string
 }
 
 func (p *Provider) describe() (d description, err error) {
 	if p.mode() == named {
-		if d.config, err = cluster.ParseURL(p.options.URL); err == nil {
-			d.version, d.traits, err = cluster.Describe(p.ctx, d.config)
+		config, err := cluster.ParseURL(p.options.URL)
+		if err != nil {
+			return d, err
 		}
-		return d, err
+		found, err := cluster.Describe(p.ctx, config, p.options.Settings)
+		return description{version: found.Version, traits: found.Traits, config: config, settings: found.Settings}, err
 	}
 	bin, err := p.bin()
 	if err != nil {

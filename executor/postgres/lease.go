@@ -31,6 +31,9 @@ type Lease struct {
 	provider *Provider
 	endpoint *wire.Endpoint
 	database *task[leased]
+	// denied is closed by deny.
+	denied chan struct{}
+	deny   func()
 
 	mu       sync.Mutex
 	listener net.Listener
@@ -100,10 +103,15 @@ func (p *Provider) Lease() *Lease {
 }
 
 func newLease(p *Provider, obtain func() (leased, error)) *Lease {
-	l := &Lease{provider: p, database: newTask(obtain)}
+	l := &Lease{provider: p, database: newTask(obtain), denied: make(chan struct{})}
+	l.deny = sync.OnceFunc(func() { close(l.denied) })
 	l.endpoint = wire.New(l.dial)
 	return l
 }
+
+// Denied is closed once the action has asked for a database that cannot be made. End
+// will report Migration or Broken whatever it does next, so it may as well be stopped.
+func (l *Lease) Denied() <-chan struct{} { return l.denied }
 
 func (l *Lease) dial(ctx context.Context, login wire.Login) (*pgconn.PgConn, error) {
 	start := time.Now()
@@ -113,7 +121,9 @@ func (l *Lease) dial(ctx context.Context, login wire.Login) (*pgconn.PgConn, err
 		conn, err = database.clone.Connect(ctx, login)
 	} else {
 		// What the server said to assay is not its answer to this login.
-		err = problem.Coded(err)
+		if err = problem.Coded(err); ctx.Err() == nil {
+			l.deny()
+		}
 	}
 
 	l.mu.Lock()

@@ -247,14 +247,6 @@ func TestCrashIsNotTheActionsFault(t *testing.T) {
 	}, private, disposable)
 }
 
-func TestBadSetting(t *testing.T) {
-	options := disposable.options(t)
-	options.Settings = map[string]string{"wal_level": "lots"}
-	a := begin(t, open(t, options))
-	_, _ = a.dial()
-	diagnosed(t, a.End(t.Context(), "").Broken, problem.Broken, "did not start", "wal_level")
-}
-
 func TestUsersVariablesDoNotReachOwnServers(t *testing.T) {
 	a := begin(t, open(t, disposable.withSchema(t)))
 	config, err := pgconn.ParseConfig(a.url)

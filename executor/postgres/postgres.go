@@ -39,7 +39,8 @@ type Options struct {
 	URL string
 	// Programs is the folder of postgres and initdb. The default is to search.
 	Programs string
-	// Settings configure the servers that are started here.
+	// Settings configure the servers that are started here. On the server at URL
+	// each session gets them, and the server must have those that no session can set.
 	Settings map[string]string
 	// Database is the name that actions are told. The default is "assay_test".
 	Database string

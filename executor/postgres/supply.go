@@ -155,7 +155,7 @@ func (p *Provider) openNamed(s *supply, d description, recipe template.Recipe) (
 	}
 	s.undo = append(s.undo, func() error { return c.Close(true) })
 	_ = c.Sweep(p.ctx) // What stays is in no test's way, and the next run tries again.
-	source := &clone.Template{Cluster: c, Alias: p.options.Database}
+	source := &clone.Template{Cluster: c, Alias: p.options.Database, ServerSettings: d.settings}
 	if source.Name, key, err = c.Template(p.ctx, recipe); err == nil {
 		source.Settings, err = c.Settings(p.ctx, source.Name)
 	}

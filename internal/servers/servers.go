@@ -134,12 +134,18 @@ func (p *Pool) Run(ctx context.Context, e local.Executor, name string, process P
 		l.services[name] = &service.Lease{Port: s.Port, Command: s.Command, Sandbox: e.Sandbox, Scratch: e.Scratch}
 	}
 	e.Attach = l.attach
-	outcome, limit, err := workspace.Execute(ctx, e, name, process.Action)
+	running, finished := untilDenied(ctx, l.database)
+	outcome, limit, err := workspace.Execute(running, e, name, process.Action)
+	stopped := finished() && errors.Is(err, context.Canceled)
+	if stopped {
+		outcome, err = killed(outcome), nil
+	}
 	kept := ""
 	if keep && err == nil && outcome.ExitCode != 0 {
 		kept = name
 	}
 	used, broken := l.end(ctx, kept)
+	used.Stopped = stopped
 	switch {
 	case broken != nil && ctx.Err() != nil:
 		broken = ctx.Err()

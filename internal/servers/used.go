@@ -22,6 +22,8 @@ type Used struct {
 	Services []Served
 	// Limit words a limit of the machine that it met, or is "".
 	Limit string
+	// Stopped says that it was killed, because its database cannot be made.
+	Stopped bool
 }
 
 // Served is one service's part in that.
@@ -34,6 +36,9 @@ type Served struct {
 func (u Used) Objection() string {
 	if u.Database.GaveUp {
 		return "it stopped waiting for its database"
+	}
+	if u.Stopped {
+		return "it was stopped, because " + errDenied.Error()
 	}
 	return cmp.Or(u.Limit, u.Database.Unobserved)
 }

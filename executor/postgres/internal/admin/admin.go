@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -81,5 +84,21 @@ func HangUp(ctx context.Context, conn *pgconn.PgConn) {
 func To(config *pgconn.Config, database string) *pgconn.Config {
 	config = config.Copy()
 	config.Database = database
+	return config
+}
+
+// WithDefaults is config with some settings for its sessions to start with.
+// They come first among the options, so that what config has overrides them.
+func WithDefaults(config *pgconn.Config, settings map[string]string) *pgconn.Config {
+	if len(settings) == 0 {
+		return config
+	}
+	var options strings.Builder
+	escape := strings.NewReplacer(`\`, `\\`, " ", `\ `, "\t", "\\\t", "\n", "\\\n", "\r", "\\\r")
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		options.WriteString("-c " + escape.Replace(name+"="+settings[name]) + " ")
+	}
+	config = config.Copy()
+	config.RuntimeParams["options"] = options.String() + config.RuntimeParams["options"]
 	return config
 }

@@ -3,9 +3,7 @@ package clone
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -24,6 +22,8 @@ type Template struct {
 	Name    string
 	// Settings are the template's own, which each session is given instead.
 	Settings map[string]string
+	// ServerSettings stand for the server's configuration, and yield to those.
+	ServerSettings map[string]string
 	// Alias is the name that tests are told their database has.
 	Alias string
 	// Disposable is the server if it is assay's own, with its programs in Bin.
@@ -73,8 +73,9 @@ func (s *shared) Connect(ctx context.Context, login wire.Login) (*pgconn.PgConn,
 	}
 	own := login.Configure(admin.To(s.Cluster.Config, database))
 	if database == s.database {
-		s.inherit(own.RuntimeParams)
+		own = admin.WithDefaults(own, s.Settings)
 	}
+	own = admin.WithDefaults(own, s.ServerSettings)
 	if login.User != own.User && (!granted || s.Disposable != nil) {
 		theirs := own.Copy()
 		theirs.User, theirs.Password = login.User, password
@@ -83,20 +84,6 @@ func (s *shared) Connect(ctx context.Context, login wire.Login) (*pgconn.PgConn,
 		}
 	}
 	return s.Cluster.Connect(ctx, own)
-}
-
-// inherit puts the template's settings first among the options, where the
-// client's own override them.
-func (s *shared) inherit(parameters map[string]string) {
-	if len(s.Settings) == 0 {
-		return
-	}
-	var options strings.Builder
-	escape := strings.NewReplacer(`\`, `\\`, " ", `\ `, "\t", "\\\t", "\n", "\\\n", "\r", "\\\r")
-	for _, name := range slices.Sorted(maps.Keys(s.Settings)) {
-		options.WriteString("-c " + escape.Replace(name+"="+s.Settings[name]) + " ")
-	}
-	parameters["options"] = options.String() + parameters["options"]
 }
 
 func (s *shared) Check(ctx context.Context, hungUp bool) error {

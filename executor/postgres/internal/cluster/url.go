@@ -97,17 +97,24 @@ func unreachable(ctx context.Context, config *pgconn.Config, err error) error {
 	return event.Errorf(problem.Unreachable, "cannot use the PostgreSQL server at %s: %v", Address(config), err).WithHelp(help)
 }
 
-// Describe asks a server, in one short session, for its version and for a
-// digest of what else a test could tell it from another by.
-func Describe(ctx context.Context, config *pgconn.Config) (version string, traits cas.Digest, err error) {
+// Description is what a test could tell one server from another by.
+type Description struct {
+	Version string
+	Traits  cas.Digest
+	// Settings are those of the user's that each session must be given.
+	Settings map[string]string
+}
+
+// Describe asks a server in one short session. It fails if the server cannot have the settings.
+func Describe(ctx context.Context, config *pgconn.Config, settings map[string]string) (d Description, err error) {
 	conn, err := connect(ctx, config)
 	if err != nil {
-		return "", traits, unreachable(ctx, config, err)
+		return d, unreachable(ctx, config, err)
 	}
 	defer func() { _ = conn.Close(ctx) }()
-	version = conn.ParameterStatus("server_version")
-	if err := programs.Supported(version); err != nil {
-		return "", traits, err
+	d.Version = conn.ParameterStatus("server_version")
+	if err := programs.Supported(d.Version); err != nil {
+		return d, err
 	}
 	rows, err := admin.Query(ctx, conn, `
 		SELECT current_user, rolsuper, rolcreatedb, rolcreaterole, rolbypassrls, encoding, datcollate, datctype,
@@ -115,11 +122,16 @@ func Describe(ctx context.Context, config *pgconn.Config) (version string, trait
 			(SELECT string_agg(name || ' ' || default_version, ',' ORDER BY name) FROM pg_available_extensions)
 		FROM pg_roles, pg_database WHERE rolname = current_user AND datname = 'template0'`)
 	if err != nil {
-		return "", traits, unreachable(ctx, config, err)
+		return d, unreachable(ctx, config, err)
 	}
 	parts := slices.Concat(rows...)
 	for _, name := range slices.Sorted(maps.Keys(config.RuntimeParams)) {
 		parts = append(parts, fmt.Sprint(name, "=", config.RuntimeParams[name]))
 	}
-	return version, cas.Join(parts...), nil
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		parts = append(parts, fmt.Sprint("-c ", name, "=", settings[name]))
+	}
+	d.Traits = cas.Join(parts...)
+	d.Settings, err = sessionSettings(ctx, conn, settings)
+	return d, err
 }

@@ -27,6 +27,12 @@ func At(file string, line int, message, help string) event.Diagnostic {
 	return event.Diagnostic{Code: Migration, Severity: event.Error, File: file, Line: line, Message: message, Help: help}
 }
 
+// Setting reports that the server refuses one of the user's settings, in these words.
+func Setting(name, refusal string) error {
+	return event.Errorf(event.ConfigInvalid, "PostgreSQL refuses the setting %s: %s", name, refusal).
+		WithHelp("Correct it in `settings` under [postgres] in assay.toml. `postgres --describe-config` lists the names.")
+}
+
 // Quote gives an error that names a line the method SourceLine, which returns
 // that line without passwords. Reports must show it instead of the file's own.
 func Quote(err error) error {

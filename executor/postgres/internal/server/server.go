@@ -1,12 +1,14 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -55,7 +57,7 @@ func (m *Machine) Start(ctx context.Context, template, database string, defaults
 		_ = os.RemoveAll(home)
 		return nil, err
 	}
-	return s.await(ctx, m.config, database)
+	return s.await(ctx, m, database)
 }
 
 // StartOverlay is Start on a copy-on-write view of the data folder, which only
@@ -82,13 +84,13 @@ func (m *Machine) StartOverlay(ctx context.Context, box *sandbox.Sandbox, templa
 			p.err = fmt.Errorf("exit status %d", outcome.ExitCode)
 		}
 	}()
-	return (&Server{home: home, process: p}).await(ctx, m.config, database)
+	return (&Server{home: home, process: p}).await(ctx, m, database)
 }
 
 // await also leaves the server warm: the first session of each database builds
 // a cache of the catalogue that later ones load.
-func (s *Server) await(ctx context.Context, config *pgconn.Config, database string) (*Server, error) {
-	s.Config = admin.To(config, database)
+func (s *Server) await(ctx context.Context, m *Machine, database string) (*Server, error) {
+	s.Config = admin.To(m.config, database)
 	s.Config.Host = s.home
 	limit := time.After(startWait)
 	for refusal := error(nil); ; {
@@ -100,13 +102,20 @@ func (s *Server) await(ctx context.Context, config *pgconn.Config, database stri
 			return nil, ctx.Err()
 		case <-s.process.done:
 			s.Stop()
-			return nil, s.process.failure("PostgreSQL did not start")
+			return nil, cmp.Or(m.blameSetting(s.process.log.tail()), s.process.failure("PostgreSQL did not start"))
 		case <-limit:
 			s.Stop()
 			return nil, s.process.failure(fmt.Sprintf("PostgreSQL took no connection for %v: %v", startWait, refusal))
 		}
 		if refusal = admin.Run(ctx, s.Config); refusal == nil {
 			return s, nil
+		}
+		// Some settings are first looked at when a session starts. Class 57 says "not yet".
+		if said, ok := errors.AsType[*pgconn.PgError](refusal); ok && !strings.HasPrefix(said.Code, "57") {
+			if err := m.blameSetting(said.Error()); err != nil {
+				s.Stop()
+				return nil, err
+			}
 		}
 	}
 }

@@ -39,7 +39,11 @@ func (l *Login) Password() (string, error) {
 // asked, but for the user and the database.
 func (l *Login) Configure(config *pgconn.Config) *pgconn.Config {
 	config = config.Copy()
+	options := config.RuntimeParams["options"]
 	maps.Copy(config.RuntimeParams, l.parameters)
+	if own, ok := l.parameters["options"]; ok && options != "" {
+		config.RuntimeParams["options"] = options + " " + own // The last one counts.
+	}
 	config.MinProtocolVersion, config.MaxProtocolVersion = "3.0", "3.0"
 	if l.minor >= 2 {
 		config.MaxProtocolVersion = "3.2"
@@ -77,15 +81,16 @@ func New(dial Dialer) *Endpoint {
 }
 
 // Serve handles one connection, and closes it.
-func (e *Endpoint) Serve(client net.Conn) {
-	defer func() { _ = client.Close() }()
+func (e *Endpoint) Serve(conn net.Conn) {
+	defer func() { _ = conn.Close() }()
 	if !e.enter() {
 		return
 	}
 	defer e.sessions.Done()
-	defer context.AfterFunc(e.ctx, func() { _ = client.Close() })()
+	defer context.AfterFunc(e.ctx, func() { _ = conn.Close() })()
 
-	request, err := readRequest(client)
+	client, request, err := readRequest(conn)
+	defer func() { _ = client.Close() }()
 	switch {
 	case errors.As(err, new(*pgconn.PgError)):
 		e.refuse(client, err)

@@ -53,27 +53,33 @@ func readPacket(client io.Reader) ([]byte, error) {
 	return body, err
 }
 
-// readRequest declines encryption, as a server without it does.
-func readRequest(client net.Conn) (request, error) {
-	for {
+// readRequest grants TLS and declines GSSAPI. It returns the connection on which
+// to go on, with an error too.
+func readRequest(client net.Conn) (net.Conn, request, error) {
+	for encrypted := false; ; {
 		packet, err := readPacket(client)
 		if err != nil {
-			return request{}, err
+			return client, request{}, err
 		}
 		if len(packet) < 4 {
-			return request{}, Refusal(protocolViolation, "incomplete startup packet")
+			return client, request{}, Refusal(protocolViolation, "incomplete startup packet")
 		}
 		switch code := binary.BigEndian.Uint32(packet); {
-		case code == sslCode || code == gssCode:
-			if _, err := client.Write([]byte{'N'}); err != nil {
-				return request{}, err
-			}
+		case code == sslCode && !encrypted:
+			client, err = encrypt(client)
+			encrypted = true
+		case code == gssCode && !encrypted:
+			_, err = client.Write([]byte{'N'})
 		case code == cancelCode && len(packet) > 4:
-			return request{cancel: string(packet[4:])}, nil
+			return client, request{cancel: string(packet[4:])}, nil
 		case code>>16 == 3:
-			return parseLogin(uint16(code), string(packet[4:]))
+			login, err := parseLogin(uint16(code), string(packet[4:]))
+			return client, login, err
 		default:
-			return request{}, Refusal("0A000", "unsupported frontend protocol")
+			err = Refusal("0A000", "unsupported frontend protocol")
+		}
+		if err != nil {
+			return client, request{}, err
 		}
 	}
 }

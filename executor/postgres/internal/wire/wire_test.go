@@ -22,7 +22,7 @@ func TestFirstPackets(t *testing.T) {
 	const version = 3 << 16
 	login := packet(version, "user\x00ann\x00\x00")
 	for name, c := range map[string]struct{ sent, starts, holds string }{
-		"encryption":     {packet(gssCode, "") + packet(sslCode, "") + login, "NNE", "ann wants ann"},
+		"GSSAPI":         {packet(gssCode, "") + login, "NE", "ann wants ann"},
 		"HTTP":           {"GET / HTTP/1.1\r\n\r\n", "E", "assay's PostgreSQL endpoint"},
 		"version 2":      {packet(2<<16, ""), "E", "unsupported frontend protocol"},
 		"no user":        {packet(version, "\x00"), "E", "no PostgreSQL user name"},
