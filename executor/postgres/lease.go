@@ -35,6 +35,9 @@ type Lease struct {
 	denied chan struct{}
 	deny   func()
 
+	checkpoint checkpoint
+	clock      clock
+
 	mu       sync.Mutex
 	listener net.Listener
 	ended    bool
@@ -118,7 +121,7 @@ func (l *Lease) dial(ctx context.Context, login wire.Login) (*pgconn.PgConn, err
 	var conn *pgconn.PgConn
 	database, err := l.database.wait(ctx)
 	if err == nil {
-		conn, err = database.clone.Connect(ctx, login)
+		conn, err = l.connect(ctx, database.clone, login)
 	} else {
 		// What the server said to assay is not its answer to this login.
 		if err = problem.Coded(err); ctx.Err() == nil {
@@ -138,6 +141,17 @@ func (l *Lease) dial(ctx context.Context, login wire.Login) (*pgconn.PgConn, err
 		l.broken = err
 	}
 	return conn, located(err)
+}
+
+func (l *Lease) connect(ctx context.Context, database clone.Clone, login wire.Login) (*pgconn.PgConn, error) {
+	if err := l.clock.follow(database); err != nil {
+		return nil, err
+	}
+	conn, err := database.Connect(ctx, login)
+	if err == nil {
+		l.checkpoint.note(ctx, database, login)
+	}
+	return conn, err
 }
 
 // located puts a migration's file and line where the action's own output shows them.

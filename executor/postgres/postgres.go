@@ -46,6 +46,8 @@ type Options struct {
 	Database string
 	// Ports are served besides 5432 in an action's own network.
 	Ports []int
+	// Clock lets Lease.SetClock set the time of private servers.
+	Clock bool
 
 	// Migrations is a folder of SQL migrations, or one file with the schema.
 	Migrations string

@@ -108,6 +108,9 @@ func (p *Provider) openLocal(s *supply, d description, recipe template.Recipe) (
 	s.later(built.Release)
 
 	if p.mode() == private {
+		if p.options.Clock {
+			machine.Faketime, _ = server.FindFaketime() // SetClock says that it is missing.
+		}
 		box, err := p.options.Sandbox()
 		servers := &clone.Servers{
 			Bin: machine.Bin, Empty: len(p.plan().Inputs) == 0 && p.options.Migrator == nil,

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -134,6 +135,14 @@ func (p *private) fit(ctx context.Context, login wire.Login) (err error) {
 }
 
 const reservedName = "42939"
+
+// SetClock sets the time of a clone that is a whole server, and leaves any other alone.
+func SetClock(c Clone, now time.Time) error {
+	if p, ok := c.(*private); ok {
+		return p.server.SetClock(now)
+	}
+	return nil
+}
 
 func (p *private) Check(ctx context.Context, hungUp bool) error { return p.server.Check(ctx, hungUp) }
 

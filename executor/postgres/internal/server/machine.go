@@ -29,7 +29,10 @@ const port = 5432
 
 // Machine starts the servers of one run. It is safe for concurrent use.
 type Machine struct {
-	Bin      programs.Bin
+	Bin programs.Bin
+	// Faketime, if not empty, is the library that lets the time of servers on overlays be set.
+	Faketime string
+
 	settings map[string]string
 	scratch  *folder.Scratch
 	config   *pgconn.Config

@@ -67,13 +67,17 @@ func (m *Machine) StartOverlay(ctx context.Context, box *sandbox.Sandbox, templa
 	if err != nil {
 		return nil, err
 	}
+	clock, err := m.clockEnvironment(home)
+	if err != nil {
+		return nil, err
+	}
 	p := newProcess()
 	life, quit := context.WithCancel(context.Background())
 	p.interrupt, p.quit = quit, quit
 	go func() {
 		defer close(p.done)
 		outcome, err := box.Run(life, sandbox.Command{
-			Args: m.command(template, home, m.settings), Dir: template, Env: Environment(), Output: &p.log,
+			Args: m.command(template, home, m.settings), Dir: template, Env: append(Environment(), clock...), Output: &p.log,
 			Workspace: template, Readable: readable, Shared: []string{home}, Server: true,
 		})
 		switch p.err = err; {

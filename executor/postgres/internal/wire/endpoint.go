@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -67,15 +68,17 @@ type Endpoint struct {
 	stop     context.CancelFunc
 	sessions sync.WaitGroup
 	journal  journal
+	gate     atomic.Pointer[Gate]
 
 	mu sync.Mutex
 	// backends is keyed by what a cancel request carries.
 	backends map[string]*pgconn.PgConn
+	open     map[*conversation]openSession
 }
 
 // New returns an endpoint that calls dial for each login.
 func New(dial Dialer) *Endpoint {
-	e := &Endpoint{dial: dial, backends: map[string]*pgconn.PgConn{}}
+	e := &Endpoint{dial: dial, backends: map[string]*pgconn.PgConn{}, open: map[*conversation]openSession{}}
 	e.ctx, e.stop = context.WithCancel(context.Background())
 	return e
 }
@@ -83,7 +86,7 @@ func New(dial Dialer) *Endpoint {
 // Serve handles one connection, and closes it.
 func (e *Endpoint) Serve(conn net.Conn) {
 	defer func() { _ = conn.Close() }()
-	if !e.enter() {
+	if !e.admitsLogin() || !e.enter() {
 		return
 	}
 	defer e.sessions.Done()
@@ -189,7 +192,8 @@ func watch(client net.Conn, left func()) func() []byte {
 // as a half close, so that what it sent last is still carried out.
 func (e *Endpoint) relay(client, server net.Conn, early []byte) {
 	c := newConversation(&e.journal)
-	c.allows = e.Allows
+	c.allows, c.gate = e.Allows, &e.gate
+	defer e.track(c, client)()
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)

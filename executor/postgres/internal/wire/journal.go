@@ -112,12 +112,13 @@ type conversation struct {
 	creating atomic.Pointer[string]
 	// left and dismissed say that the client, or the server, announced the end.
 	left, dismissed atomic.Bool
+	progress
 }
 
 func newConversation(j *journal) *conversation {
-	c := &conversation{journal: j, prepared: map[string]string{}}
-	c.requests = framer{kinds: "QPBX", long: "QP", message: c.request}
-	c.replies = framer{kinds: "EC", message: c.reply}
+	c := &conversation{journal: j, prepared: map[string]string{}, progress: progress{gate: new(atomic.Pointer[Gate])}}
+	c.requests = framer{kinds: "QPBSX", long: "QP", message: c.request}
+	c.replies = framer{kinds: "ECZ", message: c.reply}
 	return c
 }
 
@@ -135,6 +136,8 @@ func (c *conversation) request(kind byte, body []byte) {
 	switch kind {
 	case 'Q':
 		c.statement(c.inspect(first, len(body)))
+		c.admit(first)
+		c.counted = false
 	case 'P':
 		if len(c.prepared) == preparedLimit {
 			clear(c.prepared)
@@ -144,11 +147,15 @@ func (c *conversation) request(kind byte, body []byte) {
 		sql = c.inspect(sql, len(body))
 		c.prepared[strings.Clone(first)] = sql
 		c.statement(sql)
+		c.admit("")
 	case 'B':
 		name, _ := text(rest)
 		if sql, ok := c.prepared[name]; ok {
 			c.statement(sql)
 		}
+		c.admit(c.prepared[name])
+	case 'S':
+		c.counted = false
 	case 'X':
 		c.left.Store(true)
 	}
@@ -180,7 +187,10 @@ func (c *conversation) statement(sql string) {
 }
 
 func (c *conversation) reply(kind byte, body []byte) {
-	if kind == 'C' {
+	if kind == 'Z' {
+		c.ready(body)
+		return
+	} else if kind == 'C' {
 		if name := c.creating.Load(); name != nil && string(body) == "CREATE DATABASE\x00" {
 			c.journal.addDatabase(*name)
 		}
