@@ -16,7 +16,7 @@ import (
 )
 
 // format changes whenever the same files would give another template.
-const format = "2"
+const format = "3"
 
 // mode is how actions are kept apart.
 type mode string

@@ -12,6 +12,7 @@ import (
 	"github.com/assay-build/assay/executor/postgres/internal/admin"
 	"github.com/assay-build/assay/executor/postgres/internal/problem"
 	"github.com/assay-build/assay/executor/postgres/internal/script"
+	"github.com/assay-build/assay/internal/event"
 )
 
 // Target is the database that becomes a template.
@@ -36,10 +37,20 @@ func (t Target) Apply(ctx context.Context, files ...File) error {
 		return err
 	}
 	defer admin.HangUp(ctx, conn)
-	for _, file := range files {
-		if err := (session{t, conn, file}).apply(ctx); err != nil {
+	for len(files) > 0 {
+		n := 1
+		for n < len(files) && files[n].Joined {
+			n++
+		}
+		err := t.apply(ctx, conn, files[:n])
+		if files[0].VersionTable && event.Diagnose(err).Code == problem.Migration {
+			// The table is another tool's, or has no schema to go in. The real tool would say so.
+			err = admin.Exec(ctx, conn, "ROLLBACK")
+		}
+		if err != nil {
 			return err
 		}
+		files = files[n:]
 	}
 	return nil
 }
@@ -50,49 +61,70 @@ type session struct {
 	file File
 }
 
-// apply gives the file a transaction where it can have one, as the tools do:
+// step is a statement of some file.
+type step struct {
+	session   session
+	statement script.Statement
+}
+
+// apply gives some files one transaction where they can have it, as the tools do:
 // SET LOCAL, LOCK and deferred constraints rely on it.
-func (s session) apply(ctx context.Context) error {
-	statements := script.Split(s.file.SQL)
-	if len(statements) == 0 {
+func (t Target) apply(ctx context.Context, conn *pgconn.PgConn, files []File) error {
+	var steps []step
+	for _, file := range files {
+		s, statements := session{t, conn, file}, script.Split(file.SQL)
+		if t.Shared {
+			if err := s.redirect(statements); err != nil {
+				return err
+			}
+		}
+		for _, statement := range statements {
+			steps = append(steps, step{s, statement})
+		}
+	}
+	if len(steps) == 0 {
 		return nil
 	}
-	if s.Shared {
-		if err := s.redirect(statements); err != nil {
+	if files[0].Reset {
+		if err := admin.Exec(ctx, conn, "RESET ROLE; RESET search_path"); err != nil {
 			return err
 		}
 	}
-	last := script.Statement{Line: statements[len(statements)-1].Line}
-	refuses := func(statement script.Statement) bool { return script.RefusesTransaction(statement.Text) }
-	if !s.file.NoTransaction && !s.file.Dump && !slices.ContainsFunc(statements, refuses) {
-		begin, commit := script.Statement{Text: "BEGIN", Line: 1}, script.Statement{Text: "COMMIT", Line: last.Line}
-		failed, err := s.runAll(ctx, slices.Concat([]script.Statement{begin}, statements, []script.Statement{commit}))
+	last := steps[len(steps)-1]
+	if !slices.ContainsFunc(steps, step.refusesTransaction) {
+		begin := step{steps[0].session, script.Statement{Text: "BEGIN", Line: 1}}
+		commit := step{last.session, script.Statement{Text: "COMMIT", Line: last.statement.Line}}
+		failed, err := runAll(ctx, slices.Concat([]step{begin}, steps, []step{commit}))
 		// Only the server can tell that a procedure or a DO block commits, that a table
 		// is partitioned, or that an enum's new value is used before it is committed.
 		if code := admin.State(err); code != activeTransaction && code != invalidTermination && code != unsafeEnumValue {
-			return s.explain(failed, err)
+			return failed.session.explain(failed.statement, err)
 		}
-		if err := admin.Exec(ctx, s.conn, "ROLLBACK"); err != nil {
+		if err := admin.Exec(ctx, conn, "ROLLBACK"); err != nil {
 			return err
 		}
 	}
-	if failed, err := s.runAll(ctx, statements); err != nil {
-		return s.explain(failed, err)
+	if failed, err := runAll(ctx, steps); err != nil {
+		return failed.session.explain(failed.statement, err)
 	}
-	if s.conn.TxStatus() != 'I' {
-		return problem.At(s.file.Path, last.Line, "the file ends inside a transaction", "End it with COMMIT.")
+	if conn.TxStatus() != 'I' {
+		return problem.At(last.session.file.Path, last.statement.Line, "the file ends inside a transaction", "End it with COMMIT.")
 	}
-	if s.file.Dump {
+	if slices.ContainsFunc(files, func(file File) bool { return file.Dump }) {
 		// A dump empties the search path, which the next file does not expect.
-		return admin.Exec(ctx, s.conn, "RESET ALL")
+		return admin.Exec(ctx, conn, "RESET ALL")
 	}
 	return nil
 }
 
-func (s session) runAll(ctx context.Context, statements []script.Statement) (failed script.Statement, err error) {
-	for _, statement := range statements {
-		if err := s.run(ctx, statement); err != nil {
-			return statement, err
+func (s step) refusesTransaction() bool {
+	return s.session.file.NoTransaction || s.session.file.Dump || script.RefusesTransaction(s.statement.Text)
+}
+
+func runAll(ctx context.Context, steps []step) (failed step, err error) {
+	for _, s := range steps {
+		if err := s.session.run(ctx, s.statement); err != nil {
+			return s, err
 		}
 	}
 	return failed, nil
@@ -140,7 +172,7 @@ func (s session) restore(ctx context.Context, sql string, head script.Words) err
 		role, missing := missingRole(refusal)
 		switch {
 		case refusal.Code == undefinedObject && head.Starts("set", "transaction_timeout"),
-			refusal.Code == duplicateSchema && head.Starts("create", "schema", "public"):
+			refusal.Code == duplicateSchema && head.Starts("create", "schema") && script.Unquoted(head[2]) == "public":
 			return nil
 		case !missing || s.Shared || admin.Exec(ctx, s.conn, "CREATE ROLE "+script.Name(role)+" LOGIN") != nil:
 			return err

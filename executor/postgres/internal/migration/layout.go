@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/assay-build/assay/executor/postgres/internal/problem"
 )
@@ -21,40 +23,46 @@ func (r *reader) folder(path string) ([]File, error) {
 	if err != nil {
 		return nil, err
 	}
-	var all, top, nested []entry
-	for _, e := range entries {
-		if !strings.EqualFold(filepath.Ext(e.name), ".sql") {
-			continue
-		}
-		all = append(all, e)
-		switch parent := filepath.Dir(e.path); {
-		case parent == filepath.Clean(path):
-			top = append(top, e)
-		case filepath.Dir(parent) == filepath.Clean(path) && (e.name == "migration.sql" || e.name == "up.sql"):
-			nested = append(nested, e)
-		}
-	}
-	var ordered []entry
-	switch {
+	path = filepath.Clean(path)
+	top := only(entries, func(e entry) bool { return filepath.Dir(e.path) == path })
+	nested := only(entries, func(e entry) bool {
+		return filepath.Dir(filepath.Dir(e.path)) == path && (e.name == "migration.sql" || e.name == "up.sql")
+	})
+	switch sql := only(top, isSQL); {
 	case slices.ContainsFunc(top, isUp):
-		ordered = slices.DeleteFunc(top, func(e entry) bool { return !isUp(e) })
-		err = byNumber(ordered, true)
-	case slices.ContainsFunc(top, isNumbered):
-		return r.flat(top, entries)
+		files, err := r.numbered(only(top, isUp))
+		return golangMigrateTable(top).around(path, files), err
+	case slices.ContainsFunc(top, isPostgrator):
+		return r.numbered(only(top, isPostgrator))
+	case slices.ContainsFunc(sql, isNumbered):
+		return r.flat(path, top)
 	case len(nested) > 0:
 		// Prisma and Diesel go by the folders' names, as the listing does.
-		ordered = nested
-	case slices.ContainsFunc(all, isFlyway):
-		ordered, err = flywayOrder(all)
-	case len(top) > 0:
-		return r.flat(top, entries)
+		return r.whole(nested)
+	case slices.ContainsFunc(only(entries, isSQL), isFlyway):
+		return r.flyway(path, entries)
+	case len(sql) > 0:
+		return r.flat(path, top)
 	case len(entries) > 0:
-		err = problem.At(path, 0, "the folder holds no SQL migrations in a layout that assay knows", useCommand)
+		example, _ := filepath.Rel(path, entries[0].path) // It was found there.
+		return nil, problem.At(path, 0, "the folder holds no SQL migrations in a layout that assay knows",
+			"It has files such as "+example+". "+useCommand)
 	}
-	if err != nil {
+	return nil, nil
+}
+
+// numbered reads up files that each have a number of their own.
+func (r *reader) numbered(entries []entry) ([]File, error) {
+	if err := cmp.Or(refuseCode(entries, "Go", "JavaScript", "TypeScript"), sortDistinct(entries, byValue)); err != nil {
 		return nil, err
 	}
-	return r.files(ordered)
+	return r.whole(entries)
+}
+
+// whole reads files that their tool applies from top to bottom.
+func (r *reader) whole(entries []entry) ([]File, error) {
+	files, err := r.files(entries)
+	return files, cmp.Or(err, refuseDownParts(files, false))
 }
 
 func (r *reader) files(entries []entry) ([]File, error) {
@@ -70,32 +78,22 @@ func (r *reader) files(entries []entry) ([]File, error) {
 
 // flat reads a folder with one file for each migration, where the names do not
 // say which tool applies them.
-func (r *reader) flat(entries, neighbours []entry) ([]File, error) {
-	entries = slices.DeleteFunc(entries, isDown)
+func (r *reader) flat(folder string, top []entry) ([]File, error) {
+	entries := slices.DeleteFunc(only(top, isSQL), isDown)
 	files, err := r.files(entries)
 	if err != nil {
 		return nil, err
 	}
-	tool := toolOf(files)
+	tool := toolOf(files...)
+	if tool == plain && isAtlas(files, top) {
+		return atlasFiles(files)
+	}
 	byPath := make(map[string]File, len(files))
 	for _, file := range files {
 		byPath[file.Path] = file
 	}
-	if stray := slices.IndexFunc(entries, isUnnumbered); stray >= 0 && slices.ContainsFunc(entries, isNumbered) {
-		if tool != goose && tool != dbmate {
-			return nil, problem.At(entries[stray].path, 0, "the file has no number, so its place among the migrations is unknown",
-				"Number it, or move it out of the folder and list it in `seed`.")
-		}
-		entries = slices.DeleteFunc(entries, isUnnumbered)
-	}
-	if i := slices.IndexFunc(neighbours, isGoMigration); i >= 0 && tool == goose {
-		return nil, problem.At(neighbours[i].path, 0, "this migration is written in Go", useCommand)
-	}
-	// dbmate goes by the names alone.
-	if tool != dbmate {
-		if err := byNumber(entries, tool == goose); err != nil {
-			return nil, err
-		}
+	if entries, err = tool.order(entries, only(top, isNumbered)); err != nil {
+		return nil, err
 	}
 	files = files[:len(entries)]
 	for i, e := range entries {
@@ -103,19 +101,85 @@ func (r *reader) flat(entries, neighbours []entry) ([]File, error) {
 			return nil, err
 		}
 	}
-	return files, nil
+	switch tool {
+	case goose:
+		return gooseTable(entries).around(folder, files), nil
+	case dbmate:
+		return dbmateTable(entries).around(folder, files), nil
+	}
+	return files, refuseDownParts(files, tool != sqlMigrate)
 }
 
+// order takes the SQL files by name, and returns those that the tool applies, in its order.
+func (t tool) order(entries, numbered []entry) ([]entry, error) {
+	if t == plain || t == nodePgMigrate {
+		if err := refuseDownFile(entries); err != nil {
+			return nil, err
+		}
+	}
+	if stray := slices.IndexFunc(entries, isUnnumbered); stray >= 0 && slices.ContainsFunc(entries, isNumbered) {
+		if t != goose && t != dbmate {
+			return nil, problem.At(entries[stray].path, 0, "the file has no number, so its place among the migrations is unknown",
+				"Number it, or move it out of the folder and list it in `seed`.")
+		}
+		entries = only(entries, isNumbered)
+	}
+	switch t {
+	case dbmate:
+		return entries, nil
+	case goose:
+		return entries, cmp.Or(refuseCode(numbered, "Go"), sortDistinct(entries, byValue))
+	case nodePgMigrate:
+		slices.SortStableFunc(entries, byTime)
+		return entries, refuseCode(numbered, "JavaScript", "TypeScript")
+	}
+	slices.SortStableFunc(entries, byValue)
+	return entries, nil
+}
+
+// refuseCode finds a migration in one of some languages.
+func refuseCode(entries []entry, languages ...string) error {
+	byExtension := map[string]string{
+		".go": "Go", ".js": "JavaScript", ".cjs": "JavaScript", ".mjs": "JavaScript", ".ts": "TypeScript", ".java": "Java", ".kt": "Kotlin",
+	}
+	for _, e := range entries {
+		if language := byExtension[filepath.Ext(e.name)]; slices.Contains(languages, language) && !strings.HasSuffix(e.name, "_test.go") {
+			return problem.At(e.path, 0, "this migration is written in "+language, useCommand)
+		}
+	}
+	return nil
+}
+
+func only(entries []entry, wanted func(entry) bool) []entry {
+	return slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return !wanted(e) })
+}
+
+func isSQL(e entry) bool        { return strings.EqualFold(filepath.Ext(e.name), ".sql") }
 func isNumbered(e entry) bool   { return digits(e.name) != "" }
 func isUnnumbered(e entry) bool { return !isNumbered(e) }
-func isUp(e entry) bool         { return isNumbered(e) && strings.HasSuffix(e.name, ".up.sql") }
 
-func isDown(e entry) bool {
-	return strings.HasSuffix(e.name, ".down.sql") || strings.HasSuffix(e.name, ".rollback.sql")
+// isUp also takes the names of tools that resemble golang-migrate, such as 1-users.up.sql.
+func isUp(e entry) bool {
+	return golangMigrateDirection(e) == "up" || isNumbered(e) && strings.HasSuffix(e.name, ".up.sql")
 }
 
-func isGoMigration(e entry) bool {
-	return isNumbered(e) && strings.HasSuffix(e.name, ".go") && !strings.HasSuffix(e.name, "_test.go")
+// golangMigrateDirection reads a name such as 1_users.up.pgsql, which may have any extension.
+// The last direction in it counts.
+func golangMigrateDirection(e entry) string {
+	up, down := strings.LastIndex(e.name, ".up."), strings.LastIndex(e.name, ".down.")
+	switch {
+	case !isNumbered(e) || !strings.HasPrefix(e.name[len(digits(e.name)):], "_") || up == down:
+		return ""
+	case up > down:
+		return "up"
+	}
+	return "down"
+}
+
+// isPostgrator holds for its up files, such as 001.do.users.sql.
+func isPostgrator(e entry) bool {
+	return isNumbered(e) && strings.HasPrefix(e.name[len(digits(e.name)):], ".do.") &&
+		slices.Contains([]string{".sql", ".js", ".cjs", ".mjs"}, filepath.Ext(e.name))
 }
 
 func digits(name string) string { return name[:len(name)-len(strings.TrimLeft(name, "0123456789"))] }
@@ -126,17 +190,25 @@ func compareNumbers(a, b string) int {
 	return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
 }
 
-// byNumber sorts by the leading number, and keeps the order of equals.
-func byNumber(entries []entry, unique bool) error {
-	compare := func(a, b entry) int { return compareNumbers(digits(a.name), digits(b.name)) }
-	slices.SortStableFunc(entries, compare)
-	if !unique {
-		return nil
+func byValue(a, b entry) int { return compareNumbers(digits(a.name), digits(b.name)) }
+
+// byTime is node-pg-migrate's order. Its numbers are Unix times in milliseconds, or dates of 17 digits.
+func byTime(a, b entry) int {
+	instant := func(e entry) string {
+		number := digits(e.name)
+		if len(number) == 17 {
+			if date, err := time.Parse("20060102150405.000", number[:14]+"."+number[14:]); err == nil {
+				return strconv.FormatInt(date.UnixMilli(), 10)
+			}
+		}
+		return number
 	}
-	return distinct(entries, compare)
+	return compareNumbers(instant(a), instant(b))
 }
 
-func distinct(sorted []entry, compare func(a, b entry) int) error {
+// sortDistinct refuses two entries of the same version.
+func sortDistinct(sorted []entry, compare func(a, b entry) int) error {
+	slices.SortStableFunc(sorted, compare)
 	for i := 1; i < len(sorted); i++ {
 		if compare(sorted[i-1], sorted[i]) == 0 {
 			return problem.At(sorted[i].path, 0, "the migration has the same version as "+sorted[i-1].name, "Renumber one of them.")

@@ -14,14 +14,17 @@ type tool struct {
 	up, down string
 	// noTransaction is a marker of its own, or an option after up.
 	noTransaction string
+	// prefix starts the markers of a tool that ends statements by lines, and not by syntax.
+	prefix string
 }
 
 var (
-	goose      = tool{"+goose up", "+goose down", "+goose no transaction"}
-	dbmate     = tool{"migrate:up", "migrate:down", "transaction:false"}
-	sqlMigrate = tool{"+migrate up", "+migrate down", "notransaction"}
+	goose         = tool{"+goose up", "+goose down", "+goose no transaction", "+goose"}
+	sqlMigrate    = tool{"+migrate up", "+migrate down", "notransaction", "+migrate"}
+	dbmate        = tool{up: "migrate:up", down: "migrate:down", noTransaction: "transaction:false"}
+	nodePgMigrate = tool{up: "up migration", down: "down migration"}
 	// plain files may still use tern's separator.
-	plain = tool{down: "-- create above / drop below ----"}
+	plain = tool{down: "create above / drop below ----"}
 )
 
 // marker returns the words of a line that is all comment, or nothing.
@@ -30,46 +33,62 @@ func marker(line string) string {
 	if !ok {
 		return ""
 	}
-	return strings.Join(strings.Fields(strings.ToLower(comment)), " ")
+	return strings.Join(strings.Fields(strings.ToLower(strings.TrimLeft(comment, "- \t"))), " ")
 }
 
-func marks(words, marker string) bool {
+func (t tool) marks(words, marker string) bool {
 	rest, ok := strings.CutPrefix(words, marker)
-	return ok && marker != "" && (rest == "" || rest[0] == ' ')
+	return ok && marker != "" && (rest == "" || rest[0] == ' ' || t == nodePgMigrate)
 }
 
-func toolOf(files []File) tool {
+// toolOf leaves node-pg-migrate to the last, since its markers are also what people write as comments.
+func toolOf(files ...File) tool {
+	found := plain
 	for _, file := range files {
 		for line := range strings.Lines(file.SQL) {
 			words := marker(line)
 			for _, t := range []tool{goose, dbmate, sqlMigrate} {
-				if marks(words, t.up) || marks(words, t.down) {
+				if t.marks(words, t.up) || t.marks(words, t.down) {
 					return t
 				}
 			}
+			if nodePgMigrate.marks(words, nodePgMigrate.up) {
+				found = nodePgMigrate
+			}
 		}
 	}
-	return plain
+	return found
 }
 
-// upPart blanks the lines that the tool would not apply on the way up. goose's
-// StatementBegin needs no care, since statements are split by their syntax.
+// upPart blanks the lines that the tool would not apply on the way up.
 func (t tool) upPart(file File) (File, error) {
+	if t == nodePgMigrate && toolOf(file) == plain {
+		t = plain // It takes a file without markers whole.
+	}
 	var sql, preamble strings.Builder
+	var blocks blocks
 	up, marked, substituting := t == plain, t == plain, false
 	number := 0
 	for line := range strings.Lines(file.SQL) {
 		number++
 		switch words := marker(line); {
-		case marks(words, t.up):
+		case t.marks(words, t.up):
+			if marked {
+				line = ";\n" // dbmate sends each part by itself.
+			}
 			up, marked = true, true
 			file.NoTransaction = file.NoTransaction || slices.Contains(strings.Fields(words), t.noTransaction)
-		case marks(words, t.down):
-			up = false
+		case t.marks(words, t.down):
+			up, marked = false, marked || t == nodePgMigrate
 		case t == goose && words == t.noTransaction:
 			file.NoTransaction = true
-		case t == goose && marks(words, "+goose envsub"):
+		case t == goose && t.marks(words, "+goose envsub"):
 			substituting = strings.HasSuffix(words, " on")
+		case t.prefix != "" && t.marks(words, t.prefix+" statementbegin"):
+			blocks.begin(number)
+		case t.prefix != "" && t.marks(words, t.prefix+" statementend"):
+			blocks.end(number)
+			line = ";\n"
 		case up && substituting && strings.Contains(line, "$"):
 			return file, problem.At(file.Path, number, "the migration substitutes environment variables", useCommand)
 		}
@@ -88,5 +107,8 @@ func (t tool) upPart(file File) (File, error) {
 	}
 	// The length of a down part is not in the digest.
 	file.SQL = strings.TrimRight(sql.String(), "\n") + "\n"
-	return file, nil
+	if err := refuseDownPart(file, false); err != nil || t.prefix == "" {
+		return file, err
+	}
+	return file, blocks.check(file, t.prefix)
 }

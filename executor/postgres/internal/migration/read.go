@@ -5,6 +5,7 @@ package migration
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -26,6 +27,12 @@ type File struct {
 	NoTransaction bool
 	// Dump says that it is the whole schema, or that pg_dump wrote it.
 	Dump bool
+	// Reset says that the role and the search path are first put back, as Flyway does.
+	Reset bool
+	// Joined says that it shares the transaction of the file before it.
+	Joined bool
+	// VersionTable says that assay wrote the SQL, and that Path is the folder.
+	VersionTable bool
 }
 
 // Plan is everything to apply, in order.
@@ -47,7 +54,7 @@ func Read(migrations string, seeds []string) (Plan, error) {
 	}
 	for i := 0; i < len(seeds) && err == nil; i++ {
 		var seed File
-		seed, err = r.file(seeds[i])
+		seed, err = r.single(seeds[i])
 		plan.Seeds = append(plan.Seeds, seed)
 	}
 	plan.Inputs = r.inputs
@@ -59,7 +66,7 @@ func (p Plan) Digest() cas.Digest {
 	parts := []string{strconv.Itoa(len(p.Migrations))}
 	for _, file := range slices.Concat(p.Migrations, p.Seeds) {
 		digest := cas.Sum(script.Essence(file.SQL))
-		parts = append(parts, string(digest[:]), strconv.FormatBool(file.NoTransaction), strconv.FormatBool(file.Dump))
+		parts = append(parts, string(digest[:]), fmt.Sprint(file.NoTransaction, file.Dump, file.Reset, file.Joined, file.VersionTable))
 	}
 	return cas.Join(parts...)
 }
@@ -83,9 +90,24 @@ func (r *reader) migrations(path string) ([]File, error) {
 	if isFolder(path) {
 		return r.folder(path)
 	}
-	file, err := r.file(path)
+	file, err := r.single(path)
+	if err == nil && !file.Dump {
+		err = refuseDownPart(file, true)
+	}
 	file.Dump = true
 	return []File{file}, err
+}
+
+// single reads a file that is named by itself. It too may have a tool's markers.
+func (r *reader) single(path string) (File, error) {
+	file, err := r.file(path)
+	if err != nil {
+		return file, err
+	}
+	if file.Dump && toolOf(File{SQL: header(file.SQL)}) == plain {
+		return file, nil // What looks like a marker further down is a row, or is in a routine.
+	}
+	return toolOf(file).upPart(file)
 }
 
 func (r *reader) file(path string) (File, error) {
@@ -108,12 +130,16 @@ func (r *reader) file(path string) (File, error) {
 	if at := strings.IndexByte(text, 0); at >= 0 {
 		return File{}, problem.At(path, 1+strings.Count(text[:at], "\n"), "the file holds a NUL byte", "Save it as UTF-8 text.")
 	}
-	dump := strings.Contains(text[:min(len(text), 1024)], "-- PostgreSQL database dump")
+	dump := strings.Contains(header(text), "-- PostgreSQL database dump")
 	return File{Path: path, SQL: text, Dump: dump}, nil
 }
 
+func header(text string) string { return text[:min(len(text), 1024)] }
+
 // entry is a file in a folder of migrations.
 type entry struct{ name, path string }
+
+func (e entry) stem() string { return strings.TrimSuffix(e.name, filepath.Ext(e.name)) }
 
 // tree lists the visible files at and below a folder, in the order of their
 // names. It follows symbolic links.

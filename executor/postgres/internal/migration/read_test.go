@@ -32,6 +32,9 @@ func outline(t *testing.T, contents files) string {
 	}
 	var words []string
 	for _, file := range plan.Migrations {
+		if file.VersionTable {
+			continue
+		}
 		if !slices.Contains(plan.Inputs, file.Path) || !slices.Contains(plan.Inputs, filepath.Dir(file.Path)) {
 			t.Errorf("%s or its folder is not among the inputs", file.Path)
 		}
@@ -70,6 +73,26 @@ func TestLayouts(t *testing.T) {
 			"R__views_z.sql": "e", "R__viewsA.sql": "f", "V2.sql": "d", "afterMigrate.sql": "g", "Views.sql": "x",
 		}, "a1 b1 c1 d1 e1 f1 g1"},
 		"Flyway's baseline": {files{"V1__a.sql": "x", "B1__a.sql": "x", "V2__b.sql": "x", "B2__b.sql": "a", "V3__c.sql": "b"}, "a1 b1"},
+		"Flyway's callbacks": {files{
+			"V1__a.sql": "e", "V1__a.sql.conf": "executeInTransaction = false\r\n", "R__r.sql": "h", "afterConnect.sql": "a", "beforeValidate.sql": "b",
+			"z/beforeMigrate.sql": "c", "beforeMigrate__2.sql": "d", "afterVersioned.sql": "f", "beforeRepeatables.sql": "g", "beforeClean.sql": "x", "afterUndo.sql": "x",
+		}, "a1 b1 c1 d1 ! e1 f1 g1 h1"},
+		"golang-migrate's extensions": {files{"1_a.up.pgsql": "a", "1_a.down.pgsql": "x", "2_b.up.sql": "b", "3_c.up.down.sql": "x"}, "a1 b1"},
+		"StatementEnd":                {files{"1_a.sql": "-- +goose Up\n-- +goose StatementBegin\na\n-- +goose StatementEnd\nb;"}, "a3 b5"},
+		"dbmate's parts":              {files{"1.sql": "-- migrate:up\na\n-- migrate:down\nx\n-- migrate:up\nb\n-- migrate:down"}, "a2 b6"},
+		"node-pg-migrate": {files{
+			"1700000000000_a.sql": "-- Up Migration\r\na;\r\n-- Down Migration\r\nx;", "20240101000000000_b.sql": "b;",
+			"1800000000000_c.sql": "---- DOWN migrations ----\nx;\n--up   migration:\nc;",
+		}, "a2 b1 c4"},
+		"Postgrator": {files{"10.do.sql": "b", "10.undo.sql": "x", "9.do.add.sql": "a", "9.undo.add.sql": "x"}, "a1 b1"},
+		"Atlas": {files{
+			"atlas.sum": "", "10_a.sql": "x", "11_b.sql": "-- atlas:checkpoint v1\n\nx", "12_c.sql": "-- atlas:checkpoint\r\n\r\na", "13_down.sql": "-- atlas:checkpoint\nb",
+			"2_d.sql": "-- atlas:txtar\n\n-- checks.sql --\nx;\n-- migration.sql --\n-- atlas:txmode none\n\nc;\n-- down.sql --\nx;",
+		}, "a3 b2 ! c8"},
+		"steps forward": {files{
+			"1_index.sql": "-- Rollback\na;\n-- Undo:\n--   DROP TABLE b;\nb;\n-- ROLLBACK;\n--rollback drop table c;\nc;\n-- Down\n-- nothing", "2_revert_index.sql": "d",
+			"3_allow_scale_down.sql": "$$\n-- down\n$$; e", "4_drop_tables.sql": "f", "5_countdown.sql": "g",
+		}, "a2 b5 c8 d1 $$\n-- down\n$$1 e3 f1 g1"},
 		"Prisma": {files{
 			"0_init/migration.sql": "a", "20240102_b/migration.sql": "b", "20240102_b/down.sql": "x", "migration_lock.toml": "",
 		}, "a1 b1"},
@@ -83,6 +106,12 @@ func TestLayouts(t *testing.T) {
 		"unmarked":            {files{"1.sql": "-- +goose Up", "2.sql": "\nx;"}, "/2.sql:2: the statement does not follow a `-- +goose up` line"},
 		"Go":                  {files{"1_a.sql": "-- +goose Up", "2_b.go": ""}, "/2_b.go:0: this migration is written in Go"},
 		"variables":           {files{"1.sql": "-- +goose Up\n-- +goose ENVSUB ON\n${X};"}, "/1.sql:3: the migration substitutes environment variables"},
+		"JavaScript":          {files{"1_a.sql": "-- Up Migration", "2_b.js": ""}, "/2_b.js:0: this migration is written in JavaScript"},
+		"Postgrator's code":   {files{"1.do.sql": "", "2.do.js": ""}, "/2.do.js:0: this migration is written in JavaScript"},
+		"condition":           {files{"V1__a.sql": "", "V1__a.sql.conf": "shouldExecute=${env}==prod"}, "/V1__a.sql.conf:1: only Flyway can tell whether this migration applies"},
+		"no block":            {files{"1_a.sql": "-- +goose Up\ndo $$ begin\nnull; -- x\nend $$;"}, "/1_a.sql:3: goose would end the statement at this line's semicolon"},
+		"no semicolon":        {files{"1_a.sql": "-- +migrate Up\na;\nb\n-- +migrate Down"}, "/1_a.sql:3: sql-migrate finds no end to this statement"},
+		"open block":          {files{"1_a.sql": "-- +goose Up\n-- +goose StatementBegin\na;"}, "/1_a.sql:2: goose finds no end to this block"},
 		"UTF-16":              {files{"1.sql": "a\x00"}, "/1.sql:1: the file holds a NUL byte"},
 		"unknown":             {files{"1_a.py": ""}, ":0: the folder holds no SQL migrations in a layout that assay knows"},
 	} {
@@ -106,5 +135,47 @@ func TestALoopOfLinksEnds(t *testing.T) {
 	}
 	if _, err := Read(dir, nil); err == nil {
 		t.Error("no error")
+	}
+}
+
+func TestWhatLooksLikeADownPartIsRefused(t *testing.T) {
+	for _, marker := range []string{
+		"-- Down", "--DOWN", "-- ==== Down ====", "-- down: drop it again", "-- //@UNDO", "-- !Downs", "/* down */", "-- Rollback script", "-- name: down",
+		"-- Down Migration", "-- +migrate Down;", "-- migrate: down", "-- goose Down", "-- down.sql --", "--- create above / drop below ---",
+	} {
+		if got := outline(t, files{"1.sql": "a;\n" + marker + "\nx;"}); !strings.HasPrefix(got, "/1.sql:2: this line seems to start a down part") {
+			t.Errorf("%s: got %q", marker, got)
+		}
+	}
+	for _, contents := range []files{
+		{"1.sql": "-- +migrate Up\n-- +migrate Down;\nx;"}, {"1_a.up.sql": "a;\n-- +goose Down\nx;"}, {"1.sql": "-- Up\n-- Down\nx;"}, {"1.sql": "\n-- Down\ndrop table x;\n-- Up\na;"},
+	} {
+		if got := outline(t, contents); !strings.Contains(got, ":2: this line seems to start a down part") {
+			t.Errorf("%q: got %q", contents, got)
+		}
+	}
+	for down, up := range map[string]string{
+		"1_a_down.sql": "1_a_up.sql", "1-a-Rollback.sql": "1-a.sql", "2_a_down.sql": "1_a.sql", "2_undo_a.sql": "1_do_a.sql", "1_revert_a.sql": "1_a.sql",
+		"2.undo.a.sql": "1_b.sql", "2_down.sql": "1_b.sql", "down.sql": "up.sql", "rollback_users.sql": "users.sql", "drop_tables.sql": "create_tables.sql",
+	} {
+		if got := outline(t, files{up: "a", down: "x"}); !strings.HasPrefix(got, "/"+down+":0: by its name") {
+			t.Errorf("%s: got %q", down, got)
+		}
+	}
+}
+
+func TestAFileByItselfLosesItsDownPart(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "schema.sql")
+	if err := os.WriteFile(path, []byte("-- +goose Up\nup;\n-- +goose Down\nundone;\n"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	plan, err := Read(path, []string{path})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, file := range []File{plan.Migrations[0], plan.Seeds[0]} {
+		if file.SQL != "-- +goose Up\nup;\n" {
+			t.Errorf("got %q", file.SQL)
+		}
 	}
 }

@@ -178,3 +178,8 @@ func dollarTag(token string) string { return token[:strings.IndexByte(token[1:],
 
 // Name quotes any text as an identifier.
 func Name(text string) string { return `"` + strings.ReplaceAll(text, `"`, `""`) + `"` }
+
+// Literal quotes any text as a string, whatever standard_conforming_strings is.
+func Literal(text string) string {
+	return `E'` + strings.NewReplacer(`'`, `''`, `\`, `\\`).Replace(text) + `'`
+}
