@@ -1,14 +1,18 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/assay-build/assay/executor/postgres"
+	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/pipeline"
 	"github.com/assay-build/assay/internal/report"
 	"github.com/assay-build/assay/internal/workspace"
@@ -23,7 +27,7 @@ func (a *app) dbCommand() *cobra.Command {
 		a.withDatabases(&cobra.Command{Use: "list", Short: "List the kept databases, newest first", Args: cobra.NoArgs}, a.listDatabases),
 		a.withDatabases(&cobra.Command{
 			Use: "shell [ID or TEST] [-- psql arguments]", Short: "Open psql on a kept database, by default the newest", Args: cobra.MaximumNArgs(1),
-			Example: "  assay db shell\n  assay db shell ./store:TestSave -- -c 'table orders'",
+			Example: "  assay db shell\n  assay db shell TestSave -- -c 'table orders'",
 		}, a.openShell),
 		a.withDatabases(&cobra.Command{Use: "clean", Short: "Remove the kept databases and unused templates", Args: cobra.NoArgs}, a.cleanDatabases),
 	)
@@ -32,14 +36,20 @@ func (a *app) dbCommand() *cobra.Command {
 
 func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 
-func (a *app) withDatabases(cmd *cobra.Command, body func(*cobra.Command, *postgres.Provider, []string) error) *cobra.Command {
+// databases are the kept databases, with the session whose tests they belong to.
+type databases struct {
+	*postgres.Provider
+	session *pipeline.Session
+}
+
+func (a *app) withDatabases(cmd *cobra.Command, body func(*cobra.Command, databases, []string) error) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return a.withSession(cmd, workspace.Auto, func(s *pipeline.Session) error {
 			provider, err := s.Databases(cmd.Context())
 			if err != nil {
 				return err
 			}
-			return errors.Join(body(cmd, provider, args), provider.Close())
+			return errors.Join(body(cmd, databases{provider, s}, args), provider.Close())
 		})
 	}
 	return cmd
@@ -52,7 +62,7 @@ type keptDatabase struct {
 	Server string    `json:"server,omitempty"`
 }
 
-func (a *app) listDatabases(_ *cobra.Command, provider *postgres.Provider, _ []string) error {
+func (a *app) listDatabases(_ *cobra.Command, provider databases, _ []string) error {
 	kept, err := provider.Kept()
 	if err != nil {
 		return err
@@ -69,8 +79,15 @@ func (a *app) listDatabases(_ *cobra.Command, provider *postgres.Provider, _ []s
 	return nil
 }
 
-func (a *app) openShell(cmd *cobra.Command, provider *postgres.Provider, args []string) error {
-	err := provider.Shell(cmd.Context(), append(args, "")[0], func(psql *exec.Cmd) error {
+func (a *app) openShell(cmd *cobra.Command, provider databases, args []string) error {
+	which, err := provider.find(cmd.Context(), append(args, "")[0])
+	if err != nil {
+		return err
+	}
+	err = provider.Shell(cmd.Context(), which, func(psql *exec.Cmd) error {
+		if warning := provider.Unrestored(); warning != nil {
+			report.NewText(a.stderr, a.view).Diagnostic(event.Diagnose(warning))
+		}
 		psql.Args = append(psql.Args, a.testArgs...)
 		psql.Stdin, psql.Stdout, psql.Stderr = os.Stdin, a.stdout, a.stderr
 		return psql.Run()
@@ -82,7 +99,31 @@ func (a *app) openShell(cmd *cobra.Command, provider *postgres.Provider, args []
 	return err
 }
 
-func (a *app) cleanDatabases(cmd *cobra.Command, provider *postgres.Provider, _ []string) error {
+// find turns a test, named as for `assay show`, into the name that its database is kept
+// under. It returns any other text as it is.
+func (d databases) find(ctx context.Context, which string) (string, error) {
+	kept, err := d.Kept()
+	if err != nil || which == "" || slices.ContainsFunc(kept, func(k postgres.Kept) bool { return k.ID == which || k.Name == which }) {
+		return which, err
+	}
+	// The test may be gone by now, or its package broken, so the name alone counts too.
+	entries, _, _ := d.session.List(ctx, pipeline.Request{Targets: []string{which}})
+	var names []string
+	for _, k := range kept {
+		// Tests that shared a process have one database, under their package's or their file's id.
+		isOwner := func(e pipeline.Entry) bool { return e.ID == k.Name || strings.HasPrefix(e.ID, k.Name+":") }
+		if (strings.HasSuffix(k.Name, ":"+which) || slices.ContainsFunc(entries, isOwner)) && !slices.Contains(names, k.Name) {
+			names = append(names, k.Name)
+		}
+	}
+	if len(names) > 1 {
+		return "", event.Errorf(event.UsageInvalid, "%s names several tests with a kept database: %s", which, event.Some(names)).
+			WithHelp("give one of them, or an id from `assay db list`")
+	}
+	return append(names, which)[0], nil
+}
+
+func (a *app) cleanDatabases(cmd *cobra.Command, provider databases, _ []string) error {
 	removed, err := provider.Clean(cmd.Context())
 	if err != nil {
 		return err

@@ -60,6 +60,7 @@ func (p *Provider) Shell(ctx context.Context, which string, run func(psql *exec.
 		return event.Errorf(event.UsageInvalid, "%s", strings.TrimSpace("there is no kept database "+which)).
 			WithHelp("`assay test --keep-failed` keeps them, and `assay db list` shows them.")
 	}
+	p.unrestored.Store(nil)
 	if records[i].Server != "" {
 		psql, err := p.remoteShell(records[i])
 		if err != nil {
@@ -74,6 +75,15 @@ func (p *Provider) Shell(ctx context.Context, which string, run func(psql *exec.
 		return coded(ctx, err)
 	}
 	return run(psql)
+}
+
+// Unrestored says what the database of the last Shell lacks because it needs another
+// version of PostgreSQL or an extension, or is nil. It is known when Shell calls run.
+func (p *Provider) Unrestored() error {
+	if err := p.unrestored.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 func (p *Provider) localShell(ctx context.Context, s *supply, record kept.Record) (*exec.Cmd, error) {
@@ -95,9 +105,11 @@ func (p *Provider) localShell(ctx context.Context, s *supply, record kept.Record
 		return nil, err
 	}
 	s.later(own.Stop)
-	if err := kept.Restore(ctx, machine.Bin, own.Config, p.shelf().Dump(record.ID)); err != nil {
+	warning, err := kept.Restore(ctx, machine.Bin, installed.Version, own.Config, p.shelf().Dump(record.ID))
+	if err != nil {
 		return nil, err
 	}
+	p.unrestored.Store(&warning)
 	// A test may have dropped or renamed its database, and left others.
 	config := admin.To(own.Config, record.Database)
 	if admin.State(admin.Run(ctx, config)) == admin.NoSuchDatabase {

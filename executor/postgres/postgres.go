@@ -78,12 +78,13 @@ type Provider struct {
 	ctx  context.Context
 	stop context.CancelFunc
 
-	bin       func() (programs.Bin, error)
-	plan      func() plan
-	described *task[description]
-	migrated  *task[string]
-	supply    *task[*supply]
-	unstored  atomic.Pointer[error]
+	bin        func() (programs.Bin, error)
+	plan       func() plan
+	described  *task[description]
+	migrated   *task[string]
+	supply     *task[*supply]
+	unstored   atomic.Pointer[error]
+	unrestored atomic.Pointer[error]
 
 	mu     sync.Mutex
 	leases map[*Lease]struct{}
@@ -118,6 +119,13 @@ func (p *Provider) Available() error {
 	}
 	_, err := p.bin()
 	return err
+}
+
+// Prepare builds the template now, and not when an action first connects. It returns
+// the error that such an action would have met.
+func (p *Provider) Prepare(ctx context.Context) error {
+	_, err := p.supply.wait(ctx)
+	return coded(ctx, err)
 }
 
 // Unstored says why a template could not be kept in Options.Dir, or is nil. The

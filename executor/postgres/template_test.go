@@ -74,6 +74,7 @@ func TestIdentity(t *testing.T) {
 		"another checkout": {files(map[string]string{"1_a.sql": up, "README.md": ""}), true},
 		"a down part":      {files(map[string]string{"1_a.sql": up + "DROP TABLE a;\n"}), true},
 		"an edit":          {files(map[string]string{"1_a.sql": strings.Replace(up, " a ", " b ", 1)}), false},
+		"another version":  {files(map[string]string{"2_a.sql": up}), false},
 		"a new migration":  {files(map[string]string{"1_a.sql": up, "2_b.sql": up}), false},
 		"a seed":           {func(o *postgres.Options) { o.Seed = []string{seed} }, false},
 		"the name":         {func(o *postgres.Options) { o.Database = "other" }, false},

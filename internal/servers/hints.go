@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -32,6 +33,15 @@ func (p *Pool) Hints(s Symptoms) []event.Hint {
 	dialled := slices.ContainsFunc(s.Dials, func(d sandbox.Dial) bool { return d.Blocked && strings.HasSuffix(d.Address, "5432") })
 	unset := slices.DeleteFunc(slices.Clone(s.Unset), func(name string) bool { return os.Getenv(name) != "" || !namesDatabase(name) })
 	switch offered, without := p.OffersDatabase(s.Rules), config.RuleHelp(s.Group, "postgres = false"); {
+	case offered && wantsPort(s.Output):
+		return hint("it wants port 5432, where its own database waits", "if it starts a server itself, "+without+"; or have it use DATABASE_URL")
+	case s.Rules.Postgres && s.Rules.Sandbox && !s.Connected && wantsDocker(s):
+		return hint("it looks for Docker, as testcontainers and dockertest do",
+			"if that is for PostgreSQL, have it use DATABASE_URL when that is set: see \"Testcontainers\" in docs/postgres.md")
+	case s.Connected && p.config.Postgres.Migrations != "" && remakesSchema(s.Output):
+		return hint("it creates what the migrations have made already",
+			"assay writes the version table of golang-migrate, goose, dbmate and Flyway only, under its default name; if the test migrates for itself, "+
+				"remove migrations under [postgres] in "+config.Name+", or set migrate to your own command")
 	case s.Connected && !p.WantsDatabase():
 		help := "name your migrations under [postgres] in " + config.Name
 		if dir := p.likelyMigrations(); dir != "" {
@@ -42,8 +52,6 @@ func (p *Pool) Hints(s Symptoms) []event.Hint {
 	case !offered && s.Rules.Postgres && s.Rules.Sandbox && (dialled || len(unset) > 0):
 		d := event.Diagnose(p.Missing())
 		return hint("it looks for a database, and "+d.Message, d.Help)
-	case offered && strings.Contains(s.Output, ":5432") && strings.Contains(s.Output, "address already in use"):
-		return hint("it wants port 5432, where its own database waits", without)
 	case offered && dialled:
 		return hint("it cannot have port 5432 without a network of its own", "take the address from DATABASE_URL")
 	case offered:
@@ -53,6 +61,23 @@ func (p *Pool) Hints(s Symptoms) []event.Hint {
 		}
 	}
 	return nil
+}
+
+// wantsPort knows the words of the kernel, of PostgreSQL, of Node and of libraries that start a server.
+func wantsPort(output string) bool {
+	return strings.Contains(output, "5432") && regexp.MustCompile(`\b5432\b`).MatchString(output) &&
+		regexp.MustCompile(`(?i)already (in use|listening|running|allocated|bound|taken)|EADDRINUSE|(port|5432)\b[^\n]{0,20}\b(in use|busy|taken|occupied|not (free|available)|unavailable)`).MatchString(output)
+}
+
+func wantsDocker(s Symptoms) bool {
+	output := strings.ToLower(s.Output)
+	return slices.ContainsFunc(s.Dials, func(d sandbox.Dial) bool { return strings.HasSuffix(d.Address, "docker.sock") }) ||
+		slices.ContainsFunc([]string{"testcontainers", "dockertest", "docker.sock", "docker daemon", "docker not found", "connect to docker", `"docker": executable`},
+			func(sign string) bool { return strings.Contains(output, sign) })
+}
+
+func remakesSchema(output string) bool {
+	return strings.Contains(output, "already exists") && regexp.MustCompile(`(relation|type|schema) \\?"[^"]+" already exists`).MatchString(output)
 }
 
 // Sets reports whether a process with a database gets a variable from that.

@@ -2,15 +2,19 @@ package starter
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain/detect"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 // database is what a workspace shows of its database.
@@ -18,10 +22,14 @@ type database struct {
 	// schemas are folders of migrations and dumps, the likeliest first.
 	schemas []string
 	// seed lies beside the first.
-	seed string
-	// foreign says that the projects depend on another server's driver and on none for PostgreSQL.
-	foreign bool
+	seed    string
+	drivers drivers
+	// variables are those from which the tests take its address.
+	variables []string
 }
+
+// drivers says whose drivers the projects depend on.
+type drivers struct{ postgres, foreign bool }
 
 const (
 	postgresWords = `(?i)postgres|pgx|lib/pq|psycopg|asyncpg|"pg"`
@@ -32,7 +40,11 @@ const (
 
 func findDatabase(root fs.FS, projects []event.Project) database {
 	postgres, foreign := regexp.MustCompile(postgresWords), regexp.MustCompile(foreignWords)
-	db := database{schemas: slices.DeleteFunc(schemas(root), foreign.MatchString)}
+	files := listFiles(root)
+	db := database{schemas: slices.DeleteFunc(schemas(files), foreign.MatchString), drivers: findDrivers(root, projects)}
+	if db.drivers.postgres {
+		db.variables = addressVariables(root, files)
+	}
 	if len(db.schemas) == 0 {
 		return db
 	}
@@ -51,6 +63,10 @@ func findDatabase(root fs.FS, projects []event.Project) database {
 	if seed := path.Join(path.Dir(db.schemas[0]), "seed.sql"); exists(root, seed) {
 		db.seed = seed
 	}
+	return db
+}
+
+func findDrivers(root fs.FS, projects []event.Project) drivers {
 	var manifests []byte
 	for _, p := range projects {
 		for _, name := range detect.Markers() {
@@ -58,8 +74,7 @@ func findDatabase(root fs.FS, projects []event.Project) database {
 			manifests = append(manifests, text...)
 		}
 	}
-	db.foreign = foreign.Match(manifests) && !postgres.Match(manifests)
-	return db
+	return drivers{regexp.MustCompile(postgresWords).Match(manifests), regexp.MustCompile(foreignWords).Match(manifests)}
 }
 
 func exists(root fs.FS, name string) bool {
@@ -69,18 +84,31 @@ func exists(root fs.FS, name string) bool {
 
 func isSQL(name string) bool { return strings.EqualFold(path.Ext(name), ".sql") }
 
-// schemas lists the dumps, and the folders of SQL in or at a folder named for migrations.
-func schemas(root fs.FS) (found []string) {
-	inMigrations := regexp.MustCompile(`(?i)(^|/)(migrations?|migrate)(/|$)`)
+// listFiles lists the project's own files, and its workflows.
+func listFiles(root fs.FS) (files []string) {
 	_ = fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
-		base, dir := path.Base(name), path.Dir(name)
 		switch {
-		case err != nil || name == ".":
-		case entry.IsDir():
-			if strings.Count(name, "/") >= searchDepth || skipped(base) || exists(root, path.Join(name, "pyvenv.cfg")) {
-				return fs.SkipDir
+		case err != nil || name == "." || name == workflows || name == path.Dir(workflows):
+		case !entry.IsDir():
+			// Reading a pipe would never end.
+			if info, err := fs.Stat(root, name); err == nil && info.Mode().IsRegular() {
+				files = append(files, name)
 			}
-		case !isSQL(base) || !plain(name):
+		case strings.Count(name, "/") >= searchDepth || skipped(path.Base(name)) || exists(root, path.Join(name, "pyvenv.cfg")):
+			return fs.SkipDir
+		}
+		return nil //nolint:nilerr // What cannot be read holds no schema.
+	})
+	return files
+}
+
+// schemas lists the dumps, and the folders of SQL in or at a folder named for migrations.
+func schemas(files []string) (found []string) {
+	inMigrations := regexp.MustCompile(`(?i)(^|/)(migrations?|migrate)(/|$)`)
+	undoes := regexp.MustCompile(`(?i)(^|/)(down|downs|undo|revert|rollbacks?|verify)(/|$)`)
+	for _, name := range files {
+		switch base, dir := path.Base(name), path.Dir(name); {
+		case !isSQL(base) && !slices.Contains([]string{".pgsql", ".psql"}, path.Ext(base)) || !plain(name) || undoes.MatchString(dir):
 		case inMigrations.MatchString(dir):
 			if base == "migration.sql" || base == "up.sql" || base == "down.sql" {
 				dir = path.Dir(dir) // Prisma and Diesel have a folder for each migration.
@@ -91,27 +119,57 @@ func schemas(root fs.FS) (found []string) {
 		case base == "schema.sql" || base == "structure.sql":
 			found = append(found, name)
 		}
-		return nil //nolint:nilerr // What cannot be read holds no schema.
-	})
+	}
 	return found
 }
 
 // skipped are folders of other people's code, of samples and of products.
 func skipped(name string) bool { return detect.IsForeign(name) || name == "examples" }
 
-// chosen is the schema to set, or "". A [postgres] section makes every run need PostgreSQL.
-func (db database) chosen() string {
-	if len(db.schemas) == 0 || db.foreign {
-		return ""
+// choose sets nothing that cannot work here: a [postgres] section makes every run need
+// PostgreSQL, and migrations that do not apply fail every test that connects.
+func (db database) choose(root string, apply func(migrations string) error) (choices Choices, _ error) {
+	if len(db.variables) > 0 && apply("") == nil {
+		choices.Variables = db.variables
 	}
-	return db.schemas[0]
+	if len(db.schemas) == 0 {
+		return choices, nil
+	}
+	if db.drivers.foreign && !db.drivers.postgres {
+		choices.LeftOut = "the project seems to use another database"
+		return choices, nil
+	}
+	switch err := apply(db.schemas[0]); {
+	case errors.Is(err, context.Canceled):
+		return choices, err
+	case err != nil:
+		choices.LeftOut = fmt.Sprintf("%q could not be applied: %s", db.schemas[0], reason(root, err))
+	default:
+		choices.Migrations = db.schemas[0]
+	}
+	return choices, nil
 }
 
-func (db database) section() string {
+// reason words an error in one line that can stand in a comment, with no path of this machine's checkout.
+func reason(root string, err error) string {
+	d := event.Diagnose(err)
+	text, _, _ := strings.Cut(d.Message, "\n")
+	if file := workspace.Name(root, d.File); d.Line > 0 {
+		text = fmt.Sprintf("%s:%d: %s", file, d.Line, text)
+	} else if d.File != "" {
+		text = file + ": " + text
+	}
+	if !plain(text) {
+		return strconv.Quote(text)
+	}
+	return text
+}
+
+func (db database) section(leftOut string) string {
 	const others = 3
 	text := "# Each test that connects to DATABASE_URL gets a PostgreSQL database of its own, with this schema.\n"
-	if db.foreign {
-		text += fmt.Sprintf("# It is off because the project seems to use another database.\n# [postgres]\n# migrations = %q\n", db.schemas[0])
+	if leftOut != "" {
+		text += fmt.Sprintf("# It is off because %s.\n# [postgres]\n# migrations = %q\n", leftOut, db.schemas[0])
 	} else {
 		text += fmt.Sprintf("[postgres]\nmigrations = %q\n", db.schemas[0])
 	}

@@ -1,5 +1,5 @@
-// Package starter writes a workspace's first assay.toml. Only the migrations are
-// set: the rest is comments, so that detection goes on following the project.
+// Package starter writes a workspace's first assay.toml, and its workflow for CI. Only
+// the database is set: the rest is comments, so that detection goes on following the project.
 package starter
 
 import (
@@ -17,37 +17,53 @@ import (
 	"github.com/assay-build/assay/internal/event"
 )
 
-// Vacant returns an error if root has an assay.toml, even a broken one.
-func Vacant(root string) error {
-	name := filepath.Join(root, config.Name)
-	if _, err := os.Lstat(name); err == nil {
-		return event.Errorf(event.UsageInvalid, "%s already exists", name).WithHelp("edit it, or move it away and run `assay init` again")
+// Vacant returns an error if there is a file at path, even a broken link.
+func Vacant(path string) error {
+	if _, err := os.Lstat(path); err == nil {
+		return event.Errorf(event.UsageInvalid, "%s already exists", path).WithHelp("edit it, or move it away and run `assay init` again")
 	}
 	return nil
 }
 
-// Write creates the file in root, and never replaces one. It returns the
-// migrations that the file sets, if any.
-func Write(root string, projects []event.Project) (migrations string, err error) {
+// Choices are what a new assay.toml sets.
+type Choices struct {
+	// Migrations is as the file has it.
+	Migrations string `json:"migrations,omitempty"`
+	// Variables get the address of each test's database.
+	Variables []string `json:"variables,omitempty"`
+	// LeftOut says why the migrations that were found are only a comment.
+	LeftOut string `json:"left_out,omitempty"`
+}
+
+// Write creates assay.toml in root, and never replaces one. It sets only migrations that
+// apply accepts. Given none, apply says whether there is a PostgreSQL.
+func Write(root string, projects []event.Project, apply func(migrations string) error) (Choices, error) {
 	db := findDatabase(os.DirFS(root), projects)
-	name := filepath.Join(root, config.Name)
+	choices, err := db.choose(root, apply)
+	if err != nil {
+		return choices, err
+	}
+	return choices, create(filepath.Join(root, config.Name), draft(projects, db, choices))
+}
+
+func create(name, text string) error {
 	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err == nil {
-		_, err = file.WriteString(draft(projects, db))
+		_, err = file.WriteString(text)
 		if err = errors.Join(err, file.Close()); err != nil {
 			_ = os.Remove(name) // Half a file would stop the next try. The first error is the one to tell.
 		}
 	}
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		return "", event.Errorf(event.ReportUnwritable, "cannot write %s: %v", name, cause.Err).WithHelp("check that you can write to that folder")
+		return event.Errorf(event.ReportUnwritable, "cannot write %s: %v", name, cause.Err).WithHelp("check that you can write to that folder")
 	}
-	return db.chosen(), err
+	return err
 }
 
-func draft(projects []event.Project, db database) string {
-	parts := []string{"# Settings for assay. All are optional.\n" + describe(projects), testSection, ruleSection}
+func draft(projects []event.Project, db database, choices Choices) string {
+	parts := []string{"# Settings for assay. All are optional.\n" + describe(projects), testSection(choices.Variables), ruleSection}
 	if len(db.schemas) > 0 {
-		parts = append(parts, db.section())
+		parts = append(parts, db.section(choices.LeftOut))
 	}
 	if len(projects) == 0 {
 		parts = append(parts, actionSection)
@@ -55,12 +71,16 @@ func draft(projects []event.Project, db database) string {
 	return strings.Join(parts, "\n")
 }
 
+func testSection(variables []string) string {
+	env := `# env = { APP_MODE = "test" }`
+	if len(variables) > 0 {
+		const address = ` = "{database_url}"`
+		env = "env = { " + strings.Join(variables, address+", ") + address + " }"
+	}
+	return "[test]\n# A test sees a short, fixed environment. These add to it.\n" + env + "\n# pass_env = [\"AWS_REGION\"]\n"
+}
+
 const (
-	testSection = `[test]
-# A test sees a short, fixed environment. These add to it.
-# env = { APP_MODE = "test" }
-# pass_env = ["AWS_REGION"]
-`
 	ruleSection = `# A rule changes how some tests run. A failure's report names the one it needs.
 # [[test.rule]]
 # match = "./integration/..."

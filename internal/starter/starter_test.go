@@ -5,14 +5,16 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/event"
 )
 
-func workspace(t *testing.T, manifest, files string) string {
+func project(t *testing.T, manifest, files string) string {
 	t.Helper()
 	root := t.TempDir()
 	for name := range strings.SplitSeq(files+",go.mod", ",") {
@@ -28,6 +30,8 @@ func TestTheFileLoadsWithTheLikeliestSchema(t *testing.T) {
 	for _, c := range []struct{ manifest, files, want string }{
 		{"", "main.go", ""},
 		{"", "db/schema.sql,db/migrations/1_a.up.sql,a/b/migrations/1.sql", "db/migrations"},
+		{"", "migrations/down/1.sql,migrations/up/1.sql", "migrations/up"},
+		{"", "migrations/1_a.up.pgsql", "migrations"},
 		{"", "db/schema.sql", "db/schema.sql"},
 		{"", "prisma/migrations/2020_a/migration.sql", "prisma/migrations"},
 		{"", "src/main/resources/db/migration/V1__a.sql", "src/main/resources/db/migration"},
@@ -39,8 +43,9 @@ func TestTheFileLoadsWithTheLikeliestSchema(t *testing.T) {
 		{"modernc.org/sqlite", "migrations/1.sql", ""},
 		{"modernc.org/sqlite github.com/jackc/pgx/v5", "migrations/1.sql", "migrations"},
 	} {
-		root := workspace(t, c.manifest, c.files)
-		chosen, err := Write(root, []event.Project{{Dir: "."}, {Dir: "two\nlines"}})
+		root := project(t, c.manifest, c.files)
+		choices, err := Write(root, []event.Project{{Dir: "."}, {Dir: "two\nlines"}}, func(string) error { return nil })
+		chosen := choices.Migrations
 		loaded, loadErr := config.Load(root)
 		if err = errors.Join(err, loadErr); err != nil || chosen != c.want || loaded.Postgres.Migrations != c.want {
 			t.Errorf("%q: chose %q and loaded %q, want %q: %v", c.files, chosen, loaded.Postgres.Migrations, c.want, err)
@@ -50,7 +55,7 @@ func TestTheFileLoadsWithTheLikeliestSchema(t *testing.T) {
 
 func TestEverySuggestionLoadsOnceUncommented(t *testing.T) {
 	root := t.TempDir()
-	text := draft(nil, database{schemas: []string{"a", "b"}, seed: "seed.sql", foreign: true})
+	text := draft(nil, database{schemas: []string{"a", "b"}, seed: "seed.sql"}, Choices{LeftOut: "of this"})
 	text = regexp.MustCompile(`(?m)^# (\[|\w+ = )`).ReplaceAllString(text, "$1")
 	if err := os.WriteFile(filepath.Join(root, config.Name), []byte(text), 0o644); err != nil {
 		t.Fatal(err)
@@ -58,5 +63,28 @@ func TestEverySuggestionLoadsOnceUncommented(t *testing.T) {
 	c, err := config.Load(root)
 	if err != nil || len(c.Test.Env) != 1 || len(c.Test.Rules) != 1 || len(c.Actions) != 1 || len(c.Postgres.Seed) != 1 {
 		t.Errorf("got %+v, %v from\n%s", c, err, text)
+	}
+}
+
+func TestMigrationsThatDoNotApplyAreAComment(t *testing.T) {
+	root := project(t, "", "migrations/1.sql")
+	refusal := event.Diagnostic{Code: event.MigrationFailed, File: filepath.Join(root, "migrations", "1.sql"), Line: 3, Message: "near \"\r\x01\"\n[oops]"}
+	choices, err := Write(root, nil, func(string) error { return refusal })
+	loaded, loadErr := config.Load(root)
+	if err = errors.Join(err, loadErr); err != nil || loaded.Postgres.Line != 0 || !strings.Contains(choices.LeftOut, "\"migrations/1.sql:3: near") {
+		t.Errorf("got %+v and %+v: %v", choices, loaded.Postgres, err)
+	}
+}
+
+func TestAddressVariables(t *testing.T) {
+	root := fstest.MapFS{
+		"a_test.go": {Data: []byte(`os.LookupEnv("TEST_POSTGRES") os.Getenv("APP_PG_DSN") os.Getenv("DATABASE_URL") os.Getenv("POSTGRES_DB") os.Getenv("MYSQL_DSN")`)},
+		"main.go":   {Data: []byte(`os.Getenv("POSTGRES_URL")`)},
+		"a.test.ts": {Data: []byte(`process.env.STORE`)}, "tests/conftest.py": {Data: []byte(`os.environ['PG_URI']`)},
+		"Makefile":                 {Data: []byte("TEST_POSTGRES=\"postgres://a\"\r\nDATABASE_URL ?= postgres://b\nUNREAD=postgres://c\nMYSQL_DSN=mysql://d")},
+		".github/workflows/ci.yml": {Data: []byte("STORE: postgresql://e")},
+	}
+	if got, want := addressVariables(root, listFiles(root)), []string{"APP_PG_DSN", "PG_URI", "STORE", "TEST_POSTGRES"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

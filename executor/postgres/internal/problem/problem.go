@@ -20,6 +20,7 @@ const (
 	Forbidden   event.Code = "postgres.forbidden"
 	Broken      event.Code = "postgres.broken"
 	NotKept     event.Code = "postgres.not_kept"
+	Partial     event.Code = "postgres.kept_in_part"
 )
 
 // At reports a fault in a migration or seed file. Line is 0 for the whole file.
