@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"strings"
 
@@ -101,7 +102,9 @@ func (a *app) showInitialized(done initialized) {
 			rows = append(rows, []string{"wrote", *file})
 		}
 	}
-	for _, row := range [][]string{{"migrations", done.Migrations}, {"address in", strings.Join(done.Variables, ", ")}, {"left out", done.LeftOut}} {
+	for _, row := range [][]string{
+		{"migrations", done.Migrations}, {"address in", strings.Join(done.Variables, " ")}, {"ports", strings.Trim(fmt.Sprint(done.Ports), "[]")}, {"left out", done.LeftOut},
+	} {
 		if row[1] != "" {
 			rows = append(rows, row)
 		}

@@ -22,10 +22,9 @@ type database struct {
 	// schemas are folders of migrations and dumps, the likeliest first.
 	schemas []string
 	// seed lies beside the first.
-	seed    string
-	drivers drivers
-	// variables are those from which the tests take its address.
-	variables []string
+	seed      string
+	drivers   drivers
+	addresses Addresses
 }
 
 // drivers says whose drivers the projects depend on.
@@ -43,7 +42,7 @@ func findDatabase(root fs.FS, projects []event.Project) database {
 	files := listFiles(root)
 	db := database{schemas: slices.DeleteFunc(schemas(files), foreign.MatchString), drivers: findDrivers(root, projects)}
 	if db.drivers.postgres {
-		db.variables = addressVariables(root, files)
+		db.addresses = findAddresses(root, files)
 	}
 	if len(db.schemas) == 0 {
 		return db
@@ -129,8 +128,8 @@ func skipped(name string) bool { return detect.IsForeign(name) || name == "examp
 // choose sets nothing that cannot work here: a [postgres] section makes every run need
 // PostgreSQL, and migrations that do not apply fail every test that connects.
 func (db database) choose(root string, apply func(migrations string) error) (choices Choices, _ error) {
-	if len(db.variables) > 0 && apply("") == nil {
-		choices.Variables = db.variables
+	if len(db.addresses.Variables)+len(db.addresses.Ports) > 0 && apply("") == nil {
+		choices.Addresses = db.addresses
 	}
 	if len(db.schemas) == 0 {
 		return choices, nil
@@ -165,14 +164,23 @@ func reason(root string, err error) string {
 	return text
 }
 
-func (db database) section(leftOut string) string {
+func (db database) section(choices Choices) string {
 	const others = 3
-	text := "# Each test that connects to DATABASE_URL gets a PostgreSQL database of its own, with this schema.\n"
-	if leftOut != "" {
-		text += fmt.Sprintf("# It is off because %s.\n# [postgres]\n# migrations = %q\n", leftOut, db.schemas[0])
-	} else {
-		text += fmt.Sprintf("[postgres]\nmigrations = %q\n", db.schemas[0])
+	text := "# Each test that connects to DATABASE_URL gets a PostgreSQL database of its own.\n"
+	if choices.Migrations == "" && choices.Ports == nil {
+		text += "# "
 	}
+	text += "[postgres]\n"
+	if choices.Ports != nil {
+		text += "ports = " + strings.ReplaceAll(fmt.Sprint(choices.Ports), " ", ", ") + "\n"
+	}
+	if len(db.schemas) == 0 {
+		return text
+	}
+	if choices.LeftOut != "" {
+		text += "# The next line is off because " + choices.LeftOut + ".\n# "
+	}
+	text += fmt.Sprintf("migrations = %q\n", db.schemas[0])
 	for _, other := range db.schemas[1:min(len(db.schemas), 1+others)] {
 		text += fmt.Sprintf("# Also found: %q\n", other)
 	}

@@ -29,8 +29,7 @@ func Vacant(path string) error {
 type Choices struct {
 	// Migrations is as the file has it.
 	Migrations string `json:"migrations,omitempty"`
-	// Variables get the address of each test's database.
-	Variables []string `json:"variables,omitempty"`
+	Addresses
 	// LeftOut says why the migrations that were found are only a comment.
 	LeftOut string `json:"left_out,omitempty"`
 }
@@ -62,8 +61,8 @@ func create(name, text string) error {
 
 func draft(projects []event.Project, db database, choices Choices) string {
 	parts := []string{"# Settings for assay. All are optional.\n" + describe(projects), testSection(choices.Variables), ruleSection}
-	if len(db.schemas) > 0 {
-		parts = append(parts, db.section(choices.LeftOut))
+	if len(db.schemas)+len(choices.Ports) > 0 {
+		parts = append(parts, db.section(choices))
 	}
 	if len(projects) == 0 {
 		parts = append(parts, actionSection)

@@ -76,15 +76,25 @@ func TestMigrationsThatDoNotApplyAreAComment(t *testing.T) {
 	}
 }
 
-func TestAddressVariables(t *testing.T) {
+func TestAddresses(t *testing.T) {
 	root := fstest.MapFS{
 		"a_test.go": {Data: []byte(`os.LookupEnv("TEST_POSTGRES") os.Getenv("APP_PG_DSN") os.Getenv("DATABASE_URL") os.Getenv("POSTGRES_DB") os.Getenv("MYSQL_DSN")`)},
+		"b_test.go": {Data: []byte(`sql.Open("pgx", "host=localhost user=a port=5433")
+			pgx.Connect(context.Background(), "postgres://a:b@127.0.0.1:15432/c")
+			sql.Open("pgx", "postgres://localhost:5432") sql.Open("pgx", "postgres://localhost:9999") sql.Open("pgx", "postgres://db:5434") parse("postgres://localhost:5435")`)},
 		"main.go":   {Data: []byte(`os.Getenv("POSTGRES_URL")`)},
 		"a.test.ts": {Data: []byte(`process.env.STORE`)}, "tests/conftest.py": {Data: []byte(`os.environ['PG_URI']`)},
 		"Makefile":                 {Data: []byte("TEST_POSTGRES=\"postgres://a\"\r\nDATABASE_URL ?= postgres://b\nUNREAD=postgres://c\nMYSQL_DSN=mysql://d")},
 		".github/workflows/ci.yml": {Data: []byte("STORE: postgresql://e")},
 	}
-	if got, want := addressVariables(root, listFiles(root)), []string{"APP_PG_DSN", "PG_URI", "STORE", "TEST_POSTGRES"}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
+	got := findAddresses(root, listFiles(root))
+	if !slices.Equal(got.Variables, []string{"APP_PG_DSN", "PG_URI", "STORE", "TEST_POSTGRES"}) || !slices.Equal(got.Ports, []int{5433, 15432}) {
+		t.Errorf("got %+v", got)
+	}
+	dir := t.TempDir()
+	err := create(filepath.Join(dir, config.Name), draft(nil, database{}, Choices{Addresses: got}))
+	loaded, loadErr := config.Load(dir)
+	if err = errors.Join(err, loadErr); err != nil || loaded.Test.Env["STORE"] != "{database_url}" || !slices.Equal(loaded.Postgres.Ports, got.Ports) {
+		t.Errorf("got %+v, %v", loaded, err)
 	}
 }
