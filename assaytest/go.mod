@@ -1,0 +1,3 @@
+module github.com/assay-build/assay/assaytest
+
+go 1.23
