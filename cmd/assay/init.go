@@ -103,7 +103,8 @@ func (a *app) showInitialized(done initialized) {
 		}
 	}
 	for _, row := range [][]string{
-		{"migrations", done.Migrations}, {"address in", strings.Join(done.Variables, " ")}, {"ports", strings.Trim(fmt.Sprint(done.Ports), "[]")}, {"left out", done.LeftOut},
+		{"migrations", done.Migrations}, {"address in", strings.Join(done.Variables, " ")}, {"emptied", strings.Join(done.Emptied, " ")},
+		{"ports", strings.Trim(fmt.Sprint(done.Ports), "[]")}, {"left out", done.LeftOut},
 	} {
 		if row[1] != "" {
 			rows = append(rows, row)

@@ -279,3 +279,17 @@ func TestGivingUpIsReported(t *testing.T) {
 	a.connect()
 	a.finish()
 }
+
+func TestAFirstLoginThatIsMeantToFail(t *testing.T) {
+	inModes(t, func(t *testing.T, m mode) {
+		a := begin(t, open(t, m.withSchema(t)))
+		if _, err := a.dial("user=app", "dbname=does-not-exist"); admin.State(err) != admin.NoSuchDatabase {
+			t.Errorf("the database gave %v", err)
+		}
+		if _, err := a.dial("user=invalid_user"); !strings.HasPrefix(admin.State(err), "28") {
+			t.Errorf("the role gave %v", err)
+		}
+		expect(t, a.connect("user=app", "dbname=missing_persons"), "SELECT count(*) FROM items", "0")
+		a.finish()
+	})
+}

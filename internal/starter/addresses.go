@@ -1,6 +1,7 @@
 package starter
 
 import (
+	"cmp"
 	"io/fs"
 	"path"
 	"regexp"
@@ -17,6 +18,9 @@ type Addresses struct {
 	Variables []string `json:"variables,omitempty"`
 	// Ports are spelled out in tests, with this machine as the host.
 	Ports []int `json:"ports,omitempty"`
+	// Emptied are variables of libpq's whose mere presence changes what the project's code
+	// does, and that its tests do not need because they take a URL.
+	Emptied []string `json:"emptied,omitempty"`
 }
 
 // findAddresses reads the test files. A variable counts if its name says that it is
@@ -28,11 +32,13 @@ func findAddresses(root fs.FS, files []string) (found Addresses) {
 		read     = regexp.MustCompile(`(?:(?:[Gg]etenv|LookupEnv|environ\.get)\(|environ\[)["']([A-Z][A-Z0-9_]*)["']|process\.env\.([A-Z][A-Z0-9_]*)`)
 		given    = regexp.MustCompile(`([A-Z][A-Z0-9_]*)\s*[?:]?[=:]\s*["']?postgres(?:ql)?://`)
 		named    = regexp.MustCompile(`(^|_)(POSTGRES|POSTGRESQL|PG|PGX)_(TEST_)?(DATABASE_|DB_)?(URL|URI|DSN|CONN|CONNECTION)(_STRING)?$`)
+		// Clients take these two for unset when they are empty.
+		switched = regexp.MustCompile(`Getenv\("(PGDATABASE|PGHOST)"\) != ""`)
 		// Only an address that goes straight to a driver counts: tests of parsers hold many others.
 		dialled = regexp.MustCompile(`(?:Open|Connect|connect|New|Pool|_engine)\([^()\n]*(?:\(\)[^()\n]*)?` +
 			`(?:postgres(?:ql)?://(?:[^\s"'/]*@)?(?:localhost|127\.0\.0\.1):|host=(?:localhost|127\.0\.0\.1) [^"'\n]*\bport=)(\d+)`)
 	)
-	var asked, addresses, ports []string
+	var asked, addresses, ports, switches []string
 	for _, name := range files {
 		switch {
 		case isTest.MatchString(name):
@@ -41,6 +47,9 @@ func findAddresses(root fs.FS, files []string) (found Addresses) {
 		case isScript.MatchString(name) || path.Dir(name) == workflows:
 			text, _ := fs.ReadFile(root, name)
 			addresses = append(addresses, captures(given, text)...)
+		case path.Ext(name) == ".go":
+			text, _ := fs.ReadFile(root, name)
+			switches = append(switches, captures(switched, text)...)
 		}
 	}
 	for _, name := range asked {
@@ -54,10 +63,13 @@ func findAddresses(root fs.FS, files []string) (found Addresses) {
 			found.Ports = append(found.Ports, port)
 		}
 	}
-	slices.Sort(found.Variables)
-	slices.Sort(found.Ports)
-	return Addresses{slices.Compact(found.Variables), slices.Compact(found.Ports)}
+	if len(found.Variables) > 0 || slices.Contains(asked, "DATABASE_URL") || slices.Contains(asked, "TEST_DATABASE_URL") {
+		found.Emptied = switches
+	}
+	return Addresses{distinct(found.Variables), distinct(found.Ports), distinct(found.Emptied)}
 }
+
+func distinct[T cmp.Ordered](list []T) []T { return slices.Compact(slices.Sorted(slices.Values(list))) }
 
 func captures(pattern *regexp.Regexp, text []byte) (found []string) {
 	for _, match := range pattern.FindAllStringSubmatch(string(text), -1) {

@@ -128,7 +128,7 @@ func skipped(name string) bool { return detect.IsForeign(name) || name == "examp
 // choose sets nothing that cannot work here: a [postgres] section makes every run need
 // PostgreSQL, and migrations that do not apply fail every test that connects.
 func (db database) choose(root string, apply func(migrations string) error) (choices Choices, _ error) {
-	if len(db.addresses.Variables)+len(db.addresses.Ports) > 0 && apply("") == nil {
+	if len(db.addresses.Variables)+len(db.addresses.Ports)+len(db.addresses.Emptied) > 0 && apply("") == nil {
 		choices.Addresses = db.addresses
 	}
 	if len(db.schemas) == 0 {

@@ -60,7 +60,7 @@ func create(name, text string) error {
 }
 
 func draft(projects []event.Project, db database, choices Choices) string {
-	parts := []string{"# Settings for assay. All are optional.\n" + describe(projects), testSection(choices.Variables), ruleSection}
+	parts := []string{"# Settings for assay. All are optional.\n" + describe(projects), testSection(choices.Addresses), ruleSection}
 	if len(db.schemas)+len(choices.Ports) > 0 {
 		parts = append(parts, db.section(choices))
 	}
@@ -70,12 +70,20 @@ func draft(projects []event.Project, db database, choices Choices) string {
 	return strings.Join(parts, "\n")
 }
 
-func testSection(variables []string) string {
-	env := `# env = { APP_MODE = "test" }`
-	if len(variables) > 0 {
-		const address = ` = "{database_url}"`
-		env = "env = { " + strings.Join(variables, address+", ") + address + " }"
+func testSection(addresses Addresses) string {
+	var pairs []string
+	for _, name := range addresses.Variables {
+		pairs = append(pairs, name+` = "{database_url}"`)
 	}
+	env := ""
+	for _, name := range addresses.Emptied {
+		env += "# The code acts otherwise when " + name + " is set, as assay would set it.\n"
+		pairs = append(pairs, name+` = ""`)
+	}
+	if pairs == nil {
+		env, pairs = "# ", []string{`APP_MODE = "test"`}
+	}
+	env += "env = { " + strings.Join(pairs, ", ") + " }"
 	return "[test]\n# A test sees a short, fixed environment. These add to it.\n" + env + "\n# pass_env = [\"AWS_REGION\"]\n"
 }
 

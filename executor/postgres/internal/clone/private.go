@@ -54,13 +54,23 @@ type private struct {
 	// fitter, if not nil, is a session that waits for the first login.
 	fitter *pgconn.PgConn
 
-	adopt sync.Once
+	adopt   sync.Once
+	adopted atomic.Bool
 	// database is the migrated database's name, and err why it could not be set.
 	database string
 	err      error
 }
 
 func (p *private) Connect(ctx context.Context, login wire.Login) (*pgconn.PgConn, error) {
+	if !p.adopted.Load() && (meantAbsent(login.User) || meantAbsent(login.Database) && login.Database != p.server.Config.Database) {
+		// The server answers as it stands. The role of a login to such a database is not yet there.
+		config := login.Configure(admin.To(p.server.Config, login.Database))
+		if meantAbsent(login.User) {
+			config.User = login.User
+		}
+		return pgconn.ConnectConfig(ctx, config)
+	}
+	p.adopted.Store(true)
 	// Later logins rely on this, so it is finished even if the client leaves.
 	p.adopt.Do(func() { p.err = p.fit(context.WithoutCancel(ctx), login) })
 	if p.err != nil {

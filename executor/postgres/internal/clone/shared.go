@@ -51,16 +51,20 @@ type shared struct {
 }
 
 func (s *shared) Connect(ctx context.Context, login wire.Login) (*pgconn.PgConn, error) {
-	s.once.Do(func() { s.first = login })
+	var first wire.Login
+	if !meantAbsent(login.User) && !meantAbsent(login.Database) {
+		s.once.Do(func() { s.first = login })
+		first = s.first
+	}
 	database := s.database
 	switch {
 	case login.Created:
 		database = login.Database
-	case !slices.Contains([]string{s.first.Database, s.Alias, s.database, "postgres", "template1"}, login.Database):
+	case !slices.Contains([]string{first.Database, s.Alias, s.database, "postgres", "template1"}, login.Database):
 		return nil, wire.Refusal(admin.NoSuchDatabase, fmt.Sprintf("database %q does not exist", login.Database))
 	}
 	// The run's own role stands in for those that the test takes for granted.
-	granted := login.User == s.first.User || login.User == server.Superuser
+	granted := login.User == first.User || login.User == server.Superuser
 	var password string
 	if !granted && s.Disposable == nil {
 		var err error
