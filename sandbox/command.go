@@ -6,6 +6,7 @@ package sandbox
 import (
 	"io"
 	"net"
+	"os"
 	"time"
 )
 
@@ -66,6 +67,10 @@ type Command struct {
 	Timeout time.Duration
 	// Output receives standard output and standard error as one stream.
 	Output io.Writer
+	// Streams, if not nil, gives its standard files in the place of Output. Nothing is
+	// then observed. Terminal says that the first is a new terminal, for it to control.
+	Streams  func() (input, output, errors *os.File)
+	Terminal bool
 }
 
 // Endpoint is a server that the caller provides inside a command's sandbox.

@@ -61,9 +61,19 @@ func startHelper(u users) (*helper, error) {
 
 func (h *helper) begin(j *job, output *os.File) error {
 	h.shared = slices.Clone(j.Shared)
+	var others []*os.File
+	if j.Attended {
+		others = make([]*os.File, 2)
+		others[0], output, others[1] = j.Streams()
+	}
 	// Fd also makes the pipe blocking, as programs expect of their output.
 	if err := sendNote(h.notes, noteStart, int(output.Fd())); err != nil {
 		return err
+	}
+	for _, file := range others {
+		if err := sendNote(h.notes, noteStream, int(file.Fd())); err != nil {
+			return err
+		}
 	}
 	return h.jobs.Encode(j)
 }
@@ -73,7 +83,11 @@ func (h *helper) await(ctx context.Context, endpoints []Endpoint) (r report, err
 	// A cancellation must be on its way before the helper gets another job.
 	sent := make(chan struct{})
 	spare := context.AfterFunc(ctx, func() {
-		_ = sendNote(h.notes, noteCancel, noDescriptor)
+		n := noteCancel
+		if signal := stopSignal(ctx); signal != 0 {
+			n = noteStop - note(signal)
+		}
+		_ = sendNote(h.notes, n, noDescriptor)
 		close(sent)
 	})
 	defer func() {

@@ -34,7 +34,11 @@ func (p plain) run(ctx context.Context, c Command) (Outcome, error) {
 	}
 	defer func() { _ = null.Close() }()
 
-	session := ownSession()
+	session, files := ownSession(), []*os.File{null, output.writer, output.writer}
+	if c.Streams != nil {
+		files[0], files[1], files[2] = c.Streams()
+		session.Setctty = c.Terminal
+	}
 	if c.Server && os.Geteuid() == 0 {
 		session.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
 	}
@@ -47,7 +51,7 @@ func (p plain) run(ctx context.Context, c Command) (Outcome, error) {
 	err = retryBusy(func() (err error) {
 		process, err = os.StartProcess(c.Args[0], c.Args, &os.ProcAttr{
 			Dir: c.Dir, Env: withPrivateFolders(c.Env, private.home, private.tmp),
-			Files: []*os.File{null, output.writer, output.writer}, Sys: session,
+			Files: files, Sys: session,
 		})
 		return err
 	})
@@ -62,15 +66,26 @@ func (p plain) run(ctx context.Context, c Command) (Outcome, error) {
 		defer cancel()
 	}
 	killGroup := func() { _ = syscall.Kill(-process.Pid, syscall.SIGKILL) }
-	spare := context.AfterFunc(limited, killGroup)
+	exited := make(chan struct{})
+	spare := context.AfterFunc(limited, func() {
+		if signal := stopSignal(limited); signal != 0 && syscall.Kill(-process.Pid, signal) == nil {
+			select {
+			case <-exited:
+				return
+			case <-time.After(stopGrace):
+			}
+		}
+		killGroup()
+	})
 	state, err := process.Wait()
+	close(exited)
 	killed := !spare()
 	killGroup()
 	if err != nil {
 		return Outcome{}, fmt.Errorf("cannot wait for %s: %w", c.Args[0], err)
 	}
 	if killed && ctx.Err() != nil {
-		return Outcome{}, ctx.Err()
+		return ended(state.Sys().(syscall.WaitStatus)), ctx.Err()
 	}
 	outcome := ended(state.Sys().(syscall.WaitStatus))
 	outcome.TimedOut = killed && outcome.ExitCode < 0

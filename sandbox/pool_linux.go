@@ -80,7 +80,7 @@ func (p *pool) run(ctx context.Context, c Command) (Outcome, error) {
 	p.mu.Unlock()
 	switch {
 	case r.Cancelled:
-		return Outcome{}, ctx.Err()
+		return r.Outcome, ctx.Err()
 	case r.Failure != nil:
 		return r.Outcome, r.Failure
 	}
@@ -135,7 +135,7 @@ func (p *pool) describe(ctx context.Context, c Command) (*job, error) {
 		return nil, errors.New("an endpoint's ports cannot be opened in the host's network")
 	}
 	c.Output = nil // The helper gets a pipe instead.
-	j := &job{Command: c, Isolated: p.level == Namespaces, Scratch: p.scratch, Home: p.home}
+	j := &job{Command: c, Isolated: p.level == Namespaces, Scratch: p.scratch, Home: p.home, Attended: c.Streams != nil}
 	for _, address := range c.Reachable {
 		if strings.HasPrefix(address, "/") || strings.HasPrefix(address, "@") {
 			j.ReachableSockets = append(j.ReachableSockets, address)

@@ -16,7 +16,6 @@ type run struct {
 	host   *host
 	job    *job
 	layout *layout
-	output int
 	opened descriptors
 
 	listeners []listener
@@ -26,8 +25,8 @@ type run struct {
 	err       error
 }
 
-func runJob(h *host, j *job, output int) (report, error) {
-	r := &run{host: h, job: j, output: output}
+func runJob(h *host, j *job) (report, error) {
+	r := &run{host: h, job: j}
 	var private privateFolders
 	var err error
 	if j.Isolated {
@@ -46,7 +45,7 @@ func runJob(h *host, j *job, output int) (report, error) {
 func (r *run) run() error {
 	started := time.Now()
 	var err error
-	if r.tree, err = startTree(r.job, r.layout, r.output, &r.opened); err != nil {
+	if r.tree, err = startTree(r.job, r.layout, &r.opened); err != nil {
 		return err
 	}
 	err = r.supervise(started)
@@ -81,10 +80,10 @@ func (r *run) supervise(started time.Time) error {
 		waits = append(waits, unix.PollFd{Fd: int32(l.socket), Events: unix.POLLIN})
 	}
 	killed := ended(syscall.WaitStatus(syscall.SIGKILL))
-	for {
+	for limit := r.job.Timeout; ; {
 		var patience *unix.Timespec
-		if r.job.Timeout > 0 {
-			left := r.job.Timeout - time.Since(started)
+		if limit > 0 {
+			left := limit - time.Since(started)
 			if left <= 0 {
 				r.report.Outcome = killed
 				r.report.Outcome.TimedOut = true
@@ -114,8 +113,12 @@ func (r *run) supervise(started time.Time) error {
 			r.report.Outcome = killed
 			return nil
 		case waits[waitCaller].Revents != 0:
-			r.report.Cancelled = true
-			return nil
+			r.report.Cancelled, r.report.Outcome = true, killed
+			// The reaper leads the tree's process group, and blocks every signal.
+			if n, _, _ := receiveNote(notesDescriptor); n > noteStop || unix.Kill(-r.tree.reaper, syscall.Signal(noteStop-n)) != nil {
+				return nil
+			}
+			limit = time.Since(started) + stopGrace
 		case waits[waitCall].Revents&unix.POLLIN != 0:
 			if err := r.observer.answer(); err != nil {
 				return err

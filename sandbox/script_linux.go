@@ -72,7 +72,7 @@ func (s *script) explain(n news) error {
 	return &failure{fmt.Sprintf("cannot %s: %v", failed.purpose, errno), errno, failed.role == roleExec}
 }
 
-func writeScript(j *job, l *layout, output, newsPipe int) (*script, error) {
+func writeScript(j *job, l *layout, newsPipe int) (*script, error) {
 	args, argsErr := syscall.SlicePtrFromStrings(j.Args)
 	env, envErr := syscall.SlicePtrFromStrings(withPrivateFolders(j.Env, l.home, l.tmp))
 	dir, dirErr := syscall.BytePtrFromString(cmp.Or(j.Dir, "/"))
@@ -87,9 +87,12 @@ func writeScript(j *job, l *layout, output, newsPipe int) (*script, error) {
 	s.prepareReaper(j)
 	s.add(roleFork, "fork", unix.SYS_CLONE)
 
-	// Standard input is the helper's, which is /dev/null.
-	s.add(roleNeeded, "redirect the output", unix.SYS_DUP3, uintptr(output), 1)
-	s.add(roleNeeded, "redirect the output", unix.SYS_DUP3, uintptr(output), 2)
+	for standard, fd := range j.streams {
+		// The helper's own standard input is /dev/null.
+		if fd != standard {
+			s.add(roleNeeded, "redirect a standard file", unix.SYS_DUP3, uintptr(fd), uintptr(standard))
+		}
+	}
 	s.dropPrivileges(j)
 	s.dieWithParent()
 	s.add(roleNeeded, "enter "+j.Dir, unix.SYS_CHDIR, pin(s, dir))
@@ -110,6 +113,9 @@ func (s *script) dieWithParent() {
 func (s *script) prepareReaper(j *job) {
 	s.dieWithParent()
 	s.add(roleNeeded, "start a session", unix.SYS_SETSID)
+	if j.Terminal {
+		s.add(roleNeeded, "take the terminal", unix.SYS_IOCTL, uintptr(j.streams[0]), unix.TIOCSCTTY)
+	}
 	if j.Isolated {
 		s.cloneFlags |= unix.CLONE_NEWPID
 		proc := s.text("proc")
@@ -117,7 +123,7 @@ func (s *script) prepareReaper(j *job) {
 	} else {
 		s.add(roleNeeded, "adopt orphans", unix.SYS_PRCTL, unix.PR_SET_CHILD_SUBREAPER, 1)
 	}
-	if j.Server {
+	if j.Server || j.Attended {
 		return
 	}
 	if !capable(unix.CAP_SYS_ADMIN) {

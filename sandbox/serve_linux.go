@@ -81,15 +81,24 @@ func serveJob(h *host, jobs *gob.Decoder, reports *gob.Encoder) bool {
 	if jobs.Decode(&j) != nil {
 		return false
 	}
+	received := descriptors{output}
+	if j.streams = [3]int{0, output, output}; j.Attended {
+		for _, i := range []int{0, 2} {
+			if _, j.streams[i], err = receiveNote(notesDescriptor); err != nil {
+				return false
+			}
+			received = append(received, j.streams[i])
+		}
+	}
 	var r report
 	err = retryBusy(func() (err error) {
-		r, err = runJob(h, &j, output)
+		r, err = runJob(h, &j)
 		return err
 	})
 	if err != nil {
 		r.Failure = asFailure(err)
 	}
-	_ = unix.Close(output)
+	received.close()
 	return sendNote(notesDescriptor, noteDone, noDescriptor) == nil && reports.Encode(&r) == nil
 }
 

@@ -21,13 +21,13 @@ type tree struct {
 }
 
 // startTree must run on a thread that outlives the tree.
-func startTree(j *job, l *layout, output int, opened *descriptors) (*tree, error) {
+func startTree(j *job, l *layout, opened *descriptors) (*tree, error) {
 	var pipe [2]int
 	if err := unix.Pipe2(pipe[:], unix.O_CLOEXEC); err != nil {
 		return nil, fmt.Errorf("cannot make a pipe: %w", err)
 	}
 	*opened = append(*opened, pipe[:]...)
-	s, err := writeScript(j, l, output, pipe[1])
+	s, err := writeScript(j, l, pipe[1])
 	if err != nil {
 		return nil, err
 	}

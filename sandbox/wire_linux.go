@@ -26,6 +26,11 @@ type job struct {
 	ReachableAddresses        []netip.AddrPort
 	Isolated, InUserNamespace bool
 	Scratch, Home             string
+	// Attended says that the command has Streams.
+	Attended bool
+
+	// streams are the helper's descriptors for its standard input, output and error.
+	streams [3]int
 }
 
 // report is a helper's answer to a job.
@@ -63,6 +68,8 @@ const (
 	noteStart  note = -1 - iota // to the helper, with the output pipe: a job follows
 	noteCancel                  // to the helper
 	noteDone                    // to the caller: a report follows
+	noteStream                  // to the helper, with an attended job's standard input or error
+	noteStop                    // to the helper, less the number of a signal
 )
 
 const noDescriptor = -1

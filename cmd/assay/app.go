@@ -53,7 +53,7 @@ func (a *app) root() *cobra.Command {
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.AddCommand(a.testCommand(), a.listCommand(), a.checkCommand(), a.buildCommand(), a.detectCommand(), a.whyCommand(), a.showCommand(), a.doctorCommand(), a.auditCommand(), a.cacheCommand(), a.dbCommand(), a.lspCommand())
-	root.AddCommand(a.initCommand(), a.mcpCommand())
+	root.AddCommand(a.initCommand(), a.mcpCommand(), a.execCommand(), a.debugCommand(), a.flakesCommand(), a.runnerCommand())
 	a.addCompletions(root)
 	return root
 }
@@ -102,6 +102,18 @@ func (a *app) withSession(cmd *cobra.Command, isolation workspace.Isolation, bod
 		report.NewText(a.stderr, a.view).Diagnostic(event.Warnf(event.Internal, "%v", failure))
 	}
 	return err
+}
+
+// withRequest is withSession for a command that selects tests.
+func (a *app) withRequest(cmd *cobra.Command, f *requestFlags, body func(*pipeline.Session, pipeline.Request) error) error {
+	return a.withSession(cmd, f.isolation, func(s *pipeline.Session) error {
+		for _, file := range f.timings {
+			if err := f.Shard.AddTimings(workspace.Path(s.Workspace.Dir, file)); err != nil {
+				return err
+			}
+		}
+		return body(s, f.Request)
+	})
 }
 
 // conclude prints a command's answer and sets the exit code. show prints data

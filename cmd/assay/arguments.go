@@ -24,6 +24,12 @@ func normalise(root *cobra.Command, args []string) (own, forTests []string) {
 	}
 	for i := 0; i < len(args); i++ {
 		arg := args[i]
+		// What follows is another program's command line.
+		if i == 0 && arg == runnerName {
+			return args[:1], args[1:]
+		} else if arg == "--" && slices.Contains(own, "exec") && !slices.ContainsFunc(own, takesTests) {
+			return own, args[i+1:]
+		}
 		if arg == "--" || arg == "-args" || arg == "--args" {
 			own, rest := withTestingFlags(root, own, args[i+1:])
 			return own, append(forTests, rest...)
@@ -67,14 +73,13 @@ func normalise(root *cobra.Command, args []string) (own, forTests []string) {
 }
 
 func takesTests(command string) bool {
-	return slices.Contains([]string{"test", "list", "why", "show", "audit"}, command)
+	return slices.Contains([]string{"test", "list", "why", "show", "audit", "debug", "flakes"}, command)
 }
 
 // isTestsOwn reports whether a flag that assay does not know is left to the tests, as go test leaves it.
 // Two dashes are assay's own style, so a slip there is still an error.
 func isTestsOwn(arg, name string) bool {
-	return !strings.HasPrefix(arg, "--") && !strings.HasPrefix(arg, "-test.") && !slices.Contains(goOnly, name) &&
-		!slices.Contains([]string{"h", "help", "version"}, name)
+	return !strings.HasPrefix(arg, "--") && !strings.HasPrefix(arg, "-test.") && !slices.Contains([]string{"h", "help", "version"}, name)
 }
 
 // looksLikePackages reports whether a word is a pattern, or the first path among some arguments.
@@ -96,7 +101,7 @@ func withTestingFlags(root *cobra.Command, own, rest []string) (_, forTests []st
 			continue
 		}
 		moved = append(moved, rest[i])
-		if i+1 < len(rest) && slices.ContainsFunc(gocmd.FlagSpecs, func(spec gocmd.FlagSpec) bool { return spec.Name == name && spec.Value != "" }) {
+		if i+1 < len(rest) && slices.ContainsFunc(slices.Concat(gocmd.FlagSpecs, gocmd.HandedFlags), func(spec gocmd.FlagSpec) bool { return spec.Name == name && spec.Value != "" }) {
 			i++
 			moved = append(moved, rest[i])
 		}
@@ -104,11 +109,6 @@ func withTestingFlags(root *cobra.Command, own, rest []string) (_, forTests []st
 	moved, _ = normalise(root, moved)
 	return append(own, moved...), forTests
 }
-
-// goOnly are flags of `go test` for jobs that are not assay's.
-var goOnly = strings.Fields(`buildmode compiler gccgoflags installsuffix linkshared modcacherw pkgdir
-	blockprofilerate memprofilerate mutexprofilefraction bench benchmem benchtime fuzz fuzztime fuzzminimizetime list c o n x a work exec toolexec overlay
-	cpuprofile memprofile blockprofile mutexprofile trace outputdir artifacts`)
 
 // usageError words a command line that cobra refused.
 func usageError(cmd *cobra.Command, err error) event.Diagnostic {
@@ -118,9 +118,7 @@ func usageError(cmd *cobra.Command, err error) event.Diagnostic {
 		return d
 	}
 	name := unknown.GetSpecifiedName()
-	if slices.Contains(goOnly, name) {
-		return event.Errorf(event.UsageInvalid, "assay does not support -%s", name).WithHelp("use `go test` for that")
-	}
+
 	return event.Errorf(event.UsageInvalid, "unknown flag -%s", name).
 		WithHelp("see `assay test --help`; a flag that your tests define goes after --, as in `assay test -- -" + name + "`")
 }

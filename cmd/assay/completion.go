@@ -42,12 +42,12 @@ func (a *app) addCompletions(root *cobra.Command) {
 	}
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
-		switch cmd.Name() {
-		case "completion":
+		switch name := cmd.Name(); {
+		case name == "completion":
 			cmd.RunE = showHelp // Without a body, cobra lets an unknown shell pass.
-		case "test", "list", "why", "show", "audit":
+		case takesTests(name):
 			cmd.ValidArgsFunction = a.completer(cobra.ShellCompDirectiveDefault, testTargets)
-		case "build":
+		case name == "build":
 			cmd.ValidArgsFunction = a.completer(noFiles, actionNames)
 		}
 		for name, complete := range flags {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,7 +17,7 @@ import (
 )
 
 // testList is the data of list, show and why.
-type testList[T event.Test | event.Explanation] struct {
+type testList[T event.Test | event.Explanation | event.Flake] struct {
 	Tests []T `json:"tests"`
 }
 
@@ -37,12 +38,11 @@ func (a *app) inspector(cmd *cobra.Command, body func(*pipeline.Session, pipelin
 	f.bindGo(cmd.Flags(), true)
 	cmd.Long = cmd.Short + ".\n\nIt takes the targets and the `go test` flags that `assay test` takes, and builds and runs nothing."
 	cmd.RunE = func(cmd *cobra.Command, targets []string) error {
-		request, err := f.request(targets, a.testArgs)
-		if err != nil {
+		if _, err := f.request(targets, a.testArgs); err != nil {
 			return err
 		}
 		a.view.RerunFlags = f.rerunFlags()
-		return a.withSession(cmd, f.isolation, func(s *pipeline.Session) error { return body(s, request) })
+		return a.withRequest(cmd, &f.requestFlags, body)
 	}
 	return cmd
 }
@@ -105,6 +105,32 @@ func (a *app) whyCommand() *cobra.Command {
 				text.Why(e)
 			}
 		})
+		return nil
+	})
+}
+
+func (a *app) flakesCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "flakes [target...]", Short: "List the tests that have both passed and failed on the same inputs",
+		Example: "  assay flakes\n  assay flakes ./store --json",
+	}
+	return a.inspector(cmd, func(s *pipeline.Session, request pipeline.Request) error {
+		flakes, diagnostics, err := s.Flakes(cmd.Context(), request)
+		if err != nil {
+			return err
+		}
+		rows := [][]string{{"no test is known to be flaky"}}
+		for i, f := range flakes {
+			note := "cached again"
+			if f.PassesOwed > 0 {
+				note = fmt.Sprintf("cached again after %d more passes", f.PassesOwed)
+			}
+			if f.Quarantined {
+				note = "quarantined, " + note
+			}
+			rows = append(rows[:i], []string{f.ID, fmt.Sprintf("%d failed, %d passed", f.Failures, f.Passes), note})
+		}
+		conclude(a, testList[event.Flake]{flakes}, diagnostics, func(text *report.Text) { text.Table(rows) })
 		return nil
 	})
 }

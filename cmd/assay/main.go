@@ -35,9 +35,21 @@ func run(args []string) int {
 	endings := slices.DeleteFunc([]os.Signal{os.Interrupt, syscall.SIGHUP}, signal.Ignored)
 	ctx, stop := signal.NotifyContext(context.Background(), append(endings, syscall.SIGTERM)...)
 	defer stop()
+	ctx, quit := context.WithCancelCause(ctx)
+	defer quit(nil)
+	go passOnQuit(quit)
 	// A closed pipe must not end assay before it has cleaned up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	return newApp(os.Stdout, os.Stderr).execute(ctx, args)
+}
+
+// passOnQuit makes ctrl-\ show the goroutines of the running tests. A second one shows assay's own.
+func passOnQuit(quit context.CancelCauseFunc) {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGQUIT)
+	<-signals
+	signal.Reset(syscall.SIGQUIT)
+	quit(sandbox.Stop{Signal: syscall.SIGQUIT})
 }
 
 // release is set by scripts/release.

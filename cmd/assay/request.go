@@ -22,6 +22,7 @@ import (
 type requestFlags struct {
 	pipeline.Request
 	isolation workspace.Isolation
+	timings   []string
 }
 
 func (s *requestFlags) bind(flags *pflag.FlagSet) {
@@ -35,6 +36,7 @@ func (s *requestFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&s.Affected, "affected", "", "only tests that the changes since the git revision `REV` reach")
 	flags.Lookup("affected").NoOptDefVal = plan.MergeBase
 	flags.Func("shard", "only part `I/N` of the tests", s.setShard)
+	flags.StringArrayVar(&s.timings, "timings", nil, "balance the shards by the durations in `FILE`, an earlier --json report")
 	s.bindSandbox(flags)
 }
 
@@ -46,17 +48,22 @@ func (s *requestFlags) bindSandbox(flags *pflag.FlagSet) {
 // bindGo adds the flags of `go test`. Their order is kept: later ones win.
 func (s *requestFlags) bindGo(flags *pflag.FlagSet, hidden bool) {
 	for _, spec := range gocmd.FlagSpecs {
-		add := func(value string) error {
-			s.Flags = append(s.Flags, toolchain.Flag{Name: spec.Name, Value: value})
-			return nil
-		}
-		if spec.Value == "" {
-			flags.BoolFunc(spec.Name, spec.Usage, add)
-		} else {
-			flags.Func(spec.Name, "`"+spec.Value+"`: "+spec.Usage, add)
-		}
-		flags.Lookup(spec.Name).Hidden = hidden
+		bindSpec(flags, spec, &s.Flags, hidden)
 	}
+}
+
+// bindSpec adds one flag of `go test`, whose values go to a list.
+func bindSpec(flags *pflag.FlagSet, spec gocmd.FlagSpec, list *[]toolchain.Flag, hidden bool) {
+	add := func(value string) error {
+		*list = append(*list, toolchain.Flag{Name: spec.Name, Value: value})
+		return nil
+	}
+	if spec.Value == "" {
+		flags.BoolFunc(spec.Name, spec.Usage, add)
+	} else {
+		flags.Func(spec.Name, "`"+spec.Value+"`: "+spec.Usage, add)
+	}
+	flags.Lookup(spec.Name).Hidden = hidden
 }
 
 func (s *requestFlags) setShard(text string) error {
@@ -102,7 +109,7 @@ func (s *requestFlags) rerunFlags() []string {
 	var words []string
 	for _, flag := range s.Flags {
 		switch flag.Name {
-		case "run", "skip", "failfast", "p", "coverprofile":
+		case "run", "skip", "failfast", "p", "coverprofile", "gocoverdir":
 		case "count":
 			if flag.Value != "1" {
 				words = append(words, "-count="+flag.Value)

@@ -16,6 +16,7 @@ import (
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/pipeline"
 	"github.com/assay-build/assay/internal/report"
+	"github.com/assay-build/assay/internal/report/timeline"
 	"github.com/assay-build/assay/internal/toolchain"
 	"github.com/assay-build/assay/internal/toolchain/golang/gocmd"
 )
@@ -25,6 +26,8 @@ type testFlags struct {
 	requestFlags
 	junit                      string
 	watch, interactive, goJSON bool
+	// handed holds the flags that leave the run to `go test`.
+	handed []toolchain.Flag
 }
 
 func (a *app) testCommand() *cobra.Command {
@@ -38,10 +41,10 @@ func (a *app) testCommand() *cobra.Command {
 			"as typed, with one dash or two.",
 		Example: "  assay test\n  assay test ./cart/... -race\n  assay test cart/cart_test.go:12\n  assay test --failed\n  assay test --write -- -update",
 		RunE: func(cmd *cobra.Command, targets []string) error {
-			request, err := f.request(targets, a.testArgs)
-			if err != nil {
+			if _, err := f.request(targets, a.testArgs); err != nil {
 				return err
 			}
+			f.takeUserFlags(a.json)
 			if f.watch && f.Write {
 				return event.Errorf(event.UsageInvalid, "--watch cannot be used with --write: each write would start another run")
 			}
@@ -54,9 +57,11 @@ func (a *app) testCommand() *cobra.Command {
 			if f.goJSON && (f.watch || f.interactive || a.json) {
 				return event.Errorf(event.UsageInvalid, "-json, the stream of `go test`, cannot be used with --json, --watch or --interactive")
 			}
-			a.view.RerunFlags, a.view.Verbose = f.rerunFlags(), f.Verbose
-			return a.withSession(cmd, f.isolation, func(s *pipeline.Session) error {
+			a.view.RerunFlags, a.view.Verbose, f.LiveIfAlone = f.rerunFlags(), f.Verbose, f.Verbose && !a.json
+			return a.withRequest(cmd, &f.requestFlags, func(s *pipeline.Session, request pipeline.Request) error {
 				switch ctx := cmd.Context(); {
+				case f.handed != nil:
+					return a.handOver(cmd, s, &f)
 				case f.interactive:
 					return a.interactive(ctx, s, request, f.watch)
 				case f.watch:
@@ -75,6 +80,7 @@ func (a *app) testCommand() *cobra.Command {
 	f.bindRun(flags, &a.profile)
 	bindRemote(flags, &f.Remote)
 	f.bindGo(flags, false)
+	f.bindHanded(flags)
 	return cmd
 }
 
@@ -114,7 +120,7 @@ func (a *app) test(ctx context.Context, s *pipeline.Session, request pipeline.Re
 	if a.profile == "" {
 		return s.Test(ctx, request, emit)
 	}
-	profile := report.NewProfile(a.start)
+	profile := timeline.New(a.start)
 	request.Profiled = true
 	summary := s.Test(ctx, request, func(e event.Event) {
 		profile.Event(e)
@@ -130,7 +136,7 @@ func (a *app) test(ctx context.Context, s *pipeline.Session, request pipeline.Re
 // standard error.
 func (a *app) stream(ctx context.Context, s *pipeline.Session, request pipeline.Request, junit string) {
 	stream := report.NewStream(a.stdout, a.view)
-	request.Verbose = true
+	request.Verbose, request.Live = true, true
 	summary := a.judge(s, a.test(ctx, s, request, stream.Event), junit)
 	stream.Summary(summary)
 	for _, d := range summary.Diagnostics {
@@ -175,6 +181,9 @@ func (a *app) judge(s *pipeline.Session, summary event.Summary, junit string) ev
 			summary.Diagnostics = append(summary.Diagnostics, event.Errorf(event.ReportUnwritable, "cannot write the JUnit report: %v", err))
 		}
 	}
+	if err := a.writeStepSummary(summary); err != nil {
+		summary.Diagnostics = append(summary.Diagnostics, event.Warnf(event.ReportUnwritable, "cannot write the step summary: %v", err))
+	}
 	if a.exit = exitCode(summary.Diagnostics); summary.Counts.Failed+summary.Counts.NotRun > 0 {
 		a.exit = max(a.exit, exitFailed)
 	}
@@ -187,6 +196,20 @@ func (a *app) printJSON(summary event.Summary) {
 		summary.Watch = &event.Watch{Event: summary.Watch.Event, Changed: a.view.LocalizePaths(summary.Watch.Changed)}
 	}
 	conclude(a, summary, summary.Diagnostics, nil)
+}
+
+// writeStepSummary adds the report to the page of a job on GitHub Actions.
+func (a *app) writeStepSummary(summary event.Summary) error {
+	path := os.Getenv("GITHUB_STEP_SUMMARY")
+	if path == "" {
+		return nil
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(a.view.StepSummary(summary, time.Since(a.start)))
+	return errors.Join(err, file.Close())
 }
 
 func writeJUnit(path string, summary event.Summary) error {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 )
 
 const (
@@ -47,6 +48,8 @@ func (c *capture) cut() {
 	n := len(c.tail) - endLimit
 	if i := bytes.IndexByte(c.tail[n:n+lineLimit], '\n'); i >= 0 {
 		n += i + 1
+	} else {
+		n = boundary(c.tail, n)
 	}
 	if c.marker != 0 {
 		if c.middle == nil {
@@ -59,12 +62,30 @@ func (c *capture) cut() {
 	c.tail = append(c.tail[:0], c.tail[n:]...)
 }
 
+// boundary moves an offset back so that a cut there tears no character and no colour code.
+func boundary(text []byte, n int) int {
+	const longestCode = 64
+	near := text[max(n-longestCode, 0):n]
+	if i := bytes.LastIndexByte(near, 0x1b); i >= 0 && len(bytes.Trim(near[i+1:], "[0123456789;:")) == 0 {
+		return n - len(near) + i
+	}
+	for i := len(near) - 1; i >= max(len(near)-utf8.UTFMax, 0); i-- {
+		if utf8.RuneStart(near[i]) && !utf8.FullRune(near[i:]) {
+			return n - len(near) + i
+		}
+	}
+	return n
+}
+
 func (c *capture) finish() (output []byte, omitted int64) {
 	var lead, note, rest []byte
 	if c.middle != nil {
 		lead, rest = c.middle.text()
 	}
 	if omitted = c.passed - int64(len(lead)+len(rest)); omitted > 0 {
+		if whole := boundary(c.head, len(c.head)); lead == nil {
+			c.head, omitted = c.head[:whole], omitted+int64(len(c.head)-whole)
+		}
 		note = fmt.Appendf(nil, "\n[assay left out %d bytes of output here]\n", omitted)
 	}
 	return slices.Concat(c.head, lead, note, rest, c.tail), omitted

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/assay-build/assay/executor"
@@ -111,15 +113,20 @@ func (f folder) furnish(program string, a executor.Action) error {
 	return nil
 }
 
-// collect leaves out a file that the action removed, replaced or overfilled.
+// collect leaves out a file that the action removed, replaced or overfilled. A name that
+// ends in a slash stands for the files in that folder.
 func (f folder) collect(names map[string]int64) map[string][]byte {
 	files := make(map[string][]byte, len(names))
 	for name := range names {
 		path := filepath.Join(f.path, name)
-		if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || info.Size() > fileLimit {
+		if strings.HasSuffix(name, "/") {
+			entries, _ := os.ReadDir(path) // Then it has none.
+			for _, entry := range entries {
+				maps.Copy(files, f.collect(map[string]int64{name + entry.Name(): 0}))
+			}
+		} else if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || info.Size() > fileLimit {
 			continue
-		}
-		if data, err := os.ReadFile(path); err == nil {
+		} else if data, err := os.ReadFile(path); err == nil {
 			files[name] = data
 		}
 	}

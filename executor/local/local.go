@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,9 +25,14 @@ type Executor struct {
 	Scratch string
 	// Attach, if not nil, adds to each command the servers that it may use.
 	Attach func(*sandbox.Command) error
+	// Live, if not nil, also gets each action's output as it is printed.
+	Live io.Writer
+	// Streams and Terminal are as in sandbox.Command.
+	Streams  func() (input, output, errors *os.File)
+	Terminal bool
 }
 
-// Run implements executor.Executor.
+// Run implements executor.Executor. If ctx ends, the outcome holds what was printed until then.
 func (e Executor) Run(ctx context.Context, a executor.Action) (outcome executor.Outcome, err error) {
 	own, err := takeFolder(e.Scratch, a.Program != "" && e.Sandbox.Level() == sandbox.Namespaces)
 	if err != nil {
@@ -48,7 +55,10 @@ func (e Executor) Run(ctx context.Context, a executor.Action) (outcome executor.
 		Args: args, Dir: a.Dir, Env: placed(a.Env, folder), Timeout: a.Timeout, Output: &output,
 		Workspace: e.Workspace, WriteWorkspace: a.WriteWorkspace, Network: a.Network, StandIns: a.StandIns,
 		Readable: a.Readable, Shared: append(slices.Clip(a.Shared), folder), Watch: []string{program, folder},
-		SurveyMark: filepath.Join(folder, executor.SurveyMark),
+		SurveyMark: filepath.Join(folder, executor.SurveyMark), Streams: e.Streams, Terminal: e.Terminal,
+	}
+	if e.Live != nil {
+		command.Output = io.MultiWriter(&output, e.Live)
 	}
 	if e.Attach != nil {
 		if err := e.Attach(&command); err != nil {
@@ -56,10 +66,10 @@ func (e Executor) Run(ctx context.Context, a executor.Action) (outcome executor.
 		}
 	}
 	outcome.Started = time.Now()
-	if outcome.Outcome, err = e.Sandbox.Run(ctx, command); err != nil {
+	outcome.Outcome, err = e.Sandbox.Run(ctx, command)
+	if outcome.Output, outcome.Omitted = output.finish(); err != nil {
 		return outcome, err
 	}
-	outcome.Output, outcome.Omitted = output.finish()
 	outcome.Program = takeAccess(&outcome.Accesses, program)
 	untouched = takeAccess(&outcome.Accesses, folder).Ops&^sandbox.Stat == 0 && outcome.Unobserved == ""
 	outcome.Files = own.collect(a.Files)

@@ -183,8 +183,10 @@ func (s *section) trim(share int) {
 		for line := range bytes.Lines(p.text) {
 			n := min(len(line), longest)
 			if before < share/2 || total-before <= share/2 {
-				if text = append(text, line[:n]...); n < len(line) {
-					text[len(text)-1] = '\n'
+				if n == len(line) {
+					text = append(text, line...)
+				} else {
+					text = append(append(text, line[:boundary(line, n-1)]...), '\n')
 				}
 			}
 			before += n

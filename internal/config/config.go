@@ -51,7 +51,9 @@ type Rule struct {
 	// Name narrows Match by the test's name. It is nil if absent.
 	Name *regexp.Regexp
 
-	SharedProcess, PackageKeys                     *bool
+	// Process is "test", "package" or "subtest": what gets a process of its own.
+	Process                                        string
+	PackageKeys, Quarantine                        *bool
 	Network, Cache, Sandbox, MayNotStart, Postgres *bool
 	Kind                                           string
 	Timeout, MaxAge                                time.Duration

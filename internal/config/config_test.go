@@ -76,7 +76,7 @@ func TestLoad(t *testing.T) {
 			PassEnv: []string{"AWS_REGION"},
 			Rules: []Rule{{
 				Line: 6, Match: "./legacy/...", Name: regexp.MustCompile(`^TestV\d`), Kind: "e2e",
-				SharedProcess: new(true), PackageKeys: new(false), Network: new(true), Cache: new(false),
+				Process: "package", PackageKeys: new(false), Network: new(true), Cache: new(false),
 				Sandbox: new(false), MayNotStart: new(true), Postgres: new(false),
 				Timeout: 5 * time.Minute, MaxAge: 24 * time.Hour, Clock: &noon, PassEnv: []string{"HOME"},
 			}, {Line: 22, Clock: &noon, Env: map[string]string{"A": "b"}}},
@@ -153,7 +153,7 @@ func TestErrors(t *testing.T) {
 		{rule + "network = 'true'", 2, "network takes true or false, not a string"},
 		{rule + "match = ['a']", 2, "match takes a string, not a list"},
 		{rule + "match = ''", 2, "match has an empty value"},
-		{rule + "process = 'module'", 2, `process takes "test" or "package", not "module"`},
+		{rule + "process = 'module'", 2, `process takes "test", "package" or "subtest", not "module"`},
 		{rule + "keys = true", 2, `keys takes "function" or "package", not a boolean`},
 		{rule + "kind = 'a,b'", 2, `kind takes one word, not "a,b"`},
 		{rule + "name = 'Test('", 2, "name is not a regular expression: missing closing ) in `Test(`"},

@@ -8,9 +8,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/aymanbagabas/go-udiff/lcs"
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/assay-build/assay/internal/event"
 )
 
 // node is a TOML value that knows its line, which go-toml's decoder forgets.
@@ -146,7 +147,7 @@ func unknownKey(n *node, header string, known []string) error {
 	if header == "" {
 		place = "at the top level"
 	}
-	nearest := slices.MinFunc(known, func(a, b string) int { return distance(key, a) - distance(key, b) })
+	nearest := event.Nearest(key, known)
 	help := "The keys here are " + strings.Join(known, ", ") + "."
 	if home := homeOf(key); home != "" {
 		help = key + " belongs under " + home + ". " + help
@@ -171,15 +172,6 @@ func homeOf(key string) string {
 		return "[suite.NAME]"
 	}
 	return ""
-}
-
-// distance counts the insertions and deletions between two keys, ignoring
-// case. A substitution counts as both, so a shared stem outweighs equal length.
-func distance(a, b string) (n int) {
-	for _, d := range lcs.DiffBytes([]byte(strings.ToLower(a)), []byte(strings.ToLower(b))) {
-		n += d.End - d.Start + d.ReplEnd - d.ReplStart
-	}
-	return n
 }
 
 // printable makes text from the file fit for a one-line message. It stops at an

@@ -32,7 +32,8 @@ func (r *Rule) keys() keys {
 	return keys{
 		"match":         into(&r.Match, text),
 		"name":          into(&r.Name, pattern),
-		"process":       optional(&r.SharedProcess, either("test", "package")),
+		"process":       into(&r.Process, oneOf("test", "package", "subtest")),
+		"quarantine":    optional(&r.Quarantine, boolean),
 		"keys":          optional(&r.PackageKeys, either("function", "package")),
 		"kind":          into(&r.Kind, word),
 		"network":       optional(&r.Network, boolean),
@@ -173,12 +174,15 @@ type Suite struct {
 	// Preflight and Unchanged are commands, or nil.
 	Preflight, Unchanged []string
 	Budget               time.Duration
+	// Matrix holds the combinations that its tests run under, or is nil.
+	Matrix []Variant
 }
 
 func (s *Suite) keys() keys {
 	return keys{
 		"default": into(&s.Default, boolean), "requires_env": into(&s.RequiresEnv, listOf(variableName)),
 		"preflight": into(&s.Preflight, command), "unchanged": into(&s.Unchanged, command), "budget": into(&s.Budget, duration),
+		"matrix": into(&s.Matrix, matrix),
 	}
 }
 

@@ -14,6 +14,8 @@ var DefaultClock = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 // Settings is what the configuration says of one test.
 type Settings struct {
 	SharedProcess, PackageKeys, Network, Cache, Sandbox, MayNotStart, Postgres bool
+	// SubtestsApart gives each first-level subtest a process. Quarantine keeps a failure from failing the run.
+	SubtestsApart, Quarantine bool
 	// Kind is empty unless a rule names one.
 	Kind string
 	// Timeout and MaxAge are 0 unless a rule sets them.
@@ -52,7 +54,10 @@ func (c Config) Settings(applies func(rule int) bool) Settings {
 }
 
 func (s *Settings) apply(r *Rule) {
-	override(&s.SharedProcess, r.SharedProcess)
+	if r.Process != "" {
+		s.SharedProcess, s.SubtestsApart = r.Process == "package", r.Process == "subtest"
+	}
+	override(&s.Quarantine, r.Quarantine)
 	override(&s.PackageKeys, r.PackageKeys)
 	override(&s.Network, r.Network)
 	override(&s.Sandbox, r.Sandbox)

@@ -80,10 +80,18 @@ func boolean(n *node) (bool, error) {
 // either reads a choice of two words, and says whether it was the second.
 func either(usual, other string) func(*node) (bool, error) {
 	return func(n *node) (bool, error) {
-		if n.kind != unstable.String || n.text != usual && n.text != other {
-			return false, n.wrongValue(fmt.Sprintf("%q or %q", usual, other)).WithHelp(fmt.Sprintf("The default is %q.", usual))
+		choice, err := oneOf(usual, other)(n)
+		return choice == other, err
+	}
+}
+
+// oneOf reads a choice of words. The first is the default.
+func oneOf(words ...string) func(*node) (string, error) {
+	return func(n *node) (string, error) {
+		if last := len(words) - 1; n.kind != unstable.String || !slices.Contains(words, n.text) {
+			return "", n.wrongValue(fmt.Sprintf(`"%s" or %q`, strings.Join(words[:last], `", "`), words[last])).WithHelp(fmt.Sprintf("The default is %q.", words[0]))
 		}
-		return n.text == other, nil
+		return n.text, nil
 	}
 }
 

@@ -30,6 +30,24 @@ type Building struct{ Packages []string }
 // Started says that a test's process began.
 type Started struct{ ID string }
 
+// Printed gives a line of a running test's output. It comes only to a run that asks for
+// live output, and not for a test that ends at once.
+type Printed struct {
+	// Test has no verdict.
+	Test Test
+	Line
+}
+
+// Line is a line of a Go test's output, as `go test -json` describes it.
+type Line struct {
+	// Owner is the full name of a test or subtest. It is "" outside any test.
+	Owner, Text string
+	// Action is run, pause, cont or attr for a line that announces one of those.
+	Action string
+	// Type is frame, error, error-continue or "".
+	Type string
+}
+
 // Counted ends a process that Started for a file whose tests are known only once
 // it has run. It had More tests than were planned, which may be negative.
 type Counted struct {
@@ -64,6 +82,7 @@ func (Made) event()      {}
 func (Planned) event()   {}
 func (Building) event()  {}
 func (Started) event()   {}
+func (Printed) event()   {}
 func (Counted) event()   {}
 func (Finished) event()  {}
 func (Timed) event()     {}

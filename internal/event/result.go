@@ -72,6 +72,10 @@ func (v *Verdict) RewriteTexts(rewrite func(string) string) {
 	}
 	if f := v.Failure; f != nil {
 		f.Message, f.Source, f.Diff = rewrite(f.Message), rewrite(f.Source), rewrite(f.Diff)
+		f.Condition, f.Values = rewrite(f.Condition), slices.Clone(f.Values)
+		for i, part := range f.Values {
+			f.Values[i] = Value{rewrite(part.Expr), rewrite(part.Value)}
+		}
 		for _, value := range []**string{&f.Expected, &f.Actual} {
 			if *value != nil {
 				*value = new(rewrite(**value))
@@ -90,7 +94,9 @@ type Test struct {
 	// name: ./cart:TestTotal, or .:TestTotal at the root.
 	ID string `json:"id"`
 	Verdict
-	Tool string `json:"tool"`
+	// Variant, in a suite with a matrix, is the end of the ID: [BACKEND=memory].
+	Variant string `json:"variant,omitempty"`
+	Tool    string `json:"tool"`
 	// Package is the import path.
 	Package string `json:"package,omitempty"`
 	File    string `json:"file"`
@@ -98,6 +104,8 @@ type Test struct {
 	Kind    string `json:"kind"`
 	Cached  bool   `json:"cached"`
 	Where   string `json:"where"`
+	// Quarantined says that a rule keeps its failure from failing the run.
+	Quarantined bool `json:"quarantined,omitempty"`
 	// Reason says why the test was run and not reused.
 	Reason string `json:"reason,omitempty"`
 	// Hints name likely causes of a failure or skip outside the test's code.
@@ -125,6 +133,11 @@ type Failure struct {
 	Actual   *string `json:"actual,omitempty"`
 	// Diff has lines that start with "-" for expected and "+" for actual.
 	Diff string `json:"diff,omitempty"`
+	// Condition is the one that led to the failure, and Values are those of its parts.
+	Condition string  `json:"condition,omitempty"`
+	Values    []Value `json:"values,omitempty"`
+	// Spec is where the Ginkgo spec that failed is declared. Its Function is the spec's text.
+	Spec *Frame `json:"spec,omitempty"`
 	// Frames is the stack in the user's code, innermost first.
 	Frames []Frame `json:"frames,omitempty"`
 	Rerun  string  `json:"rerun,omitempty"`
@@ -132,10 +145,18 @@ type Failure struct {
 
 // SpellFiles replaces the failure's file, and that of each frame.
 func (f *Failure) SpellFiles(spell func(string) string) {
-	f.File = spell(f.File)
+	if f.File = spell(f.File); f.Spec != nil {
+		f.Spec = &Frame{f.Spec.Function, spell(f.Spec.File), f.Spec.Line}
+	}
 	for i := range f.Frames {
 		f.Frames[i].File = spell(f.Frames[i].File)
 	}
+}
+
+// Value is what one part of a condition came to.
+type Value struct {
+	Expr  string `json:"expr"`
+	Value string `json:"value"`
 }
 
 // Frame is one call on a stack.
@@ -168,6 +189,8 @@ type Counts struct {
 	NotRun   int `json:"not_run"`
 	Cached   int `json:"cached"`
 	Executed int `json:"executed"`
+	// Quarantined counts the failures that cannot fail the run. They are not among Failed.
+	Quarantined int `json:"quarantined,omitempty"`
 }
 
 // Add counts a test, but not as Executed.
@@ -180,7 +203,11 @@ func (c *Counts) Add(test *Test) {
 	case Passed:
 		c.Passed++
 	case Failed:
-		c.Failed++
+		if test.Quarantined {
+			c.Quarantined++
+		} else {
+			c.Failed++
+		}
 	case Skipped:
 		c.Skipped++
 	case Flaky:
@@ -257,6 +284,17 @@ type Explanation struct {
 	LastReason string `json:"last_reason,omitempty"`
 	// Inputs describes what the reused result depends on.
 	Inputs []string `json:"inputs,omitempty"`
+}
+
+// Flake is one test of `assay flakes`.
+type Flake struct {
+	ID string `json:"id"`
+	// Passes and Failures count its verdicts from when it gave both on the same inputs.
+	Passes   int `json:"passes"`
+	Failures int `json:"failures"`
+	// PassesOwed is how many more in a row it needs before it is cached again.
+	PassesOwed  int  `json:"passes_owed"`
+	Quarantined bool `json:"quarantined"`
 }
 
 // Check is one line of `assay doctor`.

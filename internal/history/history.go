@@ -40,6 +40,7 @@ type History struct {
 	// A pass under other arguments leaves those standing.
 	standing, flakes map[string]actions.Last
 	standingIn       string
+	subtests         subtests
 }
 
 // Read reads that of the checkout at root. With an error, the history is empty and can be used.
@@ -102,22 +103,52 @@ func ListingFile(tests []selection.Test) actions.File {
 	return actions.File{Name: listingFile, Data: data}
 }
 
+// Flake is the record of a test that has both passed and failed on the same inputs.
+type Flake struct {
+	// Owed is how many more passes in a row it needs before it is cached.
+	Owed int
+	// Passes and Failures count its verdicts while it owed any.
+	Passes, Failures int
+}
+
+// Flake returns that of a test of the group at an import path, if it has one.
+func (h *History) Flake(path, test string) (f Flake, known bool) {
+	if len(h.flakes) == 0 {
+		return f, false
+	}
+	record, known := h.flakes[path+":"+test]
+	d := store.NewDecoder(record.Result.Report)
+	if f.Owed = int(d.Int()); d.More() {
+		f.Passes, f.Failures = int(d.Int()), int(d.Int())
+	} else if known {
+		f.Passes, f.Failures = 1, 1 // The first form of the record has no counts.
+	}
+	return f, known
+}
+
 // PassesOwed is how many more passes in a row a test of the group at an import path
 // needs before it is cached. It is 0 for most.
 func (h *History) PassesOwed(path, test string) int {
-	if len(h.flakes) == 0 {
-		return 0
-	}
-	return int(store.NewDecoder(h.flakes[path+":"+test].Result.Report).Int())
+	f, _ := h.Flake(path, test)
+	return f.Owed
 }
 
 // NoteVerdict records, and returns, what a test owes after a verdict. See owedAfter.
 func (h *History) NoteVerdict(b *actions.Batch, path string, v event.Verdict, earlier event.Status, partial bool) int {
-	before := h.PassesOwed(path, v.Name)
-	now := owedAfter(before, earlier, v.Status, partial)
-	if now != before {
+	f, _ := h.Flake(path, v.Name)
+	now := owedAfter(f.Owed, earlier, v.Status, partial)
+	if now > 0 || f.Owed > 0 {
+		// A flake shows by two verdicts at once.
+		if both := f.Owed == 0 || v.Status == event.Flaky; both || v.Status == event.Passed {
+			f.Passes++
+		}
+		if f.Owed == 0 || v.Status.Failing() {
+			f.Failures++
+		}
 		var e store.Encoder
-		e.Int(int64(now))
+		for _, n := range []int{now, f.Passes, f.Failures} {
+			e.Int(int64(n))
+		}
 		b.SetLast(flakeScope, path+":"+v.Name, actions.Last{Result: actions.Result{Report: e}}, nil)
 	}
 	return now

@@ -12,6 +12,8 @@ import (
 // These name a result's files. Each test's output is named after the test.
 const (
 	CoverageFile = "coverage profile"
+	// StoppedFile, in an unfinished last result, holds what the test had printed when its run was stopped.
+	StoppedFile = "stopped output"
 	// listingFile, in the last result of an open unit's first test, holds the rest.
 	listingFile = "listing"
 )

@@ -8,15 +8,16 @@ import (
 	"time"
 
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/toolchain"
 )
 
-// lenses returns one for the whole file, and one for each test of its unsaved text.
+// lenses returns one for the whole file, and one for each test and case of its unsaved text.
 func (s *server) lenses(u uri) []codeLens {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	lenses := []codeLens{{}}
 	doc, ok := s.documents[u]
-	if !ok || len(doc.tests()) == 0 {
+	if !ok || len(doc.tests())+len(doc.cases()) == 0 {
 		return lenses[:0]
 	}
 	counts := map[event.Status]int{}
@@ -28,6 +29,9 @@ func (s *server) lenses(u uri) []codeLens {
 			note = "running…"
 		}
 		lenses = append(lenses, codeLens{doc.span(test.Line, 0), runs(titled("run test", note), target{u, test.Name})})
+	}
+	for _, c := range doc.cases() {
+		lenses = append(lenses, codeLens{doc.span(c.Line, 0), runs(titled("run case", s.describeCase(doc, c)), target{u, c.Tests[0] + "/" + c.Name})})
 	}
 	note := tally(counts)
 	if s.awaits(doc.path, "") {
@@ -44,8 +48,13 @@ func (s *server) actions(u uri, line int) []command {
 	defer s.mu.Unlock()
 	commands := []command{}
 	doc, ok := s.documents[u]
-	if !ok || len(doc.tests()) == 0 {
+	if !ok || len(doc.tests())+len(doc.cases()) == 0 {
 		return commands
+	}
+	for _, c := range slices.Backward(doc.cases()) {
+		if name := c.Tests[0] + "/" + c.Name; c.Line <= line && line <= c.End {
+			commands = append(commands, runs(titled("Run "+printable(name), s.describeCase(doc, c)), target{u, name}))
+		}
 	}
 	for _, test := range doc.tests() {
 		if test.Line <= line && line <= test.End {
@@ -54,6 +63,21 @@ func (s *server) actions(u uri, line int) []command {
 		}
 	}
 	return append(commands, runs("Run the tests of "+printable(filepath.Base(doc.path)), target{URI: u}))
+}
+
+// describeCase words a case's last result: its own if it ran apart, or else that within its test's.
+func (s *server) describeCase(doc document, c toolchain.Case) string {
+	w, name := s.workspaces[doc.root], c.Tests[0]+"/"+c.Name
+	if s.awaits(doc.path, name) {
+		return "running…"
+	}
+	found := w.result(testID(doc.root, doc.path, name)).Verdict
+	w.result(testID(doc.root, doc.path, c.Tests[0])).Edited(func(v *event.Verdict) {
+		if v.Name == name && found.Status == "" {
+			found = *v
+		}
+	})
+	return describe(found)
 }
 
 func runs(title string, t target) command { return command{title, runCommand, []target{t}} }

@@ -2,11 +2,14 @@ package lsp
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"unicode"
 	"unicode/utf16"
 
+	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/golang/cases"
 	"github.com/assay-build/assay/internal/toolchain/golang/source"
 )
 
@@ -15,6 +18,7 @@ type text struct {
 	path, content string
 	lines         func() []string
 	tests         func() []source.Test
+	cases         func() []toolchain.Case
 }
 
 // newText parses nothing until it is asked, so a keystroke costs nothing.
@@ -23,6 +27,12 @@ func newText(path, content string) *text {
 		path: path, content: content,
 		lines: sync.OnceValue(func() []string { return strings.Split(strings.ReplaceAll(content, "\r\n", "\n"), "\n") }),
 		tests: sync.OnceValue(func() []source.Test { return source.ReadOutline(path, []byte(content)).Tests }),
+		cases: sync.OnceValue(func() []toolchain.Case {
+			if !strings.HasSuffix(path, "_test.go") {
+				return nil
+			}
+			return cases.Read(filepath.Dir(path), map[string]string{path: content}).In(path)
+		}),
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/assay-build/assay/actions"
 	"github.com/assay-build/assay/internal/cluster"
+	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/engine"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/history"
@@ -36,6 +37,8 @@ type attempt struct {
 	tests   []selection.Test
 	reports []history.Report
 	outputs []string
+	// gone says that its test passed without the one subtest that it was to run.
+	gone bool
 }
 
 // newAttempt turns what a process showed into reports.
@@ -50,9 +53,13 @@ func (r *run) newAttempt(j *job, t *plan.Task, evidence toolchain.Evidence, used
 			result.Verdict.Name = secrets.RedactName(result.Verdict.Name, cmp.Or(result.File, info.File))
 			found[i] = toolchain.Test{Name: result.Verdict.Name, File: result.File, Line: result.Line}
 		}
-		a.tests = r.plan.Known(t.Part, found, true)
+		a.tests = r.plan.Known(t, found, true)
 	}
 	for i, result := range evidence.Results {
+		if t.Piece != nil && t.Piece.Only != "" {
+			lifted, ran := liftPiece(result.Verdict, t.Tests[0].Name)
+			result.Verdict, a.gone = lifted, !ran
+		}
 		used.Blame(r.workspace.Root, &result.Verdict, &result.Output)
 		report := history.Report{Verdict: secrets.RedactVerdict(result.Verdict), Kind: a.kind(), Variables: variables, Parallel: result.Parallel}
 		v := &report.Verdict
@@ -70,6 +77,9 @@ func (r *run) newAttempt(j *job, t *plan.Task, evidence toolchain.Evidence, used
 		}
 		if v.Status == event.Failed {
 			report.Attachments = used.Attachments(secrets.Redact)
+			if slices.Contains(evidence.Variables, "ASSAY_NOW") || !t.Rules.Clock.Equal(config.DefaultClock) {
+				report.Attachments = append(report.Attachments, event.Attachment{Title: "its clock starts at", Text: t.Env.Values["ASSAY_NOW"]})
+			}
 		}
 		a.reports, a.outputs = append(a.reports, report), append(a.outputs, secrets.Redact(result.Output))
 	}

@@ -20,7 +20,7 @@ func (r *run) hints(a *attempt, output string) []event.Hint {
 		return set
 	})
 	symptoms := servers.Symptoms{Group: t.Part.Info.ID, Rules: t.Rules, Connected: a.used.Database.Connected, Dials: own.Dials, Unset: unset, Output: output}
-	hints := append(r.plan.Servers.Hints(symptoms), machine.Hints(output)...)
+	hints := append(t.Pool.Hints(symptoms), machine.Hints(output)...)
 	add := func(code event.Code, message, help string) {
 		hints = append(hints, event.Hint{Code: code, Message: message, Help: help})
 	}

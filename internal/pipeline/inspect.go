@@ -3,10 +3,13 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/assay-build/assay/internal/declared"
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/history"
 	"github.com/assay-build/assay/internal/plan"
+	"github.com/assay-build/assay/internal/toolchain"
 )
 
 // Entry is a selected test with its last result in this checkout. Its Status is
@@ -15,6 +18,8 @@ type Entry struct {
 	event.Test
 	// Seed is that of the run that gave the result.
 	Seed int64
+	// Cases are the parts of it that can be targets, if they were asked for.
+	Cases []toolchain.Case
 }
 
 // inspect visits the selected tests, and returns what the plan has to tell. stale
@@ -61,7 +66,9 @@ func (s *Session) inspect(ctx context.Context, request Request, remote bool, vis
 func (s *Session) List(ctx context.Context, request Request) (entries []Entry, diagnostics []event.Diagnostic, err error) {
 	diagnostics, err = s.inspect(ctx, request, request.Affected != "", func(p *plan.Plan, t *plan.Task, i int, stale string) {
 		entry := s.entry(p, t, i)
-		entry.Cached = entry.Cached && stale == ""
+		if entry.Cached = entry.Cached && stale == ""; request.Cases && t.Piece == nil && t.Part.Compiled() {
+			entry.Cases = t.Part.Group.Code().Cases(entry.Name)
+		}
 		entries = append(entries, entry)
 	})
 	return entries, diagnostics, err
@@ -76,6 +83,10 @@ func (s *Session) entry(p *plan.Plan, t *plan.Task, i int) Entry {
 		result, entry.Test = t.Entry.Answer.Result, t.Result(test, t.Stored[i]) // from another checkout
 	case last.Unfinished:
 		entry.Status = event.NotRun
+		if p.Request.Verbose {
+			output, _ := s.Workspace.Cache.Read(result, history.StoppedFile) // Most have none.
+			entry.Output = string(output)
+		}
 	case ran:
 		entry.Test = t.Result(test, report)
 	}
@@ -84,6 +95,18 @@ func (s *Session) entry(p *plan.Plan, t *plan.Task, i int) Entry {
 		entry.Output, entry.Reason = string(output), last.Reason
 	}
 	return entry
+}
+
+// Flakes returns the selected tests that have both passed and failed on the same inputs, the most often failed first.
+func (s *Session) Flakes(ctx context.Context, request Request) (flakes []event.Flake, diagnostics []event.Diagnostic, err error) {
+	flakes = []event.Flake{}
+	diagnostics, err = s.inspect(ctx, request, false, func(p *plan.Plan, t *plan.Task, i int, _ string) {
+		if f, ok := p.History.Flake(t.Scope(), t.Tests[i].Name); ok {
+			flakes = append(flakes, event.Flake{ID: t.Tests[i].ID, Passes: f.Passes, Failures: f.Failures, PassesOwed: f.Owed, Quarantined: t.Rules.Quarantine})
+		}
+	})
+	slices.SortStableFunc(flakes, func(a, b event.Flake) int { return b.Failures - a.Failures })
+	return flakes, diagnostics, err
 }
 
 // Why says for each selected test why it ran, and why it will run or is cached.

@@ -36,6 +36,9 @@ func (r *run) perform(j *job) {
 		// It stopped waiting for a template, which is ready by now.
 		first, err = r.attempt(j)
 	}
+	if err == nil && r.redivide(first) {
+		return
+	}
 	for retry := 0; err == nil && retry < r.request.Retries && first.hasFailure(); retry++ {
 		var again *attempt
 		if again, err = r.attempt(j); err == nil {
@@ -53,7 +56,7 @@ func (r *run) perform(j *job) {
 		r.tally.tell(event.Counted{ID: j.tests[0].ID, More: plan.Count(first.tests) - plan.Count(j.tests)})
 		j.tests = first.tests
 	}
-	if first.hasFailure() && j.task.Part.Info.Options.FailFast {
+	if first.hasFailure() && j.task.Part.Info.Options.FailFast && !j.task.Rules.Quarantine {
 		r.halt()
 	}
 	if !r.suspect(first) {
@@ -86,7 +89,7 @@ func (r *run) launch(t *plan.Task) (id string, _ toolchain.Launch) {
 		id = t.Tests[0].ID
 	}
 	return id, toolchain.Launch{
-		Tests: t.Names(), Args: r.request.Args, Env: t.Env, Timeout: t.Timeout, Seed: r.seed, Level: t.Level, Update: r.request.Write,
+		Tests: t.Names(), Piece: t.Piece, Args: r.request.Args, Env: t.Env, Timeout: t.Timeout, Seed: r.seed, Level: t.Level, Update: r.request.Write,
 		Extra: map[string]string{"ASSAY_SEED": strconv.FormatInt(r.seed, 10), "ASSAY_TEST_ID": id},
 	}
 }
@@ -96,7 +99,7 @@ func (r *run) process(j *job, program toolchain.Program, launch toolchain.Launch
 	t, action := j.task, program.Action(launch)
 	action.StandIns, action.Readable = !j.seesMachine, slices.Concat(action.Readable, r.gitFolders)
 	action.Network, action.WriteWorkspace = t.Rules.Network || !t.Rules.Sandbox, r.request.Write
-	return r.plan.Servers.Process(action, t.Rules, t.Part.Info.Tools, t.Env)
+	return t.Pool.Process(action, t.Rules, t.Part.Info.Tools, t.Env)
 }
 
 // execute runs one process on this machine. An error says that the sandbox broke, that a
@@ -109,7 +112,16 @@ func (r *run) execute(ctx context.Context, j *job, program toolchain.Program) (*
 	}
 	e.Workspace, e.Scratch = t.Part.Info.Workspace, r.dir
 	id, launch := r.launch(t)
-	outcome, used, err := r.plan.Servers.Run(ctx, e, id, r.process(j, program, launch), r.request.KeepFailed && !t.Together)
+	live, end := r.follow(j, program.Follow(launch))
+	if live != nil {
+		e.Live = live
+	}
+	outcome, used, err := t.Pool.Run(ctx, e, id, r.process(j, program, launch), r.request.KeepFailed && !t.Together)
+	if end(); r.ctx.Err() != nil && err != nil && len(outcome.Output) > 0 && !t.Together {
+		for _, result := range program.Read(launch, outcome).Results {
+			j.stopped = append(j.stopped, t.Env.Secrets.Redact(result.Output))
+		}
+	}
 	r.request.Series.NoteWrites(used.Observations(trace.Observation{Outcome: outcome, Level: t.Level}), began, r.request.Write)
 	if broken := used.Database.Migration; err == nil && broken != nil && Diagnose(broken).Code == event.MachineLimit {
 		err = broken
@@ -124,7 +136,7 @@ func (r *run) execute(ctx context.Context, j *job, program toolchain.Program) (*
 // which judges the worker's outcome or else runs the test here.
 func (r *run) sendToWorker(j *job) bool {
 	t := j.task
-	if t.OnWorker == nil || j.work.program.Probed() && !j.wantsProbes() {
+	if t.OnWorker == nil || t.Part.Info.Options.Produces || t.Pool != r.plan.Servers || j.work.program.Probed() && !j.wantsProbes() {
 		return false
 	} else if !r.engine.Cluster.MaySend(t.Env, t.Rules.Env) {
 		r.ranHere(j, "secrets among a test's variables are not sent to the cluster")

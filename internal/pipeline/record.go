@@ -1,7 +1,10 @@
 package pipeline
 
 import (
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/assay-build/assay/actions"
@@ -14,39 +17,40 @@ import (
 
 // reuse reports a part's cached verdicts. Its check must have passed.
 func (r *run) reuse(w *work) {
-	r.engine.Write(func(b *actions.Batch) {
-		if w.part.Compiled() && w.checked {
-			b.Reuse(w.part.Check.Answer)
-		}
-		for _, j := range w.hits {
-			b.Reuse(j.task.Entry.Answer)
-		}
-	})
-	for _, j := range w.hits {
-		t, stored, partial := j.task, j.task.Entry.Answer.Result, j.task.Partial()
-		for i, report := range j.reports {
-			test := t.Result(j.tests[i], report)
-			if test.Cached = true; r.request.Verbose || test.Status != event.Passed {
-				output, _ := r.workspace.Cache.Read(stored, test.Name) // The verdict holds without it.
-				test.Output = string(output)
-			}
-			r.tally.finish(j.tests[i], test, false)
-			if r.noteWithheld(t, j.tests[i], report); partial {
-				continue
-			}
-			result := actions.Result{Failed: test.Status.Failing(), Report: history.Encode(report)}
-			if r.noteStanding(test.ID, result.Failed); !r.plan.History.Lasts[test.ID].Shows(result, t.Entry.Action.Settings) {
-				if file := slices.IndexFunc(stored.Files, func(f actions.File) bool { return f.Name == test.Name }); file >= 0 {
-					result.Files = stored.Files[file : file+1]
-				}
-				r.setLast(t, j.tests, i, actions.Last{Result: result})
-			}
-		}
+	if w.part.Compiled() && w.checked {
+		r.engine.Write(func(b *actions.Batch) { b.Reuse(w.part.Check.Answer) })
 	}
-	if w.together != nil {
-		r.runParallel(w.together)
+	for _, j := range w.hits {
+		r.reuseJob(j)
+	}
+	for _, j := range w.together {
+		r.runParallel(j)
 	}
 	w.hits, w.together = nil, nil
+}
+
+func (r *run) reuseJob(j *job) {
+	r.engine.Write(func(b *actions.Batch) { b.Reuse(j.task.Entry.Answer) })
+	t, stored, partial := j.task, j.task.Entry.Answer.Result, j.task.Partial()
+	for i, report := range j.reports {
+		test := t.Result(j.tests[i], report)
+		if test.Cached = true; r.request.Verbose || test.Status != event.Passed {
+			output, _ := r.workspace.Cache.Read(stored, test.Name) // The verdict holds without it.
+			test.Output = string(output)
+		}
+		r.tally.finish(j.tests[i], test, false)
+		if r.noteWithheld(t, j.tests[i], report); partial {
+			continue
+		}
+		result := actions.Result{Failed: test.Status.Failing(), Report: history.Encode(report)}
+		if r.noteStanding(test.ID, result.Failed); !r.plan.History.Lasts[test.ID].Shows(result, t.Entry.Action.Settings) {
+			if file := slices.IndexFunc(stored.Files, func(f actions.File) bool { return f.Name == test.Name }); file >= 0 {
+				result.Files = stored.Files[file : file+1]
+			}
+			r.setLast(t, j.tests, i, actions.Last{Result: result})
+		}
+	}
+
 }
 
 // deliver reports and records an attempt.
@@ -80,6 +84,11 @@ func (r *run) deliver(a *attempt) {
 	if t.Part.Info.Options.Cover && t.Part.Compiled() {
 		r.tally.cover(a.evidence.Coverage)
 		result.Files = append(result.Files, actions.File{Name: history.CoverageFile, Data: a.evidence.Coverage})
+	}
+	for path, data := range a.evidence.Products {
+		if err := os.WriteFile(path, data, 0o666); err != nil {
+			r.tally.diagnose(event.Errorf(event.ReportUnwritable, "cannot write to %s: %v", filepath.Dir(path), errors.Unwrap(err)))
+		}
 	}
 	if r.noticeConduct(a); !r.request.Write {
 		r.record(a, result)
@@ -120,9 +129,14 @@ func (r *run) markUnfinished(j *job) {
 		tests = tests[:1] // The file stands for them all.
 	}
 	r.engine.Write(func(b *actions.Batch) {
-		for _, test := range tests {
-			if last := r.plan.History.Lasts[test.ID]; !last.Unfinished {
-				last.Unfinished = true
+		for i, test := range tests {
+			last := r.plan.History.Lasts[test.ID]
+			files := slices.DeleteFunc(slices.Clone(last.Result.Files), func(f actions.File) bool { return f.Name == history.StoppedFile })
+			if i < len(j.stopped) {
+				files = append(files, actions.File{Name: history.StoppedFile, Data: []byte(j.stopped[i])})
+			}
+			if !last.Unfinished || i < len(j.stopped) || len(files) != len(last.Result.Files) {
+				last.Unfinished, last.Result.Files = true, files
 				b.SetLast(r.workspace.Root, test.ID, last, nil)
 			}
 		}
@@ -155,7 +169,7 @@ func (r *run) noteFlakes(a *attempt) (owing bool) {
 
 // noteFlake takes a verdict with the earlier one on the same inputs, and reports whether passes are owed.
 func (r *run) noteFlake(t *plan.Task, id string, v event.Verdict, earlier event.Status) bool {
-	h, path, owed := r.plan.History, t.Part.Info.Path, 0
+	h, path, owed := r.plan.History, t.Scope(), 0
 	r.engine.Write(func(b *actions.Batch) { owed = h.NoteVerdict(b, path, v, earlier, t.Partial()) })
 	if owed > 0 && h.PassesOwed(path, v.Name) == 0 {
 		d := event.Warnf(event.KnownFlake, "has both failed and passed on the same inputs")
@@ -171,7 +185,7 @@ func (r *run) noteWithheld(t *plan.Task, test selection.Test, report history.Rep
 	}
 	for _, name := range t.Env.Withheld(report.Variables) {
 		// What the user gave a value, or a test's own database replaces, is no surprise.
-		if !t.Env.Spelled(name) && (!servers.Sets(name) || !r.plan.Servers.OffersDatabase(t.Rules)) {
+		if !t.Env.Spelled(name) && (!servers.Sets(name) || !t.Pool.OffersDatabase(t.Rules)) {
 			r.tally.withhold(name, test.ID)
 		}
 	}

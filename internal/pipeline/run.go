@@ -16,8 +16,8 @@ import (
 	"github.com/assay-build/assay/internal/environ"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/plan"
-	"github.com/assay-build/assay/internal/selection"
 	"github.com/assay-build/assay/internal/series"
+	"github.com/assay-build/assay/internal/servers"
 	"github.com/assay-build/assay/internal/steps"
 	"github.com/assay-build/assay/internal/suites"
 	"github.com/assay-build/assay/internal/workspace"
@@ -173,8 +173,16 @@ func (r *run) announce() {
 		unshuffled = unshuffled || part.Compiled() && len(part.Tasks) > 1 && part.Info.Options.Shuffles(r.request.Args)
 	}
 	r.tally.planned(event.Planned{Total: p.Count(), Cached: cached, Seed: r.seed, Sandbox: string(p.Level)}, apart)
-	if p.Servers.WantsDatabase() && p.Servers.Missing() != nil {
-		r.tally.diagnose(event.Diagnose(p.Servers.Missing()))
+	pools := []*servers.Pool{p.Servers}
+	for _, t := range p.Tasks() {
+		if !slices.Contains(pools, t.Pool) {
+			pools = append(pools, t.Pool)
+		}
+	}
+	for _, pool := range pools {
+		if (pool.WantsDatabase() || pool != p.Servers) && pool.Missing() != nil {
+			r.tally.diagnose(event.Diagnose(pool.Missing()))
+		}
 	}
 	if unshuffled {
 		r.tally.diagnose(event.Warnf(event.NotShuffled, "tests that have a process of their own cannot show that they depend on their order").
@@ -197,18 +205,17 @@ func (r *run) conclude() {
 	for _, w := range r.works {
 		broken = broken || w.broken
 		for _, j := range w.jobs {
-			for _, test := range j.tests {
+			for i, test := range j.tests {
 				result, ok := r.tally.verdicts[test.ID]
-				if !ok && !test.Listed() {
+				if j.replaced || !ok && !test.Listed() {
 					continue
 				} else if !ok {
-					result = r.giveUp(j, test)
+					result = r.giveUp(j, i)
 				}
 				r.tally.summary.Tests = append(r.tally.summary.Tests, result)
-				if names := w.part.Info.Options.Unreached(result.Verdict); names != nil && result.Status == event.Passed {
-					d := event.Errorf(event.NoTests, "%s has no subtest %s", w.part.Info.ID, event.Some(names))
-					r.tally.diagnose(d.WithHelp("`assay test -v " + test.ID + "` shows the subtests there are"))
-				} else if !w.part.Compiled() || result.Status.Failing() || w.part.Info.Options.Reaches(result.Verdict) {
+				if d, missed := r.unreached(j.task, result); missed {
+					r.tally.diagnose(d)
+				} else if !w.part.Compiled() || j.task.Piece != nil && j.task.Piece.Only != "" || result.Status.Failing() || w.part.Info.Options.Reaches(result.Verdict) {
 					reached = reached || test.Listed()
 				} else if result.Status == event.Passed {
 					childless = append(childless, test.ID)
@@ -234,10 +241,32 @@ func (r *run) conclude() {
 	r.tally.nameCommonCause()
 }
 
-// giveUp reports a test that the run did not get to.
-func (r *run) giveUp(j *job, test selection.Test) event.Test {
+// unreached has an error if a test passed without the subtests that targets ask of it.
+func (r *run) unreached(t *plan.Task, test event.Test) (d event.Diagnostic, missed bool) {
+	names := slices.DeleteFunc(t.Part.Info.Options.Unreached(test.Verdict), func(name string) bool {
+		return t.Piece != nil && slices.Contains(t.Piece.Apart, plan.FirstLevel(name[len(test.Name)+1:]))
+	})
+	if len(names) == 0 || test.Status != event.Passed {
+		return d, false
+	}
+	var known []string
+	for _, c := range t.Part.Group.Code().Cases(test.Name) {
+		known = append(known, test.Name+"/"+c.Name)
+	}
+	if last, ok := r.plan.History.Report(test.ID); ok {
+		last.Verdict.Edited(func(v *event.Verdict) { known = append(known, v.Name) })
+	}
+	d = event.Errorf(event.NoTests, "%s has no subtest %s", t.Part.Info.ID, event.Some(names))
+	return d.WithHelp("`assay test -v "+test.ID+"` shows the subtests there are").Suggest(names[0], known), true
+}
+
+// giveUp reports one of a job's tests, which the run did not get to or did not finish.
+func (r *run) giveUp(j *job, i int) event.Test {
+	test := j.tests[i]
 	result := j.task.Describe(test)
-	result.Status = event.NotRun
+	if result.Status = event.NotRun; i < len(j.stopped) {
+		result.Output = j.stopped[i]
+	}
 	if held := r.suites.Held[j.task]; held != nil {
 		result.Status, result.SkipReason, result.Failure = held.Status, held.SkipReason, held.Failure
 	} else if j.work.broken && !j.work.limited {

@@ -1,7 +1,9 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -23,12 +25,31 @@ const (
 	racedFile = "raced"
 )
 
-// parallelJob returns that action, looked up, or nil if a part needs none.
+// parallelJobs returns that action, looked up, for each combination of a matrix that needs one.
 // The part's own tests must have their results.
-func (r *run) parallelJob(w *work) *job {
+func (r *run) parallelJobs(w *work) (all []*job) {
 	if !w.part.Compiled() || !w.part.Info.Options.Race || r.request.Write || r.request.Audit > 0 || r.pending.Err() != nil {
 		return nil
 	}
+	candidates := map[string][]*plan.Task{}
+	for _, t := range w.part.Candidates {
+		candidates[t.Variant] = append(candidates[t.Variant], t)
+	}
+	for _, j := range w.jobs {
+		if j.rounds > 0 {
+			candidates[j.task.Variant] = append(candidates[j.task.Variant], j.task)
+		}
+	}
+	for _, variant := range slices.Sorted(maps.Keys(candidates)) {
+		if j := r.parallelJob(w, candidates[variant]); j != nil {
+			all = append(all, j)
+		}
+	}
+	return all
+}
+
+// parallelJob returns nil unless the parallel tests among some tasks had several processes.
+func (r *run) parallelJob(w *work, candidates []*plan.Task) *job {
 	var (
 		tests     []selection.Test
 		profile   *plan.Profile
@@ -39,7 +60,7 @@ func (r *run) parallelJob(w *work) *job {
 	for _, j := range w.jobs {
 		jobs[j.task] = j
 	}
-	for _, t := range w.part.Candidates {
+	for _, t := range candidates {
 		before, reports, own := len(tests), t.Stored, jobs[t] != nil
 		if own {
 			reports = jobs[t].reports
@@ -53,6 +74,11 @@ func (r *run) parallelJob(w *work) *job {
 		if len(tests) == before {
 			continue
 		}
+		if t.Piece != nil {
+			if tests = tests[:before]; !slices.Contains(tests, t.Whole) {
+				tests = append(tests, t.Whole)
+			}
+		}
 		// No test gets more freedom than its own rules give it.
 		if profile == nil || t.Rules.Sandbox && (!profile.Rules.Sandbox || profile.Rules.Network && !t.Rules.Network) {
 			profile = t.Profile
@@ -62,6 +88,7 @@ func (r *run) parallelJob(w *work) *job {
 	if processes < 2 || !selected {
 		return nil
 	}
+	slices.SortStableFunc(tests, func(a, b selection.Test) int { return cmp.Or(strings.Compare(a.File, b.File), a.Line-b.Line) })
 	return w.newJob(r.plan.Together(r.pending, w.part, profile, tests))
 }
 
@@ -113,7 +140,11 @@ func (r *run) reportRace(a *attempt) bool {
 		f := a.reports[i].Verdict.Failure
 		d.Message, d.File, d.Line = d.Message+": "+f.Message, f.File, f.Line
 	}
-	d.Message += strings.ToValidUTF8(text[:min(len(text), raceReportLimit)], "")
+	// Both accesses come first, and are never cut.
+	if created := strings.Index(text, "\nGoroutine "); created > 0 && len(text) > raceReportLimit {
+		text = text[:created]
+	}
+	d.Message += text
 	r.tally.diagnose(d.WithHelp("each passes alone; `assay test " + id + " -race` runs them together again"))
 	for _, test := range a.tests {
 		r.noteStanding(test.ID, true)
@@ -142,7 +173,7 @@ func (r *run) suspect(a *attempt) bool {
 	if v.Failure == nil || v.Failure.Code != event.Timeout {
 		w.spent += spent
 	}
-	if a.receipt != nil || t.Rules.SharedProcess || v.Status != event.Failed || v.Failure.Code == event.MigrationFailed || v.Failure.Code == event.ServiceFailed {
+	if a.receipt != nil || t.Rules.SharedProcess || t.Piece != nil || v.Status != event.Failed || v.Failure.Code == event.MigrationFailed || v.Failure.Code == event.ServiceFailed {
 		return false
 	}
 	if before, ok := r.plan.History.Report(a.tests[0].ID); ok {
@@ -166,7 +197,7 @@ func (r *run) trySuspectsTogether(w *work) {
 	}
 	together := &plan.Task{Profile: w.suspects[0].task.Profile, Part: w.part, Together: true}
 	for _, j := range w.misses {
-		if j.task.Profile == together.Profile {
+		if j.task.Profile == together.Profile && j.task.Piece == nil {
 			together.Tests = append(together.Tests, j.tests...)
 		}
 	}
@@ -179,7 +210,7 @@ func (r *run) trySuspectsTogether(w *work) {
 		}
 	}
 	for _, a := range w.suspects {
-		if passed[a.tests[0].Name] {
+		if passed[a.tests[0].Name] && a.task.Profile == together.Profile {
 			a.hintAlone()
 		}
 		r.deliver(a)

@@ -20,8 +20,8 @@ type work struct {
 	part *plan.Part
 	// jobs has one for each task. Those that are not held are hits or misses.
 	jobs, hits, misses []*job
-	// together is the stored result of its parallel tests, if all its tests are hits.
-	together *job
+	// together holds the stored results of its parallel tests, if all its tests are hits.
+	together []*job
 	// checked says that its check is cached. earlier is a check in the same surroundings, if those are known.
 	checked bool
 	earlier *engine.Entry
@@ -50,6 +50,13 @@ type job struct {
 	receipt *cluster.Receipt
 	// seesMachine says that it runs without the sandbox's stand-ins for the machine's files.
 	seesMachine bool
+	// live says that its output has been told as it was printed.
+	live bool
+	// stopped holds what each of its tests had printed when the run was interrupted.
+	stopped []string
+	// rounds counts the attempts that divided its test before it. replaced says that other jobs took its place.
+	rounds   int
+	replaced bool
 }
 
 func (w *work) newJob(t *plan.Task) *job {
@@ -69,8 +76,12 @@ func (r *run) newWork(part *plan.Part) *work {
 		}
 	}
 	if len(w.misses) == 0 {
-		if w.together = r.parallelJob(w); w.together != nil && !w.together.task.Reusable {
-			w.misses, w.together = []*job{w.together}, nil
+		for _, j := range r.parallelJobs(w) {
+			if j.task.Reusable {
+				w.together = append(w.together, j)
+			} else {
+				w.misses = append(w.misses, j)
+			}
 		}
 	}
 	w.left = len(w.misses)
@@ -150,7 +161,7 @@ func (r *run) ended(w *work) {
 		return
 	}
 	if r.trySuspectsTogether(w); !w.misses[0].task.Together {
-		if j := r.parallelJob(w); j != nil {
+		for _, j := range r.parallelJobs(w) {
 			r.runParallel(j)
 		}
 	}

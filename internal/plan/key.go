@@ -13,6 +13,7 @@ import (
 	"github.com/assay-build/assay/internal/engine"
 	"github.com/assay-build/assay/internal/environ"
 	"github.com/assay-build/assay/internal/selection"
+	"github.com/assay-build/assay/internal/servers"
 	"github.com/assay-build/assay/internal/toolchain"
 	"github.com/assay-build/assay/internal/trace"
 	"github.com/assay-build/assay/internal/workspace"
@@ -28,6 +29,11 @@ type Profile struct {
 	Env     *environ.Environment
 	Level   sandbox.Level
 	Timeout time.Duration
+	// Variant is the label of its combination in a matrix, or "". Pool holds its servers.
+	Variant string
+	Pool    *servers.Pool
+
+	facts trace.Facts
 
 	inputs []actions.Input
 }
@@ -36,23 +42,25 @@ type profileKey struct {
 	// project stands for the tools and flags that groups share.
 	project *toolchain.Options
 	rules   selection.Applying
+	variant string
 }
 
 // profileOf shares profiles between compiled groups. A unit's process has variables of its own.
-func (p *Plan) profileOf(t *Task, applying selection.Applying, shared map[profileKey]*Profile) *Profile {
-	key := profileKey{t.Part.Info.Options, applying}
-	if !t.Part.Compiled() {
-		return p.newProfile(t, p.planner.Runner.Config.Settings(applying.Has))
-	} else if shared[key] == nil {
-		shared[key] = p.newProfile(t, p.planner.Runner.Config.Settings(applying.Has))
+func (p *Plan) profileOf(t *Task, applying selection.Applying, v config.Variant, shared map[profileKey]*Profile) *Profile {
+	key := profileKey{t.Part.Info.Options, applying, v.Label}
+	if shared[key] == nil || !t.Part.Compiled() {
+		pr := Profile{Rules: p.planner.Runner.Config.Settings(applying.Has).Under(v), Variant: v.Label}
+		pr.Pool, pr.facts = p.poolFor(v)
+		shared[key] = p.newProfile(t, pr)
 	}
 	return shared[key]
 }
 
-func (p *Plan) newProfile(t *Task, rules config.Settings) *Profile {
-	info := t.Part.Info
-	variables := slices.Concat(info.Tools.Variables, t.Part.Group.Form(t.Names(), p.Request.Args).Variables)
-	pr := Profile{Rules: rules, Env: environ.New(variables, rules, p.planner.Runner.Overrides), Timeout: defaultTimeout}
+// newProfile completes one that has its rules, variant and servers.
+func (p *Plan) newProfile(t *Task, pr Profile) *Profile {
+	info, rules := t.Part.Info, pr.Rules
+	variables := slices.Concat(info.Tools.Variables, t.Part.Group.Form(p.Launch(t)).Variables)
+	pr.Env, pr.Timeout = environ.New(variables, rules, p.planner.Runner.Overrides), defaultTimeout
 	switch {
 	case p.Options.Timeout != nil:
 		pr.Timeout = max(*p.Options.Timeout, 0)
@@ -61,7 +69,12 @@ func (p *Plan) newProfile(t *Task, rules config.Settings) *Profile {
 	case info.Options.Timeout != nil:
 		pr.Timeout = max(*info.Options.Timeout, 0)
 	}
-	return pr.on(p.machine(), p.Servers.Key(rules), p.Request.Args)
+	return pr.on(p.machine(), pr.Pool.Key(rules), p.Request.Args)
+}
+
+// Launch says what a task's process is to run.
+func (p *Plan) Launch(t *Task) toolchain.Launch {
+	return toolchain.Launch{Tests: t.Names(), Piece: t.Piece, Args: p.Request.Args}
 }
 
 func (p *Plan) machine() cluster.Machine {
@@ -97,16 +110,16 @@ func (pr Profile) on(m cluster.Machine, endpoints cas.Digest, args []string) *Pr
 // says that its process cannot start.
 func (p *Plan) key(t *Task, shared map[*Profile]*actions.Settings) (err error) {
 	part := t.Part
-	form := part.Group.Form(t.Names(), p.Request.Args)
+	form := part.Group.Form(p.Launch(t))
 	t.Entry = engine.Entry{
-		Action: actions.Action{Name: "test " + form.Name, Settings: shared[t.Profile]},
-		State:  trace.State{Source: trace.Opaque{}, View: p.view, Env: t.Env, Facts: p.facts},
+		Action: actions.Action{Name: "test " + form.Name + t.Variant, Settings: shared[t.Profile]},
+		State:  trace.State{Source: trace.Opaque{}, View: p.view, Env: t.Env, Facts: t.facts},
 	}
 	if part.Compiled() {
 		t.Entry.State.Source = part.Group.Code()
 	}
 	if t.Together {
-		t.Entry.Action.Name = "parallel tests " + form.Name
+		t.Entry.Action.Name = "parallel tests " + form.Name + t.Variant
 	}
 	if t.Entry.Action.Settings != nil && form.Inputs == nil {
 		return nil

@@ -3,6 +3,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -65,6 +66,10 @@ type Request struct {
 	KeepFailed bool
 	// Verbose asks for the output of tests that pass too.
 	Verbose bool
+	// Live asks for event.Printed. With LiveIfAlone it comes only if a single test is selected.
+	Live, LiveIfAlone bool
+	// Cases asks a listing for the cases in each test.
+	Cases bool
 	// PlainBuild leaves all building to each language's own command.
 	PlainBuild bool
 	// Profiled asks for event.Timed.
@@ -92,12 +97,15 @@ func (r Request) ExpectsTests() bool {
 	return !r.mayBeEmpty() && r.Affected == "" && r.Shard.Count == 0 && r.Audit == 0
 }
 
-// suggestRevision adds to the error for a target that may be the value of --affected, typed after a space.
-func (r Request) suggestRevision(err error) error {
+// suggest adds to the error for a target that names nothing in a folder. It may be the value of --affected, typed after a space.
+func (r Request) suggest(dir string, err error) error {
 	for _, text := range r.Targets {
-		if r.Affected == MergeBase && err.Error() == (toolchain.Target{Text: text}).Missing().Error() {
+		if err.Error() != (toolchain.Target{Text: text}).Missing().Error() {
+			continue
+		} else if r.Affected == MergeBase {
 			return event.Diagnose(err).WithHelp("if it is a revision, write --affected=" + text)
 		}
+		return event.Diagnose(err).Suggest(text, selection.NearPaths(dir, text))
 	}
 	return err
 }
@@ -120,7 +128,9 @@ type Plan struct {
 	planner  Planner
 	selector selection.Selector
 	view     *trace.View
-	facts    trace.Facts
+	division selection.Division
+	// otherToolchains holds the compiled groups as each toolchain of a matrix has them.
+	otherToolchains map[string][]toolchain.Group
 	// selectable counts the tests before Shard and Failed narrowed them.
 	selectable int
 	// durations holds how long tests took in the cluster's results that no longer hold.
@@ -172,10 +182,14 @@ func (pl Planner) Plan(ctx context.Context, request Request) (*Plan, error) {
 	}
 	found, err := pl.Toolchains.Find(ctx, pl.Runner, query)
 	if pl.Runner.Engine.Warn(reading.Wait()); err != nil {
-		return nil, request.suggestRevision(err)
+		return nil, request.suggest(w.Dir, err)
 	}
 	p.selector.Groups, p.Notices, p.view = found.Groups, append(p.Notices, found.Notices...), pl.Runner.Engine.View()
 	p.History.ReadStanding(w.Root, p.variant())
+	if err := p.findUnderToolchains(ctx, query); err != nil {
+		return nil, err
+	}
+	p.division = request.Shard.Divide(p.allGroups())
 	if err = p.form(ctx); err == nil {
 		p.Made = time.Now()
 		p.fetch(ctx)
@@ -216,9 +230,11 @@ func (p *Plan) readTargets() error {
 		}
 	}
 	for _, text := range request.Targets {
+		text, label := p.cutVariant(text)
 		target, err := parse(w.Dir, text)
+		target.Variant = label
 		if s.Targets = append(s.Targets, target); err != nil {
-			return request.suggestRevision(err)
+			return request.suggest(w.Dir, err)
 		}
 	}
 	if !s.Typed {
@@ -254,8 +270,17 @@ func (p *Plan) allCached() bool {
 	})
 }
 
-// formAt forms the selection's actions for a sandbox level, and looks them up.
-func (p *Plan) formAt(ctx context.Context, level sandbox.Level) {
+// allGroups adds to the groups that were found those of the other toolchains.
+func (p *Plan) allGroups() []toolchain.Group {
+	groups := slices.Clone(p.selector.Groups)
+	for _, name := range slices.Sorted(maps.Keys(p.otherToolchains)) {
+		groups = append(groups, p.otherToolchains[name]...)
+	}
+	return groups
+}
+
+// openServers readies them for a sandbox level. It starts none.
+func (p *Plan) openServers(ctx context.Context, level sandbox.Level) {
 	runner, groups := p.planner.Runner, p.selector.Groups
 	w := runner.Engine.Workspace
 	var migrator *postgres.Migrator
@@ -264,14 +289,25 @@ func (p *Plan) formAt(ctx context.Context, level sandbox.Level) {
 	} else if runner.Config.Postgres.Migrate != nil {
 		migrator = migrate.New(runner, runner.Toolchain(ctx, w.Root, w.Dir), level)
 	}
-	p.Level, p.Parts, p.selectable = level, nil, 0
-	p.Servers, p.facts = servers.Open(ctx, w, runner.Config, level, runner.Jobs, migrator), trace.Facts{}
-	maps.Copy(p.facts, runner.Engine.Facts)
-	maps.Copy(p.facts, p.Servers.Facts)
+	p.Level, p.Servers = level, servers.Open(ctx, w, runner.Config, level, runner.Jobs, migrator)
+}
+
+// formAt forms the selection's actions for a sandbox level, and looks them up.
+func (p *Plan) formAt(ctx context.Context, level sandbox.Level) {
+	runner := p.planner.Runner
+	p.openServers(ctx, level)
+	p.Parts, p.selectable = nil, 0
 	profiles := map[profileKey]*Profile{}
-	for _, g := range groups {
-		if part := p.newPart(g, profiles); part.Compiled() || part.Tasks != nil || part.Errors != nil {
+	for _, g := range p.selector.Groups {
+		if part := p.newPart(g, "", profiles); part.Compiled() && p.division.Holds(part.Info.ID) || part.Tasks != nil || part.Errors != nil {
 			p.Parts = append(p.Parts, part)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.otherToolchains)) {
+		for _, g := range p.otherToolchains[name] {
+			if part := p.newPart(g, name, profiles); part.Tasks != nil || part.Errors != nil {
+				p.Parts = append(p.Parts, part)
+			}
 		}
 	}
 	runner.Engine.LookUp(p.entries(func(*Part, *Task) bool { return true })...)
@@ -282,7 +318,7 @@ func (p *Plan) formAt(ctx context.Context, level sandbox.Level) {
 	for _, t := range p.Tasks() {
 		if t.Part.Info.Open && !t.Reusable {
 			if t.NamePart = p.selector.NamePart(t.Part.Info); t.NamePart != "" {
-				t.Profile = p.newProfile(t, t.Rules)
+				t.Profile = p.newProfile(t, *t.Profile)
 				_ = p.key(t, nil) // Its program is the same.
 				narrowed = append(narrowed, &t.Entry)
 			}
@@ -375,5 +411,27 @@ func (p *Plan) NoTests() event.Diagnostic {
 	if len(p.Request.Targets) > 0 {
 		place = "in " + strings.Join(p.Request.Targets, " ")
 	}
-	return event.Errorf(event.NoTests, "no test %s matches the selection", place).WithHelp("`assay list` shows the tests there are")
+	typed, names := p.Request.Name, []string(nil)
+	for _, flag := range p.Request.Flags {
+		if flag.Name == "run" {
+			typed = flag.Value
+		}
+	}
+	for _, target := range p.selector.Targets {
+		typed = cmp.Or(target.Test, typed)
+	}
+	for _, g := range p.selector.Groups {
+		tests := g.Info().Tests
+		if g.Info().Open {
+			tests = p.History.Listing(p.selector.Whole(g.Info()).ID)
+		}
+		for _, test := range tests {
+			names = append(names, test.Name)
+		}
+	}
+	d := event.Errorf(event.NoTests, "no test %s matches the selection", place).WithHelp("`assay list` shows the tests there are")
+	if slices.Contains(names, typed) {
+		return d // Something else left it out.
+	}
+	return d.Suggest(typed, names)
 }

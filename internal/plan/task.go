@@ -30,7 +30,10 @@ type Task struct {
 	Tests []selection.Test
 	// NamePart is what an open unit's tests must have in their names to be run. It may be "".
 	NamePart string
-	Entry    engine.Entry
+	// Piece is nil unless it runs a share of a test whose subtests run apart. Whole is that test.
+	Piece *toolchain.Piece
+	Whole selection.Test
+	Entry engine.Entry
 	// Stored holds the reports of the result whose trace holds, if any.
 	Stored []history.Report
 	// Reusable says that those answer it. Bypass says why any would be passed over, or is "".
@@ -58,8 +61,8 @@ func Count(tests []selection.Test) (n int) {
 	return n
 }
 
-// newPart forms the actions of a group's selected tests.
-func (p *Plan) newPart(g toolchain.Group, profiles map[profileKey]*Profile) *Part {
+// newPart forms the actions of a group's selected tests. chosen names the toolchain that a matrix found it under, or is "".
+func (p *Plan) newPart(g toolchain.Group, chosen string, profiles map[profileKey]*Profile) *Part {
 	info := g.Info()
 	part := &Part{Group: g, Info: info, Errors: info.Errors}
 	if code := g.Code(); code != nil {
@@ -68,30 +71,22 @@ func (p *Plan) newPart(g toolchain.Group, profiles map[profileKey]*Profile) *Par
 	if p.Request.CheckOnly {
 		return part
 	}
-	shared := map[*Profile]*Task{}
+	shared, variants := map[*Profile]*Task{}, map[selection.Applying][]config.Variant{}
 	for _, choice := range p.selector.Choose(info) {
-		t := &Task{Part: part, Tests: []selection.Test{choice.Test}}
-		if !choice.Test.Implicit {
-			p.selectable++
+		if variants[choice.Rules] == nil {
+			variants[choice.Rules] = p.planner.Runner.Config.Settings(choice.Rules.Has).Variants()
 		}
-		if info.Open {
-			t.Tests = p.Known(part, p.History.Listing(choice.Test.ID), false)
-		}
-		if !slices.ContainsFunc(t.Tests, p.wanted) {
-			continue
-		}
-		t.Profile = p.profileOf(t, choice.Rules, profiles)
-		joins := part.Compiled() && t.Rules.SharedProcess
-		if first := shared[t.Profile]; first != nil {
-			first.Tests = append(first.Tests, choice.Test)
-			continue
-		}
-		// Tests that can race with each other stay in one shard.
-		if whole := joins || part.Compiled() && info.Options.Race; whole && !p.Request.Shard.Holds(info.ID) || !whole && !p.Request.Shard.Holds(choice.Test.ID) {
-			continue
-		}
-		if part.Tasks = append(part.Tasks, t); joins {
-			shared[t.Profile] = t
+		for _, v := range variants[choice.Rules] {
+			if part.Compiled() && toolchainOf(v) != chosen || !p.wantsVariant(info, choice.Test, v) {
+				continue
+			}
+			for _, t := range p.newTasks(part, choice, v, profiles) {
+				if first := shared[t.Profile]; first != nil {
+					first.Tests = append(first.Tests, t.Tests...)
+				} else if part.Tasks = append(part.Tasks, t); part.Compiled() && t.Rules.SharedProcess {
+					shared[t.Profile] = t
+				}
+			}
 		}
 	}
 	settings := map[*Profile]*actions.Settings{}
@@ -102,6 +97,32 @@ func (p *Plan) newPart(g toolchain.Group, profiles map[profileKey]*Profile) *Par
 	}
 	return part
 }
+
+// newTasks returns those of one chosen test under one combination, as far as --failed and --shard take them.
+func (p *Plan) newTasks(part *Part, choice selection.Choice, v config.Variant, profiles map[profileKey]*Profile) []*Task {
+	info, test := part.Info, choice.Test
+	test.ID += v.Label
+	t := &Task{Part: part, Tests: []selection.Test{test}}
+	if !test.Implicit {
+		p.selectable++
+	}
+	t.Profile = p.profileOf(t, choice.Rules, v, profiles)
+	// Tests that share a process, or can race with each other, stay in one shard.
+	if whole := part.Compiled() && (t.Rules.SharedProcess || info.Options.Race); whole && !p.division.Holds(info.ID) || !whole && !p.division.Holds(choice.Test.ID) {
+		return nil
+	}
+	tasks := []*Task{t}
+	if info.Open {
+		t.Tests = p.Known(t, p.History.Listing(test.ID), false)
+	} else if part.Compiled() && t.Rules.SubtestsApart && !test.Implicit {
+		known := p.History.Subtests(t.Scope(), test.Name)
+		tasks = p.pieces(t, test, known, known)
+	}
+	return slices.DeleteFunc(tasks, func(t *Task) bool { return !slices.ContainsFunc(t.Tests, p.wanted) })
+}
+
+// Scope stands for the task's group in the records that all checkouts share.
+func (t *Task) Scope() string { return t.Part.Info.Path + t.Variant }
 
 // CheckEntry returns an action that compiles and vets a part, and holds while some source does.
 func (p *Plan) CheckEntry(name string, part *Part, source trace.Source) *engine.Entry {
@@ -117,11 +138,15 @@ func (p *Plan) wanted(t selection.Test) bool {
 }
 
 // Known turns the tests of an open unit into those of its task. sure says that there are no others.
-func (p *Plan) Known(part *Part, found []toolchain.Test, sure bool) []selection.Test {
+func (p *Plan) Known(t *Task, found []toolchain.Test, sure bool) []selection.Test {
 	for i := range found {
 		found[i].File = workspace.Path(p.selector.Root, found[i].File)
 	}
-	whole, tests := p.selector.Whole(part.Info), p.selector.Mark(part.Info, found)
+	whole, tests := p.selector.Whole(t.Part.Info), p.selector.Mark(t.Part.Info, found)
+	whole.ID += t.Variant
+	for i := range tests {
+		tests[i].ID += t.Variant
+	}
 	if whole.Implicit = sure || len(found) > 0; !p.wanted(whole) {
 		for i := range tests {
 			tests[i].Unselected = !p.wanted(tests[i])
@@ -134,6 +159,8 @@ func (p *Plan) Known(part *Part, found []toolchain.Test, sure bool) []selection.
 func (t *Task) Names() []string {
 	if t.Part.Info.Open {
 		return []string{t.NamePart}
+	} else if t.Piece != nil {
+		return []string{t.Whole.Name}
 	}
 	names := make([]string, len(t.Tests))
 	for i, test := range t.Tests {
@@ -144,6 +171,9 @@ func (t *Task) Names() []string {
 
 // Partial reports whether the task runs only some of a test's subtests.
 func (t *Task) Partial() bool {
+	if t.Piece != nil && t.Piece.Only != "" {
+		return t.Part.Info.Options.NarrowsSubtest(t.Whole.Name, t.Piece.Only)
+	}
 	return t.Part.Compiled() && slices.ContainsFunc(t.Tests, func(test selection.Test) bool { return t.Part.Info.Options.Narrows(test.Name) })
 }
 
@@ -166,7 +196,7 @@ func (p *Plan) readAnswer(t *Task) {
 		for i, r := range t.Stored[1:] {
 			found[i] = toolchain.Test{Name: r.Verdict.Name, File: r.File, Line: r.Line}
 		}
-		t.Tests = p.Known(t.Part, found, true)
+		t.Tests = p.Known(t, found, true)
 	}
 	t.Bypass = p.bypass(t)
 	t.Entry.Fresh = t.Bypass != ""
@@ -179,6 +209,8 @@ func (p *Plan) bypass(t *Task) string {
 		return "it was audited"
 	case p.Request.Write:
 		return "--write runs every test"
+	case o.Produces && t.Part.Compiled():
+		return "its artifacts or raw coverage data were asked for"
 	case p.Request.NoCache || o.Count > 0:
 		return "the cache was turned off"
 	case p.Request.Seed != nil || o.Seed != nil:
@@ -193,7 +225,7 @@ func (p *Plan) bypass(t *Task) string {
 		tests = append(slices.Clip(tests), selection.Test{Name: ParallelTests})
 	}
 	for _, test := range tests {
-		if owed := p.History.PassesOwed(t.Part.Info.Path, test.Name); owed > 0 {
+		if owed := p.History.PassesOwed(t.Scope(), test.Name); owed > 0 {
 			return fmt.Sprintf("%s is flaky, and has passed %d of the %d times in a row that caching needs", test.Name, history.TrustedAfter-owed, history.TrustedAfter)
 		}
 	}
@@ -218,7 +250,7 @@ func (t *Task) Describe(test selection.Test) event.Test {
 	info := t.Part.Info
 	return event.Test{
 		ID: test.ID, Verdict: event.Verdict{Name: test.Name}, Tool: info.Tool, Package: info.Path, File: test.File, Line: test.Line,
-		Kind: t.Rules.Kind, Where: "local", MarksErrors: info.MarksErrors,
+		Kind: t.Rules.Kind, Where: "local", MarksErrors: info.MarksErrors, Variant: t.Variant, Quarantined: t.Rules.Quarantine,
 	}
 }
 

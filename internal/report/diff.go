@@ -9,6 +9,7 @@ import (
 	"github.com/aymanbagabas/go-udiff/lcs"
 
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/report/printable"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 // comparison prints expected and actual: one above the other if each is a
 // line, and as a diff if they are longer or the test printed one.
 func (p *page) comparison(f *event.Failure, b *budget) {
-	diff := cleanLines(f.Diff)
+	diff := printable.Lines(f.Diff)
 	both := f.Expected != nil && f.Actual != nil
 	switch {
 	case both && (isMultiline(*f.Expected) || isMultiline(*f.Actual)) && *f.Expected != *f.Actual:
@@ -35,9 +36,9 @@ func (p *page) comparison(f *event.Failure, b *budget) {
 			return
 		}
 	case f.Expected != nil:
-		p.labelled(indent, dim, "expected:", b.fit(cleanLines(*f.Expected), maxMessageLines))
+		p.labelled(indent, dim, "expected:", b.fit(printable.Lines(*f.Expected), maxMessageLines))
 	case f.Actual != nil:
-		p.labelled(indent, dim, "actual:  ", b.fit(cleanLines(*f.Actual), maxMessageLines))
+		p.labelled(indent, dim, "actual:  ", b.fit(printable.Lines(*f.Actual), maxMessageLines))
 	}
 	if len(diff) == 0 {
 		return
@@ -85,16 +86,16 @@ func (p *page) values(expected, actual string, b *budget) {
 	}
 	same = runeStart(expected, same)
 	point := expected != actual && same > 0 && max(len(expected), len(actual)) > pointFrom
-	if !b.unlimited && max(width(expected), width(actual)) > valueCells {
+	if !b.unlimited && max(printable.Width(expected), printable.Width(actual)) > valueCells {
 		if from := runeStart(expected, same-valueCells/3); from > 0 {
 			expected, actual, same = "…"+expected[from:], "…"+actual[from:], same-from+len("…")
 		}
-		expected, actual, b.cut = clip(expected, valueCells), clip(actual, valueCells), true
+		expected, actual, b.cut = printable.Clip(expected, valueCells), printable.Clip(actual, valueCells), true
 	}
 	p.line(indent, p.paint(dim, "expected:"), " ", p.paint(green, expected))
 	p.line(indent, p.paint(dim, "actual:"), "   ", p.paint(red, actual))
 	if point {
-		p.line(indent, strings.Repeat(" ", len("expected: ")+width(expected[:same])), p.paint(red, "^"))
+		p.line(indent, strings.Repeat(" ", len("expected: ")+printable.Width(expected[:same])), p.paint(red, "^"))
 	}
 }
 
@@ -107,7 +108,7 @@ func runeStart(s string, i int) int {
 }
 
 // isElusive reports whether printing s bare would hide part of it.
-func isElusive(s string) bool { return s == "" || !isPlain(s) || strings.TrimSpace(s) != s }
+func isElusive(s string) bool { return s == "" || !printable.IsPlain(s) || strings.TrimSpace(s) != s }
 
 // diffLines compares by lines and keeps some context around each change.
 // Control characters are spelled out, since they may be the difference.
@@ -118,7 +119,7 @@ func diffLines(expected, actual []string) []string {
 		near := edits[max(0, i-diffContext):min(len(edits), i+diffContext+1)]
 		switch {
 		case slices.ContainsFunc(near, func(e string) bool { return e[0] != ' ' }):
-			lines = append(lines, edit[:1]+" "+spell(edit[1:], "\t"))
+			lines = append(lines, edit[:1]+" "+printable.Spell(edit[1:], "\t"))
 		case len(lines) == 0 || lines[len(lines)-1] != "…":
 			lines = append(lines, "…")
 		}

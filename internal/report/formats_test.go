@@ -27,7 +27,7 @@ func TestJUnitParsesBack(t *testing.T) {
 	}{
 		"mixed":   {mixedRun(), junitCounts{Tests: 25, Failures: 14, Errors: 1, Skipped: 4, Time: "2.561"}},
 		"hostile": {hostileRun(), junitCounts{Tests: 9, Failures: 2, Errors: 1, Skipped: 4, Time: "0.000"}},
-		"empty":   {event.Summary{}, junitCounts{Time: "0.000"}},
+		"empty":   {event.Summary{}, junitCounts{Tests: 1, Skipped: 1, Time: "0.000"}},
 	} {
 		var b bytes.Buffer
 		if err := WriteJUnit(&b, c.run); err != nil {

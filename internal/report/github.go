@@ -5,9 +5,11 @@ import (
 	"io"
 	"path"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/report/printable"
 )
 
 // Annotate writes a GitHub Actions ::error line for each error diagnostic and
@@ -26,10 +28,31 @@ func Annotate(w io.Writer, s event.Summary, prefix string) {
 				file, line = test.File, test.Line
 			}
 			title := fmt.Sprintf("%s (%s)", idOf(test, v.Name), v.Failure.Code)
-			fmt.Fprintf(w, "::error %stitle=%s::%s\n",
+			fmt.Fprintf(w, "::%s %stitle=%s::%s\n", map[bool]string{false: "error", true: "warning"}[test.Quarantined],
 				annotationPlace(prefix, file, line, 0), escapeProperty(title), escapeData(describe(test, v.Failure, &budget{})))
 		}
 	}
+}
+
+// stepSummaryLimit keeps well below the 1 MiB that GitHub takes from one step.
+const stepSummaryLimit = 256 << 10
+
+// StepSummary returns the Markdown for a job's page. The report stands in an indented block, where no text is markup.
+func (o Options) StepSummary(s event.Summary, elapsed time.Duration) string {
+	head, body := page{Options: o}, page{Options: o}
+	head.footer(s, elapsed)
+	body.summary(s, elapsed)
+	text := "### assay: " + printable.FirstLine(head.String()) + "\n\n"
+	lines := printable.Lines(body.String())
+	// The most urgent comes last.
+	first, size := len(lines), 0
+	for ; first > 0 && size+len(lines[first-1]) < stepSummaryLimit; first-- {
+		size += len(lines[first-1]) + len("    \n")
+	}
+	if first > 0 {
+		text += "The first " + Plural(first, "line") + " of the report are only in the log.\n\n"
+	}
+	return text + "    " + strings.Join(lines[first:], "\n    ") + "\n\n"
 }
 
 func inRepository(prefix, file string) bool {
@@ -57,7 +80,7 @@ func escapeData(s string) string {
 }
 
 func escapeProperty(s string) string {
-	return strings.ReplaceAll(strings.ReplaceAll(escapeData(clean(s)), ":", "%3A"), ",", "%2C")
+	return strings.ReplaceAll(strings.ReplaceAll(escapeData(printable.Clean(s)), ":", "%3A"), ",", "%2C")
 }
 
 // GitHub's runner obeys a line of a log that starts with "::" after any space,

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/report/printable"
 )
 
 type junitCounts struct {
@@ -95,6 +96,10 @@ func WriteJUnit(w io.Writer, s event.Summary) error {
 	if cases := errorCases(s.Diagnostics); len(cases) > 0 {
 		addSuite("assay", cases, 0)
 	}
+	if report.Suites == nil {
+		// Jenkins refuses a report without a single case.
+		addSuite("assay", []junitCase{{Class: "assay", Name: "no tests", Time: seconds(0), Skipped: &junitProblem{Message: "the selection is empty"}}}, 0)
+	}
 	report.Time = seconds(totalMS)
 
 	body, err := xml.MarshalIndent(report, "", "  ")
@@ -123,32 +128,35 @@ func (c *junitCounts) count(cases []junitCase) {
 
 func caseOf(test *event.Test, v *event.Verdict) junitCase {
 	c := junitCase{
-		Class: cleanLine(packageOf(test)), Name: cleanLine(v.Name),
-		File: cleanLine(test.File), Line: test.Line, Time: seconds(v.DurationMS),
+		Class: printable.Line(packageOf(test)), Name: printable.Line(v.Name + test.Variant),
+		File: printable.Line(test.File), Line: test.Line, Time: seconds(v.DurationMS),
 	}
 	var properties []junitProperty
 	for _, a := range v.Attributes {
-		properties, c.Properties = append(properties, junitProperty{cleanLine(a.Key), cleanLine(a.Value)}), &properties
+		properties, c.Properties = append(properties, junitProperty{printable.Line(a.Key), printable.Line(a.Value)}), &properties
 	}
 	if v == &test.Verdict {
-		c.Output = clean(test.Output)
+		c.Output = printable.Clean(test.Output)
 	}
 	switch v.Status {
 	case event.Passed:
 	case event.Failed:
-		c.Failure = problemOf(test, failureOf(*v))
+		if c.Failure = problemOf(test, failureOf(*v)); test.Quarantined {
+			c.Failure.Message = "quarantined: " + c.Failure.Message
+			c.Skipped, c.Failure = c.Failure, nil
+		}
 	case event.Flaky:
 		c.Flaky = problemOf(test, failureOf(*v))
 	case event.Skipped:
-		c.Skipped = &junitProblem{Message: clean(v.SkipReason)}
+		c.Skipped = &junitProblem{Message: printable.Clean(v.SkipReason)}
 	default:
-		c.Skipped = &junitProblem{Message: "not run: " + clean(notRunReason(test))}
+		c.Skipped = &junitProblem{Message: "not run: " + printable.Clean(notRunReason(test))}
 	}
 	return c
 }
 
 func problemOf(test *event.Test, f *event.Failure) *junitProblem {
-	return &junitProblem{Message: firstLine(f.Message), Type: cleanLine(string(f.Code)), Text: describe(test, f, &budget{unlimited: true})}
+	return &junitProblem{Message: printable.FirstLine(f.Message), Type: printable.Line(string(f.Code)), Text: describe(test, f, &budget{unlimited: true})}
 }
 
 // describe is a failure as plain text with no margin, for other formats to embed.
@@ -157,26 +165,26 @@ func describe(test *event.Test, f *event.Failure, b *budget) string {
 	p.details(test, f, b)
 	p.hints(test.Hints)
 	if f.Rerun != "" {
-		p.line(indent, "rerun: ", cleanLine(f.Rerun))
+		p.line(indent, "rerun: ", printable.Line(f.Rerun))
 	}
-	return strings.Join(dedent(trimBlank(strings.Split(p.String(), "\n"))), "\n")
+	return strings.Join(dedent(printable.TrimBlank(strings.Split(p.String(), "\n"))), "\n")
 }
 
 func errorCases(diagnostics []event.Diagnostic) []junitCase {
 	var cases []junitCase
 	for _, d := range event.Errors(diagnostics) {
-		code := cleanLine(string(d.Code))
+		code := printable.Line(string(d.Code))
 		cases = append(cases, junitCase{
-			Class: "assay", Name: strings.TrimSpace(code + " " + cleanLine(position(d.File, d.Line, d.Column))),
-			File: cleanLine(d.File), Line: d.Line, Time: seconds(0),
-			Error: &junitProblem{Message: firstLine(d.Message), Type: code, Text: withHelp(d)},
+			Class: "assay", Name: strings.TrimSpace(code + " " + printable.Line(position(d.File, d.Line, d.Column))),
+			File: printable.Line(d.File), Line: d.Line, Time: seconds(0),
+			Error: &junitProblem{Message: printable.FirstLine(d.Message), Type: code, Text: withHelp(d)},
 		})
 	}
 	return cases
 }
 
 func withHelp(d event.Diagnostic) string {
-	return strings.Join(append(cleanLines(d.Message), cleanLines(d.Help)...), "\n")
+	return strings.Join(append(printable.Lines(d.Message), printable.Lines(d.Help)...), "\n")
 }
 
 func seconds(ms int64) string { return strconv.FormatFloat(float64(ms)/1000, 'f', 3, 64) }

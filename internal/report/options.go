@@ -130,7 +130,7 @@ func place(test *event.Test, f *event.Failure) (file string, line int) {
 
 // packageOf returns the folder in a test's id.
 func packageOf(test *event.Test) string {
-	rest := strings.TrimSuffix(test.ID, test.Name)
+	rest := strings.TrimSuffix(test.ID, test.Name+test.Variant)
 	if colon := strings.LastIndexByte(rest, ':'); colon >= 0 {
 		rest = rest[:colon]
 	}
@@ -139,5 +139,5 @@ func packageOf(test *event.Test) string {
 
 // idOf extends a test's id to one of its subtests, given by its full name.
 func idOf(test *event.Test, name string) string {
-	return test.ID + strings.TrimPrefix(name, test.Name)
+	return strings.TrimSuffix(test.ID, test.Variant) + strings.TrimPrefix(name, test.Name) + test.Variant
 }

@@ -8,13 +8,14 @@ import (
 	"unicode"
 
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/report/printable"
 )
 
 // unsaid returns the lines of a test's output that add to its failures: not the
 // testing package's framing, nor a log entry or panic that a failure shows. An
 // entry goes or stays whole, so what remains still reads as it was written.
 func unsaid(output string, failed []event.Verdict) []string {
-	lines := slices.DeleteFunc(cleanLines(output), isFraming)
+	lines := slices.DeleteFunc(printable.Lines(output), isFraming)
 	said := map[string][]*event.Failure{}
 	var all []*event.Failure
 	for _, v := range failed {
@@ -47,7 +48,7 @@ func unsaid(output string, failed []event.Verdict) []string {
 	if len(all) == 1 && tellsLines(all[0], kept) {
 		return nil
 	}
-	return dedent(trimBlank(kept))
+	return dedent(printable.TrimBlank(kept))
 }
 
 // ownedLine is a line of a test's output, with the test or subtest that it follows.
@@ -129,7 +130,7 @@ func told(f *event.Failure) []string {
 	if f.Actual != nil {
 		parts = append(parts, *f.Actual)
 	}
-	return cleanLines(strings.Join(parts, "\n"))
+	return printable.Lines(strings.Join(parts, "\n"))
 }
 
 // tellsEntry reports whether f has every word of a log entry from its own line.
@@ -182,14 +183,14 @@ func withoutPanic(lines []string, f *event.Failure) []string {
 
 // withoutDiff removes from a message the diff that is shown in colour below it.
 func withoutDiff(message []string, diff string) []string {
-	lines := cleanLines(diff)
+	lines := printable.Lines(diff)
 	if len(lines) == 0 {
 		return message
 	}
 	same := func(a, b string) bool { return squeeze(a) == squeeze(b) }
 	for i := 0; i+len(lines) <= len(message); i++ {
 		if slices.EqualFunc(message[i:i+len(lines)], lines, same) {
-			return trimBlank(slices.Concat(message[:i], message[i+len(lines):]))
+			return printable.TrimBlank(slices.Concat(message[:i], message[i+len(lines):]))
 		}
 	}
 	return message

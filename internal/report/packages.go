@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/report/printable"
 )
 
 const (
@@ -25,7 +26,7 @@ func (t *tally) status() event.Status {
 		return event.Failed
 	case t.NotRun > 0:
 		return event.NotRun
-	case t.Flaky > 0:
+	case t.Flaky+t.Quarantined > 0:
 		return event.Flaky
 	case t.Passed == 0:
 		return event.Skipped
@@ -46,6 +47,7 @@ func (p *page) tally(t *tally) string {
 	add(t.Passed, "passed", unstyled)
 	add(t.Failed, "failed", red)
 	add(t.Flaky, "flaky", yellow)
+	add(t.Quarantined, "quarantined", yellow)
 	add(t.Skipped, "skipped", unstyled)
 	add(t.NotRun, "not run", yellow)
 	add(t.Cached, "cached", dim)
@@ -79,7 +81,7 @@ func (p *page) packages(tests []event.Test) {
 		names, rows = append(names, Plural(quiet, "cached package")), append(rows, sum)
 	}
 	for _, pkg := range slices.Sorted(maps.Keys(tallies)) {
-		names, rows = append(names, cleanLine(p.folder(pkg))), append(rows, tallies[pkg])
+		names, rows = append(names, printable.Line(p.folder(pkg))), append(rows, tallies[pkg])
 	}
 	p.gap()
 	for i, name := range column(names) {
@@ -97,7 +99,7 @@ func (p *page) coverage(packages []event.Coverage) {
 	var names []string
 	var total event.Coverage
 	for _, c := range packages {
-		names = append(names, cleanLine(p.folder(c.Package)))
+		names = append(names, printable.Line(p.folder(c.Package)))
 		total.Statements, total.Covered = total.Statements+c.Statements, total.Covered+c.Covered
 	}
 	if len(packages) > 1 {
@@ -118,12 +120,12 @@ func (p *page) coverage(packages []event.Coverage) {
 func column(cells []string) []string {
 	widest := 0
 	for _, text := range cells {
-		if w := width(text); w <= maxColumn {
+		if w := printable.Width(text); w <= maxColumn {
 			widest = max(widest, w)
 		}
 	}
 	for i, text := range cells {
-		cells[i] = pad(text, widest)
+		cells[i] = printable.Pad(text, widest)
 	}
 	return cells
 }

@@ -6,7 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
+
+	"github.com/assay-build/assay/internal/report/printable"
 )
 
 // style is the parameter of an SGR sequence. Only the terminal's own palette is
@@ -62,7 +63,7 @@ func (p *page) labelled(indent string, s style, label string, lines []string) {
 	lead := p.paint(s, label)
 	for _, line := range lines {
 		p.line(indent, lead, " ", line)
-		lead = strings.Repeat(" ", width(label))
+		lead = strings.Repeat(" ", printable.Width(label))
 	}
 }
 
@@ -72,51 +73,6 @@ func (p *page) quoted(lines []string) {
 	for _, line := range lines {
 		p.line(indent, bar, " ", line)
 	}
-}
-
-// cells gives the columns that a terminal spends on r. It knows the main wide
-// blocks only: a miss costs alignment, never correctness.
-func cells(r rune) int {
-	switch {
-	case r < 0x300:
-		return 1
-	case unicode.In(r, unicode.Mn, unicode.Me, unicode.Cf):
-		return 0
-	case 0x1100 <= r && r <= 0x115f, 0x2e80 <= r && r <= 0xa4cf, 0xac00 <= r && r <= 0xd7a3,
-		0xf900 <= r && r <= 0xfaff, 0xfe30 <= r && r <= 0xfe6f, 0xff00 <= r && r <= 0xff60,
-		0xffe0 <= r && r <= 0xffe6, 0x1f300 <= r && r <= 0x1faff, 0x20000 <= r && r <= 0x3fffd:
-		return 2
-	}
-	return 1
-}
-
-func width(s string) int {
-	n := 0
-	for _, r := range s {
-		n += cells(r)
-	}
-	return n
-}
-
-func pad(s string, columns int) string {
-	return s + strings.Repeat(" ", max(0, columns-width(s)))
-}
-
-// clip shortens s to at most that many columns, with an ellipsis if it had to.
-func clip(s string, columns int) string {
-	if columns <= 0 {
-		return ""
-	}
-	used, cut := 0, 0
-	for i, r := range s {
-		if used < columns {
-			cut = i
-		}
-		if used += cells(r); used > columns {
-			return s[:cut] + "…"
-		}
-	}
-	return s
 }
 
 // Plural counts a noun that takes an s.
@@ -130,9 +86,9 @@ func Plural(n int, noun string) string {
 // some lists the first few names and counts the others.
 func some(names []string, limit int) string {
 	if len(names) <= limit {
-		return cleanLine(strings.Join(names, ", "))
+		return printable.Line(strings.Join(names, ", "))
 	}
-	return fmt.Sprintf("%s and %d more", cleanLine(strings.Join(names[:limit], ", ")), len(names)-limit)
+	return fmt.Sprintf("%s and %d more", printable.Line(strings.Join(names[:limit], ", ")), len(names)-limit)
 }
 
 func millis(ms int64) string {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/report/printable"
 )
 
 const (
@@ -28,6 +29,8 @@ type progress struct {
 	building            []string
 	running             map[string]time.Time
 	diagnostics         []event.Diagnostic
+	// live is the id of the test whose output is being printed as it comes.
+	live string
 }
 
 func (r *progress) apply(e event.Event) {
@@ -104,13 +107,13 @@ func (r *progress) rows(o Options) []row {
 	}
 	ids := r.oldestFirst()
 	for _, id := range ids[:min(len(ids), liveRunning)] {
-		rows = append(rows, row{{dim, fmt.Sprintf("%5s ", age(time.Since(r.running[id])))}, {unstyled, cleanLine(id)}})
+		rows = append(rows, row{{dim, fmt.Sprintf("%5s ", age(time.Since(r.running[id])))}, {unstyled, printable.Line(id)}})
 	}
 	if len(ids) > liveRunning {
 		rows = append(rows, row{{dim, fmt.Sprintf("      and %d more", len(ids)-liveRunning)}})
 	}
 	for _, id := range r.failed[max(0, len(r.failed)-liveFailed):] {
-		rows = append(rows, row{{red, " FAIL "}, {unstyled, cleanLine(id)}})
+		rows = append(rows, row{{red, " FAIL "}, {unstyled, printable.Line(id)}})
 	}
 	return rows
 }
@@ -147,12 +150,12 @@ func region(p *page, rows []row, columns, height int) string {
 		b.WriteString("\r\n")
 		room := columns - 1
 		for _, s := range r {
-			text := clip(s.text, room)
+			text := printable.Clip(s.text, room)
 			b.WriteString(p.paint(s.style, text))
 			if text != s.text {
 				break
 			}
-			room -= width(text)
+			room -= printable.Width(text)
 		}
 	}
 	fmt.Fprintf(&b, "\r\x1b[%dA%s", len(rows), wrapOn)

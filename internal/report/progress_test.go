@@ -7,7 +7,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/report/printable"
 )
 
 // These tests run on synctest's clock, so sleeping takes no time.
@@ -57,12 +60,12 @@ func TestRegionFitsTheScreen(t *testing.T) {
 			text, screen := onTerminal(columns, 6)
 			busy(text, frameEvery)
 			frame, erased := strings.CutSuffix(screen.String(), eraseRegion)
-			lines := strings.Split(strings.ReplaceAll(dropSequences(frame), "\r", ""), "\n")
+			lines := strings.Split(strings.ReplaceAll(ansi.Strip(frame), "\r", ""), "\n")
 			if !erased || len(lines) > 6 {
 				t.Errorf("drew %q", screen)
 			}
 			for _, line := range lines {
-				if width(line) >= columns {
+				if printable.Width(line) >= columns {
 					t.Errorf("%q does not fit %d columns", line, columns)
 				}
 			}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/report/printable"
 )
 
 // Checked prints the findings, and sums them up.
@@ -44,7 +45,7 @@ func (t *Text) Built(b event.Built) {
 			p.line(p.paint(dim, Plural(len(b.Artifacts), "artifact")+":"))
 		}
 		for _, path := range b.Artifacts[:min(len(b.Artifacts), most)] {
-			p.line("  ", cleanLine(path))
+			p.line("  ", printable.Line(path))
 		}
 		if more := len(b.Artifacts) - most; more > 0 {
 			p.line("  ", p.paint(dim, fmt.Sprintf("and %d more: --json lists them all", more)))
@@ -65,8 +66,8 @@ func (p *page) action(a event.Action) {
 	if a.Where != "local" {
 		where = a.Where
 	}
-	p.line(p.badge(status), " ", cleanLine(a.Name), "  ", p.paint(dim, cleanLine(joinSet(note, where))))
-	p.quoted(cleanLines(a.Output))
+	p.line(p.badge(status), " ", printable.Line(a.Name), "  ", p.paint(dim, printable.Line(joinSet(note, where))))
+	p.quoted(printable.Lines(a.Output))
 }
 
 // Detected prints each project's tools, whose paths are localized.

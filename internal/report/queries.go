@@ -6,19 +6,20 @@ import (
 	"strings"
 
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/report/printable"
 )
 
 func (p *page) list(tests []event.Test) {
-	ids := column(texts(tests, func(test event.Test) string { return cleanLine(test.ID) }))
-	places := column(texts(tests, func(test event.Test) string { return cleanLine(position(p.path(test.File), test.Line, 0)) }))
+	ids := column(texts(tests, func(test event.Test) string { return printable.Line(test.ID) }))
+	places := column(texts(tests, func(test event.Test) string { return printable.Line(position(p.path(test.File), test.Line, 0)) }))
 	cached := 0
 	for i, test := range tests {
-		note := firstLine(test.Reason)
+		note := printable.FirstLine(test.Reason)
 		if test.Cached {
 			note = joinSet("cached", note)
 			cached++
 		}
-		p.line(p.badge(test.Status), " ", ids[i], "  ", places[i], "  ", p.paint(dim, joinSet(cleanLine(test.Kind), note)))
+		p.line(p.badge(test.Status), " ", ids[i], "  ", places[i], "  ", p.paint(dim, joinSet(printable.Line(test.Kind), note)))
 	}
 	p.gap()
 	p.line(p.paint(dim, fmt.Sprintf("%s, %d cached", Plural(len(tests), "test"), cached)))
@@ -36,20 +37,20 @@ func (p *page) show(test *event.Test, seed int64) {
 		where = test.Where
 	}
 	if facts := joinSet(position(p.path(test.File), test.Line, 0), test.Kind, where); facts != "" {
-		p.line(indent, cleanLine(facts))
+		p.line(indent, printable.Line(facts))
 	}
-	p.labelled(indent, dim, "why it ran:", cleanLines(test.Reason))
-	p.labelled(indent, dim, "skipped:", cleanLines(test.SkipReason))
+	p.labelled(indent, dim, "why it ran:", printable.Lines(test.Reason))
+	p.labelled(indent, dim, "skipped:", printable.Lines(test.SkipReason))
 	if len(test.Subtests) > 0 {
 		p.gap()
 	}
 	for i := range test.Subtests {
 		walk(&test.Subtests[i], func(v *event.Verdict) {
-			note := joinSet(millis(v.DurationMS), firstLine(v.SkipReason))
-			p.line(p.badge(v.Status), " ", cleanLine(v.Name), "  ", p.paint(dim, note))
+			note := joinSet(millis(v.DurationMS), printable.FirstLine(v.SkipReason))
+			p.line(p.badge(v.Status), " ", printable.Line(v.Name), "  ", p.paint(dim, note))
 		})
 	}
-	if output := cleanLines(test.Output); len(output) > 0 {
+	if output := printable.Lines(test.Output); len(output) > 0 {
 		p.gap()
 		p.line(indent, p.paint(dim, "output:"))
 		p.quoted(output)
@@ -72,40 +73,40 @@ func (p *page) show(test *event.Test, seed int64) {
 }
 
 func (p *page) why(e event.Explanation) {
-	id := p.paint(bold, cleanLine(e.ID))
+	id := p.paint(bold, printable.Line(e.ID))
 	if e.Cached {
 		p.line(id, " is ", p.paint(green, "cached"), ": nothing it depends on has changed")
 	} else {
 		p.line(id, " ", p.paint(yellow, "will run"))
-		p.labelled("  ", dim, "because:", cleanLines(e.Reason))
+		p.labelled("  ", dim, "because:", printable.Lines(e.Reason))
 	}
 	if e.LastStatus != "" {
-		p.line("  ", p.paint(dim, "last result:"), " ", cleanLine(strings.ReplaceAll(string(e.LastStatus), "_", " ")))
+		p.line("  ", p.paint(dim, "last result:"), " ", printable.Line(strings.ReplaceAll(string(e.LastStatus), "_", " ")))
 	}
-	p.labelled("  ", dim, "last ran because:", cleanLines(e.LastReason))
+	p.labelled("  ", dim, "last ran because:", printable.Lines(e.LastReason))
 	if len(e.Inputs) > 0 {
 		p.line("  ", p.paint(dim, "depends on:"))
 	}
 	for _, input := range e.Inputs {
-		p.line("    ", cleanLine(input))
+		p.line("    ", printable.Line(input))
 	}
 }
 
 func (p *page) doctor(checks []event.Check) {
-	names := texts(checks, func(check event.Check) string { return cleanLine(check.Name) })
+	names := texts(checks, func(check event.Check) string { return printable.Line(check.Name) })
 	for i, name := range column(names) {
 		check := checks[i]
 		badge := p.badge(event.Passed)
 		if check.Severity == event.Error || check.Severity == event.Warning {
 			badge = p.severity(check.Severity)
 		}
-		margin := indent + strings.Repeat(" ", width(name)+2)
-		first, rest, _ := strings.Cut(strings.TrimSpace(clean(check.Message)), "\n")
+		margin := indent + strings.Repeat(" ", printable.Width(name)+2)
+		first, rest, _ := strings.Cut(strings.TrimSpace(printable.Clean(check.Message)), "\n")
 		p.line(badge, " ", p.paint(bold, name), "  ", first)
-		for _, line := range cleanLines(rest) {
+		for _, line := range printable.Lines(rest) {
 			p.line(margin, expandIndent(line))
 		}
-		p.labelled(margin, cyan, "help:", cleanLines(check.Help))
+		p.labelled(margin, cyan, "help:", printable.Lines(check.Help))
 	}
 }
 
@@ -118,13 +119,13 @@ func (t *Text) Table(rows [][]string) {
 				if i == len(widths) {
 					widths = append(widths, 0)
 				}
-				widths[i] = max(widths[i], width(cleanLine(cell)))
+				widths[i] = max(widths[i], printable.Width(printable.Line(cell)))
 			}
 		}
 		for _, row := range rows {
 			cells := make([]string, len(row))
 			for i, cell := range row {
-				cells[i] = pad(cleanLine(cell), widths[i]+2)
+				cells[i] = printable.Pad(printable.Line(cell), widths[i]+2)
 			}
 			p.line(cells...)
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/report/printable"
 )
 
 // rerun returns the command that runs test again, narrowed to the subtest
@@ -21,7 +22,17 @@ func (o Options) rerun(test *event.Test, name string, seed int64) string {
 	if own < 0 {
 		own = len(o.RerunFlags)
 	}
-	words := slices.Concat(o.prefix(), []string{o.target(test), "--seed", strconv.FormatInt(seed, 10)}, o.RerunFlags[:own])
+	target := o.target(test)
+	walk(&test.Verdict, func(v *event.Verdict) {
+		// Ginkgo chooses a spec by its place.
+		if f := v.Failure; name != test.Name && v.Name == name && f != nil && f.Spec != nil {
+			target, name = position(o.fileTarget(f.Spec.File), f.Spec.Line, 0)+test.Variant, test.Name
+		}
+	})
+	if name != test.Name && strings.Contains(test.Name, "/") {
+		target, name = idOf(test, name), test.Name // A target's subtest would take the place of -run.
+	}
+	words := slices.Concat(o.prefix(), []string{target, "--seed", strconv.FormatInt(seed, 10)}, o.RerunFlags[:own])
 	if name != test.Name {
 		// The last -run wins, so this overrides one among the repeated flags.
 		words = append(words, "-run", event.RunPattern(name))
@@ -44,11 +55,15 @@ func (o Options) target(test *event.Test) string {
 	case strings.HasPrefix(test.Name, ":") || strings.Trim(test.Name, "+-0123456789") == "":
 		name = ":" + name // After one colon, a number is a line.
 	}
-	// A file is looked for from the user's folder first.
+	return o.fileTarget(file) + name + test.Variant
+}
+
+// fileTarget spells a file from the user's folder, where it is looked for first.
+func (o Options) fileTarget(file string) string {
 	if file = o.pathFrom(cmp.Or(o.RunDir, o.Dir), file); !isDotted(file) && !filepath.IsAbs(file) {
 		file = "./" + file
 	}
-	return file + name
+	return file
 }
 
 // showCommand returns the command that prints all of a test's report.
@@ -65,7 +80,7 @@ func shellWord(word string) string {
 	if word != "" && word[0] != '=' && strings.IndexFunc(word, needsQuotes) < 0 {
 		return word
 	}
-	if isPlain(word) {
+	if printable.IsPlain(word) {
 		// Empty quotes keep "##[" from being defused, which would change the word.
 		return "'" + respellBracket(strings.ReplaceAll(word, "'", `'\''`), "''[") + "'"
 	}

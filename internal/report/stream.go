@@ -10,14 +10,19 @@ import (
 	"time"
 
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/report/printable"
 )
 
 // Stream writes a run as the events of `go test -json`: see `go doc cmd/test2json`.
-// A test's events come together, once it has ended. It needs a verbose run.
+// A quick test's events come together, once it has ended. It needs a verbose run with live output.
 type Stream struct {
 	encoder  *json.Encoder
 	options  Options
 	packages map[string]*streamed
+	// live holds, for each test whose output came as it was printed, the names that have been said to run.
+	live map[string]map[string]bool
+	// liveIn holds their packages.
+	liveIn map[string]string
 }
 
 // streamed is what a package's tests have come to so far.
@@ -47,7 +52,7 @@ type testEvent struct {
 
 // NewStream writes to w.
 func NewStream(w io.Writer, o Options) *Stream {
-	return &Stream{encoder: json.NewEncoder(defusedJSON{w}), options: o, packages: map[string]*streamed{}}
+	return &Stream{encoder: json.NewEncoder(defusedJSON{w}), options: o, packages: map[string]*streamed{}, live: map[string]map[string]bool{}, liveIn: map[string]string{}}
 }
 
 func (s *Stream) write(e testEvent) {
@@ -57,24 +62,76 @@ func (s *Stream) write(e testEvent) {
 
 // Event takes one step of a run.
 func (s *Stream) Event(e event.Event) {
-	finished, ok := e.(event.Finished)
-	if !ok {
-		return
+	switch e := e.(type) {
+	case event.Printed:
+		s.printed(e)
+	case event.Counted:
+		s.endLive(e.ID, s.liveIn[e.ID])
+	case event.Finished:
+		s.finished(e.Test)
 	}
-	test := finished.Test
+}
+
+// start returns a test's package. Each combination of a matrix counts as a package of its own.
+func (s *Stream) start(test *event.Test) *streamed {
+	test.Package += test.Variant
 	p := s.packages[test.Package]
 	if p == nil {
 		p = &streamed{}
 		s.packages[test.Package] = p
 		s.write(testEvent{Action: "start", Package: test.Package})
 	}
-	p.failed, p.ran = p.failed || test.Status == event.Failed || test.Status == event.NotRun, p.ran || !test.Cached
+	return p
+}
+
+func (s *Stream) printed(e event.Printed) {
+	s.start(&e.Test)
+	if s.live[e.Test.ID] == nil {
+		s.live[e.Test.ID], s.liveIn[e.Test.ID] = map[string]bool{}, e.Test.Package
+	}
+	line := testEvent{Action: e.Action, Package: e.Test.Package, Test: e.Owner}
+	if e.Action == "run" {
+		s.live[e.Test.ID][e.Owner] = true
+	} else if e.Action == "attr" {
+		line.Key, line.Value = attribute(e.Owner, e.Text)
+	}
+	output := testEvent{Action: "output", Package: e.Test.Package, Test: e.Owner, Output: e.Text}
+	if e.Test.MarksErrors {
+		output.OutputType = e.Type
+	}
+	// As under go test, only a pause follows its own line.
+	if e.Action == "pause" {
+		line, output = output, line
+	}
+	if line.Action != "" {
+		s.write(line)
+	}
+	s.write(output)
+}
+
+func attribute(test, line string) (key, value string) {
+	key, value, _ = strings.Cut(strings.TrimSuffix(strings.TrimPrefix(line, "=== ATTR  "+test+" "), "\n"), " ")
+	return key, value
+}
+
+// endLive skips whatever was said to run and has got no verdict, as in an attempt that did not count.
+func (s *Stream) endLive(id, path string) {
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(s.live[id]))) {
+		s.write(testEvent{Action: "skip", Package: path, Test: name, Elapsed: new(0.0)})
+	}
+	delete(s.live, id)
+}
+
+func (s *Stream) finished(test event.Test) {
+	p := s.start(&test)
+	p.failed, p.ran = p.failed || test.Status == event.Failed && !test.Quarantined || test.Status == event.NotRun, p.ran || !test.Cached
 	if test.MarksErrors {
 		p.frameType = frameType
 	}
-	if test.Status != event.NotRun {
+	if test.Status != event.NotRun || s.live[test.ID] != nil {
 		p.seconds += float64(test.DurationMS) / 1000
 		s.test(test)
+		s.endLive(test.ID, test.Package)
 	}
 }
 
@@ -93,8 +150,8 @@ func outputEvents(test *event.Test) (printed, results map[string][]testEvent) {
 			if e.Output = strings.TrimLeft(e.Output, " "); test.MarksErrors {
 				e.OutputType = frameType
 			}
-			if pair, ok := strings.CutPrefix(e.Output, "=== ATTR  "+e.Test+" "); ok {
-				key, value, _ := strings.Cut(strings.TrimSuffix(pair, "\n"), " ")
+			if strings.HasPrefix(e.Output, "=== ATTR  "+e.Test+" ") {
+				key, value := attribute(e.Test, e.Output)
 				printed[e.Test] = append(printed[e.Test], testEvent{Action: "attr", Package: e.Package, Test: e.Test, Key: key, Value: value})
 			}
 		case len(errors) == 0 || number < errors[0].First:
@@ -117,18 +174,25 @@ func outputEvents(test *event.Test) (printed, results map[string][]testEvent) {
 }
 
 func (s *Stream) test(test event.Test) {
-	printed, results := outputEvents(&test)
+	var printed, results map[string][]testEvent
+	live := s.live[test.ID]
+	if live == nil {
+		printed, results = outputEvents(&test)
+	}
 	var tell func(v event.Verdict)
 	tell = func(v event.Verdict) {
 		e := testEvent{Action: "run", Package: test.Package, Test: v.Name}
-		s.write(e)
+		if !live[v.Name] {
+			s.write(e)
+		}
+		delete(live, v.Name)
 		for _, line := range printed[v.Name] {
 			s.write(line)
 		}
-		if v.SkipReason != "" && len(printed[v.Name]) == 0 {
+		if v.SkipReason != "" && len(printed[v.Name]) == 0 && live == nil {
 			s.write(testEvent{Action: "output", Package: test.Package, Test: v.Name, Output: "    " + v.SkipReason + "\n"})
 		}
-		if f := v.Failure; f != nil && f.Code != event.AssertionFailed && !strings.Contains(test.Output, firstLine(f.Message)) {
+		if f := v.Failure; f != nil && f.Code != event.AssertionFailed && !strings.Contains(test.Output, printable.FirstLine(f.Message)) {
 			s.write(testEvent{Action: "output", Package: test.Package, Test: v.Name, Output: "    " + f.Message + "\n"})
 		}
 		for _, sub := range v.Subtests {
@@ -138,7 +202,10 @@ func (s *Stream) test(test event.Test) {
 			s.write(line)
 		}
 		e.Action = map[event.Status]string{event.Passed: "pass", event.Flaky: "pass", event.Skipped: "skip", event.Failed: "fail", event.NotRun: "fail"}[v.Status]
-		e.Elapsed = new(float64(v.DurationMS) / 1000)
+		if e.Elapsed = new(float64(v.DurationMS) / 1000); test.Quarantined && v.Status == event.Failed {
+			s.write(testEvent{Action: "output", Package: test.Package, Test: v.Name, Output: "    it failed, and is quarantined\n"})
+			e.Action = "skip"
+		}
 		s.write(e)
 	}
 	tell(test.Verdict)

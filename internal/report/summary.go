@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/report/printable"
 )
 
 // indent lines a block's body up with the text after its badge.
@@ -69,7 +70,7 @@ func (p *page) skips(tests []event.Test) {
 			hidden, reasons = hidden+len(g), reasons+1
 			continue
 		}
-		reason := cmp.Or(clip(firstLine(g[0].reason), maxLineCells), "no reason given")
+		reason := cmp.Or(printable.Clip(printable.FirstLine(g[0].reason), maxLineCells), "no reason given")
 		p.line(p.badge(event.Skipped), " ", reason, "  ", p.paint(dim, Plural(len(g), "test")))
 		p.line(indent, p.paint(dim, some(ids, 3)))
 		p.hints(hints)
@@ -87,14 +88,29 @@ func (p *page) notRun(tests []*event.Test) {
 	for _, g := range group(tests, notRunReason) {
 		code := ""
 		if f := g[0].Failure; f != nil {
-			code = cleanLine(string(f.Code))
+			code = printable.Line(string(f.Code))
 		}
 		p.line(p.badge(event.NotRun), " ", Plural(len(g), "test"), " not run  ", p.paint(dim, code))
-		for _, line := range (&budget{}).fit(cleanLines(notRunReason(g[0])), maxMessageLines) {
+		for _, line := range (&budget{}).fit(printable.Lines(notRunReason(g[0])), maxMessageLines) {
 			p.line(indent, line)
 		}
 		p.line(indent, p.paint(dim, some(idsOf(g), 3)))
 		p.hints(hintsOf(g))
+	}
+	for _, test := range tests {
+		if test.Failure != nil || test.Output == "" {
+			continue
+		}
+		// Whoever asks for the goroutines wants them all.
+		b := &budget{unlimited: strings.Contains(test.Output, "\ngoroutine ")}
+		if output := b.fitOutput(unsaid(test.Output, nil)); len(output) > 0 {
+			p.gap()
+			p.line(p.badge(event.NotRun), " ", p.paint(bold, printable.Line(test.ID)), "  ", p.paint(dim, "was stopped, and had printed:"))
+			p.quoted(output)
+		}
+		if b.cut {
+			p.line(indent, p.paint(dim, "shortened; for all of it:"), " ", printable.Line(p.showCommand(test)))
+		}
 	}
 }
 
@@ -110,9 +126,9 @@ func (p *page) flakes(tests []*event.Test, seed int64) {
 		p.gap()
 	}
 	for _, test := range tests {
-		p.line(p.badge(event.Flaky), " ", p.paint(bold, cleanLine(test.ID)), "  ", p.paint(dim, "passed on a retry"))
+		p.line(p.badge(event.Flaky), " ", p.paint(bold, printable.Line(test.ID)), "  ", p.paint(dim, "passed on a retry"))
 		if f := test.Failure; f != nil {
-			p.line(indent, p.at(test, f), clip(firstLine(f.Message), maxLineCells))
+			p.line(indent, p.at(test, f), printable.Clip(printable.FirstLine(f.Message), maxLineCells))
 		}
 		p.hints(test.Hints)
 		p.rerunLine("rerun:", test, test.Name, seed)
@@ -142,22 +158,22 @@ func (p *page) severity(s event.Severity) string {
 
 // diagnostic keeps a compiler's own line breaks and indentation.
 func (p *page) diagnostic(d event.Diagnostic) {
-	lines := cleanLines(d.Message)
+	lines := printable.Lines(d.Message)
 	head, label := "", string(d.Code)
 	if d.Code == event.Finding {
 		label = strings.TrimSpace(d.Tool + " " + d.Rule)
 	}
 	if d.File != "" {
-		head = p.paint(cyan, cleanLine(position(p.path(d.File), d.Line, d.Column))) + ": "
+		head = p.paint(cyan, printable.Line(position(p.path(d.File), d.Line, d.Column))) + ": "
 	}
 	if len(lines) > 0 {
 		head, lines = head+lines[0], lines[1:]
 	}
-	p.line(p.severity(d.Severity), " ", head, "  ", p.paint(dim, cleanLine(label)))
+	p.line(p.severity(d.Severity), " ", head, "  ", p.paint(dim, printable.Line(label)))
 	for _, line := range lines {
 		p.line(indent, expandIndent(line))
 	}
-	p.labelled(indent, cyan, "help:", cleanLines(d.Help))
+	p.labelled(indent, cyan, "help:", printable.Lines(d.Help))
 }
 
 // expandIndent turns leading tabs into spaces, which look the same at any margin.
@@ -177,6 +193,9 @@ func (p *page) footer(s event.Summary, elapsed time.Duration) {
 	counts := []string{count(c.Passed, "passed", green), count(c.Failed, "failed", red)}
 	if c.Flaky > 0 {
 		counts = append(counts, count(c.Flaky, "flaky", yellow))
+	}
+	if c.Quarantined > 0 {
+		counts = append(counts, count(c.Quarantined, "quarantined", yellow))
 	}
 	counts = append(counts, count(c.Skipped, "skipped", yellow))
 	if c.NotRun > 0 {
@@ -207,7 +226,7 @@ func particulars(s event.Summary) string {
 		return cmp.Or(s.Kinds[b]-s.Kinds[a], strings.Compare(a, b))
 	}) {
 		if kind != "" && s.Kinds[kind] > 0 {
-			kinds = append(kinds, fmt.Sprintf("%d %s", s.Kinds[kind], cleanLine(kind)))
+			kinds = append(kinds, fmt.Sprintf("%d %s", s.Kinds[kind], printable.Line(kind)))
 		}
 	}
 	if len(kinds) > 0 {
@@ -218,7 +237,7 @@ func particulars(s event.Summary) string {
 		fmt.Sprintf("plan %s, build %s, run %s", millis(stages.Plan), millis(stages.Build), millis(stages.Run)),
 		fmt.Sprintf("seed %d", s.Seed))
 	if s.Sandbox != "" && s.Sandbox != "namespaces" {
-		parts = append(parts, "sandbox "+cleanLine(s.Sandbox))
+		parts = append(parts, "sandbox "+printable.Line(s.Sandbox))
 	}
 	if s.ProcessPerTest {
 		parts = append(parts, RanApart)
@@ -264,7 +283,7 @@ func (p *page) stillFailing(s event.Summary) {
 	const shown = 10
 	failed := withStatus(s.Tests, event.Failed)
 	for _, test := range failed[:min(len(failed), shown)] {
-		p.line(p.badge(event.Failed), " ", cleanLine(test.ID), "  ", p.paint(dim, "still fails"))
+		p.line(p.badge(event.Failed), " ", printable.Line(test.ID), "  ", p.paint(dim, "still fails"))
 	}
 	if len(failed) > shown {
 		p.line(indent, p.paint(dim, "and "+Plural(len(failed)-shown, "other test")))

@@ -3,12 +3,14 @@ package report
 import (
 	"io"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/term"
 
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/report/printable"
 )
 
 const (
@@ -113,15 +115,21 @@ func (t *Text) Event(e event.Event) {
 	defer t.mu.Unlock()
 	t.start()
 	t.run.apply(e)
-	finished, ok := e.(event.Finished)
-	if !ok {
+	switch e := e.(type) {
+	case event.Printed:
+		if t.run.live != e.Test.ID {
+			t.page.line(t.page.paint(cyan, "run"), "   ", printable.Line(e.Test.ID))
+		}
+		t.run.live = e.Test.ID
+		t.page.quoted([]string{strings.TrimSuffix(printable.Clean(e.Text), "\n")})
+	case event.Finished:
+		if test := &e.Test; t.page.Verbose {
+			t.page.verbose(test, t.run.live == test.ID)
+		} else if t.size == nil && !test.Cached && (test.Status == event.Failed || test.DurationMS > slowMS) {
+			t.page.heading(test, test.Verdict)
+		}
+	default:
 		return
-	}
-	switch test := &finished.Test; {
-	case t.page.Verbose:
-		t.page.verbose(test)
-	case t.size == nil && !test.Cached && (test.Status == event.Failed || test.DurationMS > slowMS):
-		t.page.heading(test, test.Verdict)
 	}
 	// On a terminal the next frame carries the text, which spares a flicker.
 	if t.size == nil {

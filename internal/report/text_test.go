@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/report/printable"
 )
 
 func render(o Options, use func(*Text)) string {
@@ -70,11 +71,11 @@ func TestForeignTextStaysText(t *testing.T) {
 		t.Doctor([]event.Check{{Name: hostile, Message: hostile, Help: hostile}})
 	})
 	for line := range strings.SplitSeq(got, "\n") {
-		if !isPlain(line) {
+		if !printable.IsPlain(line) {
 			t.Errorf("a control character got through: %q", line)
 		}
 	}
-	if got, want := clean(hostile), `red \x00\r\xff\u009b\u202e\uffff <&]]> 100%\x1b`; got != want {
+	if got, want := printable.Clean(hostile), `red \x00\r\xff\u009b\u202e\uffff <&]]> 100%\x1b`; got != want {
 		t.Errorf("clean gave %s, want %s", got, want)
 	}
 }
@@ -88,10 +89,10 @@ func TestSummaryIsBoundedAndShowIsNot(t *testing.T) {
 		test.Subtests = append(test.Subtests, event.Verdict{Name: fmt.Sprint("TestA/", i), Status: event.Failed, Failure: f})
 	}
 	got := render(atRoot, play(summarise([]event.Test{test})))
-	if len(got) > 10_000 {
+	if len(got) > 30_000 {
 		t.Errorf("the summary has %d bytes", len(got))
 	}
-	for _, want := range []string{"200 failures, 10 shown", "assay show ./a:TestA", "éleft", "éright"} {
+	for _, want := range []string{"200 failures", "TestA/199  a/a_test.go:200: more", "assay show ./a:TestA", "éleft", "éright"} {
 		if !strings.Contains(got, want) {
 			t.Errorf("the summary lacks %q", want)
 		}
@@ -121,7 +122,7 @@ func TestOutputKeepsWhatTheFailureDoesNotSay(t *testing.T) {
 
 func TestDifferentFailuresAreNotFolded(t *testing.T) {
 	var tests []event.Test
-	for i := range 2 * foldFrom {
+	for i := range 2 * 4 {
 		tests = append(tests, failing(fmt.Sprint("./a:Test", i), assertion("a/check.go", 5, fmt.Sprint("got ", i)), ""))
 	}
 	if got := render(atRoot, play(summarise(tests))); strings.Count(got, "rerun:") != len(tests) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/report/printable"
 )
 
 // badge is the five-column word that opens a line about a test or a package.
@@ -33,17 +34,19 @@ func (p *page) heading(test *event.Test, v event.Verdict) {
 	case test.Cached:
 		note += ", cached"
 	}
-	p.line(p.badge(v.Status), " ", cleanLine(idOf(test, v.Name)), "  ", p.paint(dim, note))
+	p.line(p.badge(v.Status), " ", printable.Line(idOf(test, v.Name)), "  ", p.paint(dim, note))
 }
 
-// verbose prints a finished test in one piece.
-func (p *page) verbose(test *event.Test) {
+// verbose prints a finished test in one piece, less the output if that was printed live.
+func (p *page) verbose(test *event.Test, live bool) {
 	p.heading(test, test.Verdict)
 	if !test.Cached {
-		p.labelled(indent, dim, "why:", cleanLines(test.Reason))
+		p.labelled(indent, dim, "why:", printable.Lines(test.Reason))
 	}
-	p.labelled(indent, dim, "skipped:", cleanLines(test.SkipReason))
-	p.quoted(cleanLines(test.Output))
+	p.labelled(indent, dim, "skipped:", printable.Lines(test.SkipReason))
+	if !live {
+		p.quoted(printable.Lines(test.Output))
+	}
 }
 
 // Causes returns v and its subtests as far as they failed for a reason of their

@@ -101,6 +101,14 @@ func (s *Selector) Choose(group *toolchain.Info) (chosen []Choice) {
 	return chosen
 }
 
+// Takes reports whether a target is one by which a test was chosen.
+func (s *Selector) Takes(t toolchain.Target, group *toolchain.Info, test Test) bool {
+	if group.File != "" {
+		return Enters(t, group.File) && (group.Open || names(t, test.Name))
+	}
+	return slices.ContainsFunc(group.Tests, func(own toolchain.Test) bool { return own.Name == test.Name && t.Selects(group, own) })
+}
+
 // Whole returns the test that stands for all of an open unit.
 func (s *Selector) Whole(group *toolchain.Info) Test { return s.test(group, group.Tests[0]) }
 
@@ -133,6 +141,11 @@ func (s *Selector) ProjectRules(dir string) Applying {
 	return s.applying(func(t toolchain.Target) bool {
 		return Enters(t, dir+"/") || t.Tool == "" && workspace.Within(dir, t.Dir)
 	}, "", true)
+}
+
+// FolderRules returns those that apply to every test in a folder.
+func (s *Selector) FolderRules(dir string) Applying {
+	return s.applying(func(t toolchain.Target) bool { return t.Test == "" && t.File == "" && t.Holds(dir, "") }, "", true)
 }
 
 // admits reports whether a target may take a test that it selects, given the test's

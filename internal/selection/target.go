@@ -4,6 +4,7 @@
 package selection
 
 import (
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -34,6 +35,23 @@ func ParseTarget(root, dir, text string) (toolchain.Target, error) {
 		}
 	}
 	return toolchain.Target{}, toolchain.Target{Text: text}.Missing()
+}
+
+// NearPaths returns a target with its first missing element replaced by each name that is there.
+func NearPaths(dir, text string) (paths []string) {
+	path, _, _ := strings.Cut(text, ":")
+	for start := 0; start < len(path); {
+		name, _, _ := strings.Cut(path[start:], "/")
+		if _, _, exists := toolchain.Locate(dir, path[:start]+name); !exists {
+			entries, _ := os.ReadDir(workspace.Path(dir, path[:start]+".")) // Then none is near.
+			for _, entry := range entries {
+				paths = append(paths, text[:start]+entry.Name()+text[start+len(name):])
+			}
+			break
+		}
+		start += len(name) + 1
+	}
+	return paths
 }
 
 // parseFile reads a file, file:line, file:name or file::name. After two colons, a

@@ -40,8 +40,9 @@ type Pool struct {
 	// Facts holds what a process that connected depends on.
 	Facts trace.Facts
 
-	root   string
-	config config.Config
+	root     string
+	config   config.Config
+	siblings siblings
 }
 
 // Open starts nothing. migrator is nil unless a command migrates.
@@ -58,6 +59,11 @@ func Open(ctx context.Context, w *workspace.Workspace, c config.Config, level sa
 		options.Sandbox = w.Sandbox
 	}
 	p := &Pool{Postgres: postgres.Open(options), root: w.Root, config: c}
+	p.siblings.open = func(programs string) *Pool {
+		other := c
+		other.Postgres.Programs = programs
+		return Open(ctx, w, other, level, jobs, migrator)
+	}
 	p.Missing = sync.OnceValue(p.Postgres.Available)
 	p.Facts = trace.Facts{trace.Database: sync.OnceValue(func() cas.Digest {
 		if identity, err := p.Postgres.Identity(ctx); err == nil {
@@ -72,7 +78,7 @@ func Open(ctx context.Context, w *workspace.Workspace, c config.Config, level sa
 }
 
 // Close stops the servers that were started.
-func (p *Pool) Close() error { return p.Postgres.Close() }
+func (p *Pool) Close() error { return errors.Join(p.Postgres.Close(), p.siblings.close()) }
 
 // WantsDatabase reports whether the user has asked for PostgreSQL, so that tests
 // which skip without it must not look like a pass.

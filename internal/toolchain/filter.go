@@ -93,8 +93,10 @@ func (o *Options) Within(parts map[string]Part) *Options {
 func (o *Options) Part(test string) Part { return o.parts[test] }
 
 // subtests returns the patterns for those of a test's subtests that are to run, or nil for all.
-// A target's subtests take the place of those of -run.
-func (o *Options) subtests(test string) (patterns []string) {
+func (o *Options) subtests(test string) []string { return o.piece.narrow(test, o.asked(test)) }
+
+// asked is subtests for all of a test's pieces. A target's subtests take the place of those of -run.
+func (o *Options) asked(test string) (patterns []string) {
 	for _, name := range o.parts[test].Subtests {
 		patterns = append(patterns, event.RunPattern(test+"/"+name))
 	}
@@ -114,7 +116,7 @@ func (o *Options) Selects(test string) bool {
 // Narrows reports whether a target, -run or -skip may leave out a part of a test.
 func (o *Options) Narrows(test string) bool {
 	_, skip := o.skip.apply(test)
-	return o.subtests(test) != nil || skip != nil || o.parts[test].Args != nil
+	return o.subtests(test) != nil || skip != nil || o.parts[test].Args != nil || len(o.piece.Apart) > 0
 }
 
 // Reaches reports whether a test ran subtests as deep as -run asks for.
@@ -159,7 +161,7 @@ func (o *Options) Patterns(tests []string) (run, skip string) {
 			whole = append(whole, test)
 		}
 		_, skipped := o.skip.apply(test)
-		runs, skips = append(runs, partial...), append(skips, skipped...)
+		runs, skips = append(runs, partial...), slices.Concat(skips, skipped, o.piece.skips(test))
 	}
 	// Each bare alternative is compiled anew for each test, so many names go in one group.
 	if len(whole) == 1 {

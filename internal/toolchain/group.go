@@ -34,6 +34,8 @@ type Request struct {
 	Dir     string
 	Targets []Target
 	Flags   []Flag
+	// Toolchain, if set, chooses one in the place of the user's.
+	Toolchain string
 	// Fresh asks the language's own tools again, whatever was kept of their answers.
 	Fresh bool
 }
@@ -53,9 +55,10 @@ type Group interface {
 	Info() *Info
 	// Inputs is the part of the key that all its processes share. It holds no checkout's path.
 	Inputs() []actions.Input
-	// Form gives the rest of the key for a process that runs some tests. For an open
-	// group, tests is one part of a name, which may be "". args are the user's own.
-	Form(tests, args []string) Form
+	// Form gives the rest of the key for a process. Only the launch's Tests, Piece and Args are set.
+	Form(Launch) Form
+	// Debuggee builds the launch's program for a debugger, in a folder, and returns its command line.
+	Debuggee(ctx context.Context, dir string, l Launch) ([]string, error)
 	// Code is nil unless the group is compiled.
 	Code() Code
 }
@@ -115,6 +118,20 @@ type Code interface {
 	// MayRead reports whether some of its tests can look at any file, or at a document if prose is set.
 	MayRead(tests []string, prose bool) bool
 	Footprint() Footprint
+	// Cases returns the subtests, suite methods and specs that the source shows in a test.
+	Cases(test string) []Case
+}
+
+// Case is a part of a test that can be a target by itself.
+type Case struct {
+	// Name follows the test's name and a slash in its id.
+	Name string
+	// File is absolute. Line and End are its first and last.
+	File      string
+	Line, End int
+	// Tests are those that run it, and Part narrows them to it.
+	Tests []string
+	Part  Part
 }
 
 // Footprint is the part of the file system that a group's program is made from.
@@ -179,6 +196,9 @@ type Program interface {
 	Action(Launch) executor.Action
 	// Read interprets an outcome of that action.
 	Read(Launch, executor.Outcome) Evidence
+	// Follow returns a function that takes the action's output line by line, as it is printed.
+	// It is nil if the output means nothing before its end.
+	Follow(Launch) func(text string) []event.Line
 	// Probed reports whether it has probes. Plain returns one that has none, and holds only
 	// this group's tests. It builds that if need be.
 	Probed() bool
@@ -189,9 +209,11 @@ type Program interface {
 
 // Launch is one process of a program.
 type Launch struct {
-	// Tests and Args are as for Group.Form.
+	// Tests, for an open group, is one part of a name, which may be "". Args are the user's own.
 	Tests, Args []string
-	Env         *environ.Environment
+	// Piece, if not nil, narrows its one test.
+	Piece *Piece
+	Env   *environ.Environment
 	// Extra variables are in no key.
 	Extra map[string]string
 	// Timeout is zero for none.
@@ -219,4 +241,6 @@ type Evidence struct {
 	// Race is the race detector's first report, or "".
 	Race     string
 	Coverage []byte
+	// Products are the files that the user asked for, by their absolute paths.
+	Products map[string][]byte
 }

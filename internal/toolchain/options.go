@@ -32,6 +32,8 @@ type Options struct {
 	Jobs                           int
 	FailFast, Cover, Race, Shuffle bool
 	CoverProfile                   string
+	// Produces says that the tests leave files for the user, so that each must run, and on this machine.
+	Produces bool
 	// Variant holds the flags that can change a test's verdict, as opposed to which
 	// tests run, how often and what is reported.
 	Variant []string
@@ -41,13 +43,14 @@ type Options struct {
 
 	run, skip filter
 	parts     map[string]Part
+	piece     Piece
 }
 
 // ParseFlags lets later flags win. It passes over those that only a Planner knows.
 func ParseFlags(flags []Flag) (*Options, error) {
 	o, impliesCover, last := &Options{}, map[string]bool{}, map[string]string{}
 	for _, flag := range flags {
-		if !slices.Contains(strings.Fields("run skip count failfast p vet cover covermode coverpkg coverprofile"), flag.Name) {
+		if !slices.Contains(strings.Fields("run skip count failfast p vet cover covermode coverpkg coverprofile artifacts outputdir gocoverdir"), flag.Name) {
 			o.Variant = append(o.Variant, flag.Name+"="+flag.Value)
 		}
 		var err error
@@ -56,6 +59,8 @@ func ParseFlags(flags []Flag) (*Options, error) {
 			o.Race, err = strconv.ParseBool(flag.Value)
 		case "cover":
 			o.Cover, err = strconv.ParseBool(flag.Value)
+		case "artifacts":
+			o.Produces, err = strconv.ParseBool(flag.Value)
 		case "failfast":
 			o.FailFast, err = strconv.ParseBool(flag.Value)
 		case "count":
@@ -87,6 +92,7 @@ func ParseFlags(flags []Flag) (*Options, error) {
 			return nil, flag.Invalid(err)
 		}
 	}
+	o.Produces = o.Produces || last["gocoverdir"] != ""
 	o.RunsNothing = last["run"] == "^$" || last["count"] == "0"
 	o.Cover = o.Cover || impliesCover["covermode"] || impliesCover["coverpkg"] || o.CoverProfile != ""
 	return o, nil

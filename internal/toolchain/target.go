@@ -29,6 +29,8 @@ type Target struct {
 	// OtherTests are taken beside Test, and Part narrows each of them.
 	OtherTests []string
 	Part       Part
+	// Variant, if set, is the label of the only combination of a matrix that it takes.
+	Variant string
 }
 
 // Part is a piece of a top-level test. The zero Part is all of it.

@@ -104,10 +104,17 @@ func (g *unitGroup) Probed() bool                           { return false }
 func (g *unitGroup) Plain(context.Context) (Program, error) { return g, nil }
 func (g *unitGroup) Discard()                               {}
 
-func (g *unitGroup) Form(tests, args []string) Form {
-	command := g.unit.Command(tests[0], args)
+func (g *unitGroup) Follow(Launch) func(string) []event.Line { return nil }
+
+func (g *unitGroup) Debuggee(context.Context, string, Launch) ([]string, error) {
+	return nil, event.Errorf(event.UsageInvalid, "%s is a test of %s, and assay debugs only Go", g.info.ID, g.info.Tool).
+		WithHelp("start that language's debugger with `assay exec -- COMMAND`")
+}
+
+func (g *unitGroup) Form(l Launch) Form {
+	command := g.unit.Command(l.Tests[0], l.Args)
 	return Form{
-		Name: strings.Join([]string{g.info.Tool, g.info.ID, g.unit.Label, tests[0]}, " "), Variables: command.Variables(),
+		Name: strings.Join([]string{g.info.Tool, g.info.ID, g.unit.Label, l.Tests[0]}, " "), Variables: command.Variables(),
 		Inputs: func(env *environ.Environment) ([]actions.Input, error) { return command.Inputs(g.info.Workspace, env) },
 	}
 }

@@ -2,6 +2,7 @@ package tui
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
@@ -80,8 +81,10 @@ func (m *model) command(name, text string) tea.Cmd {
 	case "w":
 		m.toggleWatch()
 	case "right", "space":
-		if n := m.selected(); n != nil && n.level == testLevel {
-			m.typing = false
+		if n := m.selected(); n != nil && n.level >= testLevel {
+			if m.typing = false; n.level == caseLevel {
+				n = n.parent
+			}
 			return m.openReport(n.result)
 		}
 		m.unfold()
@@ -137,7 +140,8 @@ func (m *model) requestFor(n *node) pipeline.Request {
 	for _, file := range files {
 		tests := newSearch(m.query).below(file)
 		// The command line's own targets may have named only a few of a file's tests.
-		if file.level == fileLevel && len(tests) == len(file.children) && (len(m.Request.Targets) == 0 || len(tests) >= manyTargets) {
+		whole := len(tests) == len(file.children) && !slices.ContainsFunc(tests, func(n *node) bool { return n.level == caseLevel })
+		if file.level == fileLevel && whole && (len(m.Request.Targets) == 0 || len(tests) >= manyTargets) {
 			request.Targets = append(request.Targets, filepath.Join(m.Report.Root, file.key))
 			continue
 		}

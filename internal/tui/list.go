@@ -48,11 +48,14 @@ func (l *list) move(by int) { l.cursor = max(0, min(l.cursor+by, len(l.rows)-1))
 func (l *list) find(query string) {
 	l.query = query
 	if n := l.selected(); query == "" && n != nil {
+		if n.level == caseLevel {
+			n = n.parent
+		}
 		l.reveal(n)
 		return
 	}
 	if l.arrange(); query != "" {
-		l.cursor, l.top = max(0, slices.IndexFunc(l.rows, func(n *node) bool { return n.level == testLevel })), 0
+		l.cursor, l.top = max(0, slices.IndexFunc(l.rows, func(n *node) bool { return n.level >= testLevel && newSearch(query).matches(n) })), 0
 	}
 }
 
@@ -70,7 +73,7 @@ func (l *list) isFolded(n *node) bool { return l.query == "" && l.folded[n.key] 
 func (l *list) fold() {
 	switch n := l.selected(); {
 	case n == nil:
-	case n.level != testLevel && l.query == "" && !l.folded[n.key]:
+	case n.level < testLevel && l.query == "" && !l.folded[n.key]:
 		l.folded[n.key] = true
 		l.arrange()
 	case n.parent != nil:
@@ -95,7 +98,7 @@ func (l *list) seekFailure(direction int) bool {
 	for _, folder := range l.folders {
 		all = words.appendRows(all, folder, nil)
 	}
-	from := slices.Index(all, l.selected())
+	from := slices.IndexFunc(all, func(n *node) bool { return l.selected() != nil && n.key == l.selected().key })
 	for i := range all {
 		if n := all[(from+direction*(i+1)+len(all))%len(all)]; n.result.Status == event.Failed {
 			l.reveal(n)

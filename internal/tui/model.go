@@ -147,7 +147,9 @@ func (m *model) replaceTests(entries []pipeline.Entry, outdated func(pipeline.En
 	for id, test := range m.tests {
 		entry := test.result
 		if old := before[id]; old != nil {
-			test.running = old.running
+			if test.running = old.running; test.declared == nil {
+				test.declared = old.declared // Only a listing has them.
+			}
 			if m.recent[id] || !hasVerdict(entry.Status) {
 				old.result.File, old.result.Line = entry.File, entry.Line
 				m.record(test, old.result)
@@ -184,6 +186,9 @@ func (m *model) step(l lane, e event.Event) {
 			test.running[l] = false
 			m.record(test, pipeline.Entry{Test: e.Test, Seed: run.seed})
 			m.recent[test.key] = l == asked && hasVerdict(e.Test.Status)
+			if m.query != "" {
+				m.arrange() // Its cases come from its result.
+			}
 		}
 	case event.Diagnosed:
 		if e.Diagnostic.Code != event.Interrupted && !slices.Contains(m.problems[l], e.Diagnostic) {

@@ -93,7 +93,7 @@ func (m *model) sumUp(s event.Summary, elapsed time.Duration) string {
 func (m *model) panel(height int) []string {
 	var lines []string
 	diagnostics := m.diagnostics()
-	if n := m.selected(); n != nil && n.level == testLevel && (len(diagnostics) == 0 || !diagnostics[0].IsError()) {
+	if n := m.selected(); n != nil && n.level >= testLevel && (len(diagnostics) == 0 || !diagnostics[0].IsError()) {
 		lines = m.details(n)
 		lines = lines[:min(len(lines), height-min(1, len(diagnostics)))]
 	}

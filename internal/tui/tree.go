@@ -8,6 +8,7 @@ import (
 
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/pipeline"
+	"github.com/assay-build/assay/internal/toolchain"
 )
 
 // level is a node's depth, and so its kind.
@@ -17,9 +18,11 @@ const (
 	folderLevel level = iota
 	fileLevel
 	testLevel
+	// caseLevel is for a subtest, a suite method or a spec. Only a search shows those.
+	caseLevel
 )
 
-// node is a folder, a file or a test.
+// node is a folder, a file, a test or a case.
 type node struct {
 	level level
 	// key is a folder's or file's path from the root, or a test's id.
@@ -31,6 +34,8 @@ type node struct {
 	counts counts
 
 	result pipeline.Entry
+	// declared holds the cases that the source shows in a test.
+	declared []toolchain.Case
 	// text is what a search looks in.
 	text string
 	// outdated says that the result will not be reused.
@@ -92,6 +97,7 @@ func newTree(entries []pipeline.Entry) *tree {
 		}
 		test := &node{level: testLevel, key: e.ID, label: plain(e.Name), parent: file, result: *e.Entry, text: strings.ToLower(e.File + " " + e.Name)}
 		file.children, t.tests[e.ID] = append(file.children, test), test
+		test.declared = e.Cases
 		t.count(test, 1)
 	}
 	return t
@@ -123,10 +129,37 @@ func (s search) matches(test *node) bool {
 	return !slices.ContainsFunc(s, func(word string) bool { return !strings.Contains(test.text, word) })
 }
 
-// below returns the matching tests at or below a node.
+// cases returns those of a test that the search finds by a word of their own: the ones that its
+// source declares, and the subtests of its last result.
+func (s search) cases(test *node) (found []*node) {
+	if s.matches(test) {
+		return nil
+	}
+	e, seen := test.result, map[string]bool{}
+	add := func(name string, v event.Verdict) {
+		n := &node{level: caseLevel, label: plain(name), parent: test, result: e, outdated: test.outdated, running: test.running}
+		n.key, n.text = strings.TrimSuffix(test.key, e.Variant)+"/"+name+e.Variant, test.text+"/"+strings.ToLower(name)
+		if n.result.Verdict = v; !seen[name] && s.matches(n) {
+			seen[name], found = true, append(found, n)
+		}
+	}
+	e.Edited(func(v *event.Verdict) {
+		if name, ok := strings.CutPrefix(v.Name, e.Name+"/"); ok {
+			add(name, *v)
+		}
+	})
+	for _, c := range test.declared {
+		add(c.Name, event.Verdict{})
+	}
+	return found
+}
+
+// below returns the matching tests and cases at or below a node.
 func (s search) below(n *node) []*node {
-	if n.level == testLevel && s.matches(n) {
+	if n.level >= testLevel && s.matches(n) {
 		return []*node{n}
+	} else if n.level == testLevel {
+		return s.cases(n)
 	}
 	var found []*node
 	for _, child := range n.children {
@@ -138,6 +171,9 @@ func (s search) below(n *node) []*node {
 // appendRows adds a node's rows, if it holds a match. A search opens every fold.
 func (s search) appendRows(rows []*node, n *node, folded map[string]bool) []*node {
 	if n.level == testLevel && !s.matches(n) {
+		if cases := s.cases(n); cases != nil {
+			return append(append(rows, n), cases...)
+		}
 		return rows
 	}
 	if rows = append(rows, n); n.level == testLevel || len(s) == 0 && folded[n.key] {

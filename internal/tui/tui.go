@@ -115,7 +115,7 @@ func (d *driver) controls() controls {
 
 func (d *driver) list(ctx context.Context) {
 	request := d.Request
-	request.Verbose = false // Output is read when a report is opened.
+	request.Verbose, request.Cases = false, true // Output is read when a report is opened.
 	entries, diagnostics, err := d.session.List(ctx, request)
 	if ctx.Err() == nil {
 		d.mail.post(listed{entries, diagnostics, err})

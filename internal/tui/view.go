@@ -121,7 +121,7 @@ func (m *model) row(n *node, selected bool, width int) string {
 	if width >= 30 {
 		lead += strings.Repeat("  ", int(n.level))
 	}
-	if n.level != testLevel {
+	if n.level < testLevel {
 		mark := "▾ "
 		if m.isFolded(n) {
 			mark = "▸ "

@@ -6,15 +6,18 @@ package golang
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/internal/environ"
 	"github.com/assay-build/assay/internal/store"
 	"github.com/assay-build/assay/internal/toolchain"
 	"github.com/assay-build/assay/internal/toolchain/golang/building"
+	"github.com/assay-build/assay/internal/toolchain/golang/cases"
 	"github.com/assay-build/assay/internal/toolchain/golang/gocmd"
 	"github.com/assay-build/assay/internal/toolchain/golang/gotools"
 	"github.com/assay-build/assay/internal/toolchain/golang/listing"
@@ -48,6 +51,8 @@ type planner struct {
 	lister    *listing.Lister
 	storeDir  string
 	types     building.TypeChecker
+	// chosen holds a *planner for each other toolchain that a request has named.
+	chosen sync.Map
 }
 
 func newPlanner(root string, s *store.Store, memo *cas.Memo) toolchain.Planner {
@@ -62,6 +67,11 @@ func (p *planner) ParseTarget(dir, text string) (toolchain.Target, bool) {
 func (p *planner) Plan(ctx context.Context, request toolchain.Request) (toolchain.Found, error) {
 	if err := CheckFlags(request.Flags); err != nil {
 		return toolchain.Found{}, err
+	}
+	if request.Toolchain != p.toolchain.Choice {
+		t := p.toolchain.Choose(request.Toolchain)
+		other, _ := p.chosen.LoadOrStore(t.Choice, &planner{toolchain: t, lister: listing.NewLister(t), storeDir: p.storeDir})
+		return other.(*planner).Plan(ctx, request)
 	}
 	packages, found, err := p.lister.Packages(ctx, request)
 	type place struct {
@@ -78,7 +88,7 @@ func (p *planner) Plan(ctx context.Context, request toolchain.Request) (toolchai
 				found.Notices = append(found.Notices, notice)
 			}
 		}
-		g := newGroup(common[key], code{pkg, &p.types, links})
+		g := newGroup(common[key], code{pkg, &p.types, links, sync.OnceValue(func() *cases.Folder { return cases.Read(pkg.Dir, nil) })})
 		g.info.Options = g.info.Options.Within(toolchain.PartsAsked(request.Targets, &g.info))
 		found.Groups = append(found.Groups, g)
 	}
@@ -120,4 +130,10 @@ func (p *planner) Describe(ctx context.Context, dir string) (string, error) {
 	return p.toolchain.Describe(ctx, dir)
 }
 
-func (p *planner) Save() error { return p.toolchain.Save() }
+func (p *planner) Save() error {
+	err := p.toolchain.Save()
+	for _, other := range p.chosen.Range {
+		err = errors.Join(err, other.(*planner).Save())
+	}
+	return err
+}

@@ -1,6 +1,7 @@
 package golang
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 	"github.com/assay-build/assay/internal/environ"
 	"github.com/assay-build/assay/internal/toolchain"
 	"github.com/assay-build/assay/internal/toolchain/golang/building"
+	"github.com/assay-build/assay/internal/toolchain/golang/cases"
 	"github.com/assay-build/assay/internal/toolchain/golang/listing"
 	"github.com/assay-build/assay/internal/toolchain/golang/probe"
 	"github.com/assay-build/assay/internal/toolchain/golang/source"
@@ -54,27 +56,46 @@ func (g *group) readInputs() []actions.Input {
 	return inputs
 }
 
-func (g *group) Form(tests, _ []string) toolchain.Form {
-	form := toolchain.Form{Name: g.info.ID + " " + strings.Join(tests, " ")}
-	if slices.ContainsFunc(tests, g.info.Options.Narrows) {
+func (g *group) Form(l toolchain.Launch) toolchain.Form {
+	form := toolchain.Form{Name: g.info.ID + " " + strings.Join(l.Tests, " ")}
+	if l.Piece != nil {
+		form.Name += "/" + l.Piece.Only
+	}
+	if slices.ContainsFunc(l.Tests, g.info.Options.For(l).Narrows) {
 		form.Inputs = func(*environ.Environment) ([]actions.Input, error) {
-			return []actions.Input{{Name: "the choice of subtests", Digest: cas.Join(g.filterArgs(tests)...)}}, nil
+			return []actions.Input{{Name: "the choice of subtests", Digest: cas.Join(g.filterArgs(l)...)}}, nil
 		}
 	}
 	return form
 }
 
-// filterArgs returns the arguments that make the binary run just these tests.
-func (g *group) filterArgs(tests []string) []string {
-	run, skip := g.info.Options.Patterns(tests)
+// filterArgs returns the arguments that make the binary run just the launch's tests.
+func (g *group) filterArgs(l toolchain.Launch) []string {
+	run, skip := g.info.Options.For(l).Patterns(l.Tests)
 	args := []string{"-test.run=" + run}
 	if skip != "" {
 		args = append(args, "-test.skip="+skip)
 	}
-	for _, test := range tests {
-		args = append(args, g.info.Options.Part(test).Args...)
+	// Of two such flags for testify, only the last would count.
+	var methods []string
+	for _, test := range l.Tests {
+		for _, arg := range g.info.Options.Part(test).Args {
+			if pattern, ok := strings.CutPrefix(arg, cases.MethodFlag); ok {
+				methods = append(methods, pattern)
+			} else {
+				args = append(args, arg)
+			}
+		}
+	}
+	if methods != nil {
+		args = append(args, cases.MethodFlag+strings.Join(methods, "|"))
 	}
 	return args
+}
+
+func (g *group) Debuggee(ctx context.Context, dir string, l toolchain.Launch) ([]string, error) {
+	binary, err := building.ForDebugger(ctx, g.pkg, dir)
+	return slices.Concat([]string{binary, "-test.v"}, g.selection(l), g.pkg.Options.RunArgs, l.Args), err
 }
 
 // code is a package as a toolchain.Code.
@@ -82,10 +103,13 @@ type code struct {
 	*listing.Package
 	types *building.TypeChecker
 	links *listing.Links
+	cases func() *cases.Folder
 }
 
 func (c *code) TypeChecks() bool               { return c.types.TypeChecks(c.Package) }
 func (c *code) Footprint() toolchain.Footprint { return c.Package.Footprint(c.links) }
+
+func (c *code) Cases(test string) []toolchain.Case { return c.cases().Of(test) }
 
 // CanProbe is false for a test that is seen to measure allocations, which probes can change.
 func (c *code) CanProbe(tests []string) bool {

@@ -3,6 +3,7 @@ package golang
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,8 +11,10 @@ import (
 	"time"
 
 	"github.com/assay-build/assay/executor"
+	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
 	"github.com/assay-build/assay/internal/toolchain/golang/building"
+	"github.com/assay-build/assay/internal/toolchain/golang/gocmd"
 	"github.com/assay-build/assay/internal/toolchain/golang/output"
 	"github.com/assay-build/assay/internal/toolchain/golang/probe"
 	"github.com/assay-build/assay/sandbox"
@@ -58,6 +61,10 @@ func (p *program) Discard() {
 	_ = os.Remove(p.binary.Path) // The scratch folder goes too, but later.
 }
 
+func (p *program) Follow(l toolchain.Launch) func(string) []event.Line {
+	return output.NewFollower(l.Tests, p.group.info.MarksErrors).Take
+}
+
 // Action forms the command, as `go test` would.
 func (p *program) Action(l toolchain.Launch) executor.Action {
 	info, o := &p.group.info, p.group.pkg.Options
@@ -66,7 +73,7 @@ func (p *program) Action(l toolchain.Launch) executor.Action {
 		Marker: output.Marker, Files: map[string]int64{probe.TestLogName: -1},
 		Args: slices.Concat([]string{
 			"-test.testlogfile=" + executor.Folder + "/" + probe.TestLogName, "-test.paniconexit0", "-test.timeout=" + l.Timeout.String(), "-test.v=test2json",
-		}, p.group.selection(l.Tests), o.RunArgs),
+		}, p.group.selection(l), o.RunArgs),
 	}
 	if p.binary.Member != "" {
 		a.Args = slices.Insert(a.Args, 0, p.binary.Member)
@@ -77,7 +84,7 @@ func (p *program) Action(l toolchain.Launch) executor.Action {
 		a.Timeout = l.Timeout + min(max(l.Timeout/2, 2*time.Second), time.Minute)
 	}
 	if p.binary.Probed {
-		a.Files[probe.HitsName] = probe.HitsSize
+		a.Files[probe.HitsName], a.Files[probe.ValuesName] = probe.HitsSize, 0
 	}
 	if p.binary.Probed && l.Level == sandbox.None && probe.Logs(p.group.pkg.Module.Env) {
 		a.Files[probe.LogName], a.Given = -1, map[string][]byte{probe.LogName: probe.NewLog(p.scratch)}
@@ -88,6 +95,14 @@ func (p *program) Action(l toolchain.Launch) executor.Action {
 		const counters = executor.Folder + "/" + countersName
 		a.Env = slices.DeleteFunc(a.Env, func(pair string) bool { return strings.HasPrefix(pair, "GOCOVERDIR=") })
 		a.Folders, a.Env, a.Args = []string{countersName}, append(a.Env, "GOCOVERDIR="+counters), append(a.Args, "-test.gocoverdir="+counters)
+	}
+	if o.Cover && o.Values["gocoverdir"] != "" {
+		a.Files[countersName+"/"] = -1
+	}
+	if o.Values["artifacts"] == "true" {
+		dir := filepath.Join(o.OutputDir, gocmd.ArtifactsFolder)
+		_ = os.MkdirAll(dir, 0o777) // Package testing says why it cannot write there.
+		a.Shared, a.Args = append(a.Shared, dir), append(a.Args, "-test.artifacts", "-test.outputdir="+o.OutputDir)
 	}
 	if o.Count > 1 {
 		a.Args = append(a.Args, "-test.count="+strconv.Itoa(o.Count))
@@ -103,12 +118,12 @@ func (p *program) Action(l toolchain.Launch) executor.Action {
 }
 
 // selection names no test when all are to run: Linux limits an argument to 128 KiB.
-func (g *group) selection(tests []string) []string {
-	narrowed := slices.ContainsFunc(tests, g.info.Options.Narrows)
-	if len(tests) > 1 && len(tests) == len(g.info.Tests) && !narrowed {
+func (g *group) selection(l toolchain.Launch) []string {
+	narrowed := slices.ContainsFunc(l.Tests, g.info.Options.For(l).Narrows)
+	if len(l.Tests) > 1 && len(l.Tests) == len(g.info.Tests) && !narrowed {
 		return nil
 	}
-	args := g.filterArgs(tests)
+	args := g.filterArgs(l)
 	if !narrowed {
 		args[0] += g.inner()
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/toolchain"
 	"github.com/assay-build/assay/internal/toolchain/golang/direct"
+	"github.com/assay-build/assay/internal/toolchain/golang/gocmd"
 	"github.com/assay-build/assay/internal/toolchain/golang/output"
 	"github.com/assay-build/assay/internal/toolchain/golang/probe"
 	"github.com/assay-build/assay/internal/toolchain/golang/source"
@@ -23,6 +24,7 @@ import (
 func (p *program) Read(l toolchain.Launch, outcome executor.Outcome) toolchain.Evidence {
 	e := toolchain.Evidence{Results: p.results(l, outcome), Coverage: outcome.Files[coverName]}
 	pkg := p.group.pkg
+	e.Products = p.counters(outcome)
 	var reach source.Reach
 	a := p.account(l, outcome)
 	own, starts := a.Program, max(a.Program.Execs, 1)
@@ -69,6 +71,17 @@ func (p *program) Read(l toolchain.Launch, outcome executor.Outcome) toolchain.E
 	return e
 }
 
+// counters returns the raw coverage data that -test.gocoverdir asks for. The binary would find that folder from its package's.
+func (p *program) counters(outcome executor.Outcome) map[string][]byte {
+	files := map[string][]byte{}
+	for name, data := range outcome.Files {
+		if name, ok := strings.CutPrefix(name, countersName+"/"); ok {
+			files[filepath.Join(gocmd.Absolute(p.group.info.Dir, p.group.pkg.Options.Values["gocoverdir"]), name)] = data
+		}
+	}
+	return files
+}
+
 // isIn reports whether the binary is among some paths.
 func (p *program) isIn(paths map[string]bool) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Keys(paths)), func(path string) bool {
@@ -95,8 +108,9 @@ func (p *program) results(l toolchain.Launch, outcome executor.Outcome) []toolch
 		}
 	}
 	results := make([]toolchain.Result, len(l.Tests))
+	conditions := probe.ReadConditions(outcome.Files[probe.ValuesName])
 	for i, r := range output.Read(process) {
-		results[i] = toolchain.Result{Verdict: r.Verdict, Output: r.Output, Parallel: info.Options.Race && mayBeParallel(outcome.Output, l.Tests[i])}
+		results[i] = toolchain.Result{Verdict: conditions.Explain(r.Verdict), Output: r.Output, Parallel: info.Options.Race && mayBeParallel(outcome.Output, l.Tests[i], l.Piece)}
 		results[i].Mixed = r.Verdict.Status == event.Failed && strings.Contains(r.Output, "\n--- PASS: "+l.Tests[i]+" (")
 	}
 	if v := &results[0].Verdict; info.Tests[0].StartUp && v.Failure != nil && v.Failure.Code == event.NotStarted {
@@ -125,8 +139,11 @@ func framed(plain []byte) []byte {
 	return text
 }
 
-// mayBeParallel reports whether a test called t.Parallel, or its output is lost.
-func mayBeParallel(printed []byte, test string) bool {
+// mayBeParallel reports whether a test, or the piece of it that ran, called t.Parallel, or its output is lost.
+func mayBeParallel(printed []byte, test string, piece *toolchain.Piece) bool {
+	if piece != nil && bytes.Contains(printed, []byte("=== PAUSE "+test+"/")) {
+		return true
+	}
 	announced := func(what string) bool {
 		return bytes.Contains(printed, []byte(string(rune(output.Marker))+what+test+"\n"))
 	}

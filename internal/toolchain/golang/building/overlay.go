@@ -41,7 +41,7 @@ func writeOverlay(m *listing.Module, dir string, packages []*listing.Package, pr
 			}
 		}
 		if base := &m.Listing.Units[p.Root.Base]; probed && len(p.Root.TestFiles) > 0 && !m.Embedded[p.Dir] {
-			err := o.add(filepath.Join(p.Dir, probe.ReporterFile), func() []byte { return probe.Reporter(base.Name+"_test", m.Env) })
+			err := o.add(filepath.Join(p.Dir, probe.ReporterFile), func() []byte { return probe.Reporter(base.Name+"_test", m.Env, m.Options.Race) })
 			if err != nil {
 				return "", err
 			}

@@ -114,7 +114,7 @@ func (s *session) link(dir string, members []*member, binaries []building.Binary
 		all[gatePath], err = s.generate(gatePath, s.gateText(members, all), nil)
 	}
 	if first.Probes && err == nil {
-		all[reporterPath], err = s.generate(reporterPath, probe.Reporter("hits", s.m.Env), s.importsOf(probe.Imports, nil))
+		all[reporterPath], err = s.generate(reporterPath, probe.Reporter("hits", s.m.Env, s.m.Options.Race), s.importsOf(probe.Imports, nil))
 	}
 	if err != nil {
 		return err

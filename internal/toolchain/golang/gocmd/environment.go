@@ -45,6 +45,8 @@ type Environment struct {
 
 	// Dir is the module's folder, and Work the go.work that it is given, or "".
 	Dir, Work string
+	// Choice is that of its Toolchain.
+	Choice string
 
 	program string
 }
@@ -63,7 +65,7 @@ func (t *Toolchain) Environment(ctx context.Context, dir, work string) (*Environ
 		return env, nil
 	}
 	before := env.Settings
-	env = &Environment{Key: key, Alone: LeftOutOf(work, dir), Ignored: IgnoredIn(dir), program: program, Dir: dir, Work: work}
+	env = &Environment{Key: key, Alone: LeftOutOf(work, dir), Ignored: IgnoredIn(dir), program: program, Dir: dir, Work: work, Choice: t.Choice}
 	out, problems, err := env.Run(ctx, "env", "-json")
 	if err == nil {
 		err = json.Unmarshal(out, &env.Settings)
@@ -210,6 +212,9 @@ func (e *Environment) InWork() bool {
 // Command runs go in the module's folder. Ending ctx ends the compilers too.
 func (e *Environment) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := e.command(ctx, e.program, args)
+	if e.Choice != "" {
+		cmd.Env = append(cmd.Env, ToolchainVariable+"="+e.Choice)
+	}
 	if e.Alone {
 		cmd.Env = append(cmd.Env, "GOWORK=off")
 	} else if e.Work != "" {
@@ -232,7 +237,7 @@ func (e *Environment) command(ctx context.Context, program string, args []string
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir = e.Dir
 	cmd.Env = cmd.Environ()
-	cmd.SysProcAttr = ownGroup()
+	cmd.SysProcAttr = OwnGroup()
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = time.Second
 	return cmd

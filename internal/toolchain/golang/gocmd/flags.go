@@ -58,7 +58,13 @@ var FlagSpecs = []FlagSpec{
 	{"covermode", "mode", "set, count or atomic", own},
 	{"coverpkg", "patterns", "packages to measure coverage in", own},
 	{"coverprofile", "file", "write the merged coverage profile", own},
+	{"gocoverdir", "dir", "with -cover, leave the raw coverage data here", own},
+	{"artifacts", "", "keep what tests write to their ArtifactDir, in _artifacts", own},
+	{"outputdir", "dir", "folder for artifacts and profiles (default: the current one)", own},
 }
+
+// TakeOver lists the flags that leave a run to `go test` even if they are only in GOFLAGS.
+var TakeOver = []string{"overlay", "exec", "bench", "fuzz"}
 
 // Options are the flags that hold for one module: GOFLAGS, then the user's.
 type Options struct {
@@ -67,6 +73,8 @@ type Options struct {
 	// Values holds the last value of each flag.
 	Values                     map[string]string
 	GCFlags, LDFlags, ASMFlags []string
+	// OutputDir is absolute, and set by Place.
+	OutputDir string
 	// These are for `go list`, a build and a test binary.
 	ListArgs, BuildArgs, RunArgs []string
 }
@@ -104,10 +112,17 @@ func ParseFlags(flags []toolchain.Flag) (*Options, error) {
 	return o, nil
 }
 
+// Place spells the folders and files that tests leave for a user in some folder.
+func (o *Options) Place(from string) {
+	if o.OutputDir = Absolute(from, o.Values["outputdir"]); o.CoverProfile != "" {
+		o.CoverProfile = Absolute(o.OutputDir, o.CoverProfile)
+	}
+}
+
 func (o *Options) set(flag toolchain.Flag) (err error) {
 	o.Values[flag.Name] = flag.Value
 	switch flag.Name {
-	case "short", "fullpath", "msan", "asan", "trimpath":
+	case "short", "fullpath", "msan", "asan", "trimpath", "artifacts":
 		var on bool
 		on, err = strconv.ParseBool(flag.Value)
 		o.Values[flag.Name] = strconv.FormatBool(on)
@@ -151,8 +166,8 @@ func DefaultFlags(goflags string) ([]toolchain.Flag, error) {
 	for _, word := range SplitQuoted(goflags) {
 		name, value, given := strings.Cut(strings.TrimLeft(word, "-"), "=")
 		name = strings.TrimPrefix(name, "test.")
-		if slices.Contains([]string{"overlay", "exec", "bench", "fuzz"}, name) {
-			return nil, event.Errorf(event.UsageInvalid, "GOFLAGS has -%s, which assay does not support", name).
+		if slices.Contains(TakeOver, name) {
+			return nil, event.Errorf(event.UsageInvalid, "GOFLAGS has -%s, which only a single run of `assay test` can obey", name).
 				WithHelp("remove it from GOFLAGS for this command")
 		}
 		if !given {

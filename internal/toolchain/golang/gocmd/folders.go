@@ -95,3 +95,6 @@ func IsModule(dir string) bool {
 	info, err := os.Stat(filepath.Join(dir, "go.mod"))
 	return err == nil && !info.IsDir()
 }
+
+// ArtifactsFolder is where package testing keeps artifacts, in the folder of -outputdir.
+const ArtifactsFolder = "_artifacts"

@@ -19,6 +19,16 @@ type Toolchain struct {
 	Root  string
 	Memo  *cas.Memo
 	Notes notes
+	// Choice, if set, takes the place of the user's GOTOOLCHAIN.
+	Choice string
+}
+
+// ToolchainVariable chooses the go command's toolchain.
+const ToolchainVariable = "GOTOOLCHAIN"
+
+// Choose returns another toolchain for the same workspace, with notes of its own.
+func (t *Toolchain) Choose(name string) *Toolchain {
+	return &Toolchain{Root: t.Root, Memo: t.Memo, Notes: notes{store: t.Notes.store, prefix: name + " "}, Choice: name}
 }
 
 // New reads nothing yet. root is absolute, with its links resolved.

@@ -4,5 +4,5 @@ package gocmd
 
 import "syscall"
 
-// ownGroup lets a command be ended with its children.
-func ownGroup() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+// OwnGroup lets a command be ended with its children.
+func OwnGroup() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }

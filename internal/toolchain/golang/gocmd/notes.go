@@ -12,6 +12,8 @@ import (
 // saved. A note that cannot be read is worked out again.
 type notes struct {
 	store *store.Store
+	// prefix starts each name.
+	prefix string
 
 	mu      sync.Mutex
 	unsaved map[string]any
@@ -22,7 +24,7 @@ func noteKey(name string) []byte { return []byte(KeyVersion + " " + name) }
 // Read reports whether there is a note of that name, and decodes it.
 func (n *notes) Read(name string, into any) bool {
 	var data []byte
-	err := n.store.View(func(tx *store.Tx) { data = tx.Get(store.Notes, noteKey(name)) })
+	err := n.store.View(func(tx *store.Tx) { data = tx.Get(store.Notes, noteKey(n.prefix+name)) })
 	return err == nil && gob.NewDecoder(bytes.NewReader(data)).Decode(into) == nil
 }
 
@@ -33,7 +35,7 @@ func (n *notes) Write(name string, value any) {
 	if n.unsaved == nil {
 		n.unsaved = map[string]any{}
 	}
-	n.unsaved[name] = value
+	n.unsaved[n.prefix+name] = value
 }
 
 // Save stores what planning has learnt. With nothing new it writes nothing.

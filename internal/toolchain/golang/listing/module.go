@@ -82,6 +82,7 @@ func (l *Lister) openModule(ctx context.Context, dir string, request toolchain.R
 	if m.Options, err = gocmd.ParseFlags(gocmd.Respell(append(flags, request.Flags...), cmp.Or(request.Dir, dir), dir)); err != nil {
 		return nil, err
 	}
+	m.Options.Place(cmp.Or(request.Dir, dir))
 	m.flagFiles, m.CoverArgs = m.Options.FlagFiles(dir), m.Options.CoverArgs(request.Dir, dir)
 	return m, nil
 }

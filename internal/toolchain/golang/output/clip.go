@@ -3,6 +3,8 @@ package output
 import (
 	"strings"
 	"unicode/utf8"
+
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 )
 
 // Limits in bytes on what a Failure holds.
@@ -17,6 +19,8 @@ const (
 
 const ellipsis = "…"
 
+var unfinishedColour = adapter.Pattern(`\x1b(\[[0-9;:]*)?$`)
+
 // clip gives the start of s in memory of its own, so that a small result does
 // not keep a large output alive.
 func clip(s string, limit int) string {
@@ -26,6 +30,10 @@ func clip(s string, limit int) string {
 	for back := 0; back < utf8.UTFMax && !utf8.RuneStart(s[limit]); back++ {
 		limit--
 	}
+	// A colour code goes whole or not at all.
+	if open := unfinishedColour().FindStringIndex(s[max(limit-64, 0):limit]); open != nil {
+		limit -= open[1] - open[0]
+	}
 	return s[:limit] + ellipsis
 }
 
@@ -34,7 +42,11 @@ func clipFront(s string, limit int) string {
 	if len(s) <= limit {
 		return strings.Clone(s)
 	}
-	return ellipsis + strings.ToValidUTF8(s[len(s)-limit:], "")
+	start := len(s) - limit
+	if unfinishedColour().MatchString(s[max(start-64, 0):start]) {
+		start += strings.IndexByte(s[start:min(start+64, len(s))], 'm') + 1
+	}
+	return ellipsis + strings.ToValidUTF8(s[start:], "")
 }
 
 // lastLines gives up to n lines from the end of s, within half of messageLimit.

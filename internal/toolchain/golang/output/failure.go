@@ -35,9 +35,7 @@ func (r *reader) failure(t *test, inherited *event.Failure) *event.Failure {
 			return f
 		}
 	}
-	if f := r.ginkgo(text); f != nil {
-		return f
-	}
+
 	var chosen entry
 	best := noEntry
 	for e := range r.transcript.marks.entries(text) {

@@ -19,7 +19,7 @@ func TestAFrameworksFailureIsPlacedInTheUsersCode(t *testing.T) {
 				"  Timeline >>\n  [FAILED] in [It] - /m/a_test.go:14 @ 01/01/00 00:00:00\n  << Timeline\n\n" +
 				"  [FAILED] Expected\n      3\n  to equal\n      2\n  In [It] at: /m/a_test.go:14 @ 01/01/00 00:00:00\n" + rule +
 				"• [FAILED] [0.000 seconds]\nprice [It] is odd\n/m/a_test.go:20\n\n  [FAILED] no\n  In [It] at: /m/a_test.go:21 @ 01/01/00 00:00:00\n" + rule,
-			event.AssertionFailed, 14, "price [It] is two\nExpected\n    3\nto equal\n    2\n\na_test.go:21: price [It] is odd\nno",
+			event.AssertionFailed, 14, "price [It] is two\nExpected\n    3\nto equal\n    2",
 		},
 		"a spec that panics": {
 			"Running Suite: G - /m\n" + rule + "• [PANICKED] [0.000 seconds]\nprice [It] is two\n/m/a_test.go:13\n\n" +
@@ -34,7 +34,11 @@ func TestAFrameworksFailureIsPlacedInTheUsersCode(t *testing.T) {
 		},
 	} {
 		printed := "\x16=== RUN   TestA\n" + c.printed + "\x16--- FAIL: TestA (0.00s)\n\x16FAIL\n"
-		f := Read(Process{Output: []byte(printed), Tests: []string{"TestA"}, ExitCode: 1, Root: "/m"})[0].Verdict.Failure
+		v := Read(Process{Output: []byte(printed), Tests: []string{"TestA"}, ExitCode: 1, Root: "/m"})[0].Verdict
+		if name == "two specs" && (len(v.Subtests) != 2 || v.Subtests[1].Name != "TestA/price_is_odd" || v.Subtests[1].Failure.Line != 21 || v.Subtests[1].Failure.Spec.Line != 20) {
+			t.Errorf("the second spec is not a subtest with its places: %+v", v.Subtests)
+		}
+		f := v.Failure
 		if f == nil || f.Code != c.code || f.File != "a_test.go" || f.Line != c.line || f.Message != c.message {
 			t.Errorf("%s: got %+v", name, f)
 		}

@@ -16,37 +16,36 @@ const ginkgoRule = "\n------------------------------\n"
 var (
 	ginkgoHeading = adapter.Pattern(`(?m)^(?:•|\[\w+\]) \[(?:FAILED|PANICKED|TIMEDOUT|INTERRUPTED)\].*\n(.*)`)
 	ginkgoMessage = adapter.Pattern(`(?m)^  \[(?:FAILED|PANICKED|TIMEDOUT|INTERRUPTED)\] `)
+	ginkgoSpec    = adapter.Pattern(`^\s*(?:\[It\] )?(\S.*:\d+)$`)
 	ginkgoPlace   = adapter.Pattern(`(?m)^  In \[.*?\] at: (.+:\d+) @.*`)
 )
 
-// ginkgo places a failure at the first spec that failed, and adds the others to its message. It is nil if none did.
-func (r *reader) ginkgo(text string) (first *event.Failure) {
+// specs gives each spec that failed in a test's text as a subtest, named by its containers' texts and its own.
+func (r *reader) specs(test, text string) (failed []event.Verdict) {
 	if !strings.Contains(text, "Running Suite: ") {
 		return nil
 	}
+	repeats := map[string]int{}
 	for block := range strings.SplitSeq(ansi.Strip(text), ginkgoRule) {
-		switch f := r.spec(block); {
-		case f != nil && first == nil:
-			first = f
-		case f != nil && len(first.Message) < messageLimit:
-			first.Message += fmt.Sprintf("\n\n%s:%d: %s", f.File, f.Line, f.Message)
+		if name, f := r.spec(block); f != nil {
+			if repeats[name]++; repeats[name] > 1 {
+				name += fmt.Sprintf("#%02d", repeats[name]-1)
+			}
+			failed = append(failed, event.Verdict{Name: test + "/" + name, Status: event.Failed, Failure: f})
 		}
 	}
-	if first != nil {
-		first.Message = clip(first.Message, messageLimit)
-	}
-	return first
+	return failed
 }
 
-func (r *reader) spec(block string) *event.Failure {
+func (r *reader) spec(block string) (name string, _ *event.Failure) {
 	heading, place := ginkgoHeading().FindStringSubmatch(block), ginkgoPlace().FindStringSubmatchIndex(block)
 	if heading == nil || place == nil {
-		return nil
+		return "", nil
 	}
 	// A timeline before the message has such a line too.
 	starts := ginkgoMessage().FindAllStringIndex(block[:place[0]], -1)
 	if starts == nil {
-		return nil
+		return "", nil
 	}
 	f, message := &event.Failure{Code: event.AssertionFailed}, block[starts[len(starts)-1][1]:place[0]]
 	at, _ := parsePosition(block[place[2]:place[3]])
@@ -55,6 +54,18 @@ func (r *reader) spec(block string) *event.Failure {
 		f.Code, message = event.Fault, "panic: "+strings.TrimSpace(value)
 		r.places.setFrames(f, r.places.frames(parseGoroutine(stack).stack))
 	}
-	f.Message = strings.TrimSpace(heading[1]) + "\n" + strings.TrimSpace(strings.ReplaceAll(message, "\n  ", "\n"))
-	return f
+	text := clip(strings.TrimSpace(heading[1]), sourceLimit)
+	f.Message = clip(text+"\n"+strings.TrimSpace(strings.ReplaceAll(message, "\n  ", "\n")), messageLimit)
+	// Under the heading stand the place of the node that failed and, if that is another, the spec's.
+	_, places, _ := strings.Cut(block, heading[0]+"\n")
+	places, _, _ = strings.Cut(places, "\n\n")
+	for line := range strings.SplitSeq(places, "\n") {
+		if match := ginkgoSpec().FindStringSubmatch(line); match != nil {
+			at, _ := parsePosition(match[1])
+			if declared := r.places.find(at); strings.HasSuffix(declared.file, "_test.go") {
+				f.Spec = &event.Frame{Function: text, File: declared.file, Line: declared.line}
+			}
+		}
+	}
+	return strings.Join(strings.Fields(strings.Replace(text, "[It] ", "", 1)), "_"), f
 }

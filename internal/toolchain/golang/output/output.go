@@ -5,6 +5,7 @@
 package output
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/assay-build/assay/internal/event"
@@ -142,6 +143,14 @@ func (r *reader) verdict(t *test) event.Verdict {
 			inherited = subVerdict.Failure
 		}
 		v.Subtests = append(v.Subtests, subVerdict)
+	}
+	if t.status == event.Failed {
+		for _, spec := range r.specs(t.name, r.transcript.of(t.decisive)) {
+			// A spec that has no place cannot be rerun alone, so it is only its test's failure.
+			if inherited = cmp.Or(inherited, spec.Failure); spec.Failure.Spec != nil {
+				v.Subtests = append(v.Subtests, spec)
+			}
+		}
 	}
 	switch {
 	case t.fault != nil:

@@ -34,12 +34,15 @@ func (r *reader) parseRace(text string) *event.Failure {
 	report, _, _ = strings.Cut(report, "\n==================")
 	var accesses []string
 	for block := range strings.SplitSeq(report, "\n\n") {
-		frames := r.places.frames(parseGoroutine(block).stack)
-		if len(frames) == 0 {
-			continue
-		}
+		stack := parseGoroutine(block).stack
+		frames := r.places.frames(stack)
 		if f.Frames == nil {
 			r.places.setFrames(f, frames)
+		}
+		if len(stack) == 0 {
+			continue
+		} else if frames == nil {
+			frames = []event.Frame{{Function: stack[0].function, File: stack[0].file, Line: stack[0].line}} // That side is all in other people's code.
 		}
 		// A path in a message cannot be rewritten for the folder the user is in.
 		heading, _, _ := strings.Cut(block, "\n")

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"hash/fnv"
 	"slices"
+	"strings"
 
+	"github.com/assay-build/assay/internal/toolchain/golang/condition"
 	"github.com/assay-build/assay/internal/toolchain/golang/listing"
 	"github.com/assay-build/assay/internal/toolchain/golang/source"
 )
@@ -32,6 +34,9 @@ var _assayHits *[%d]uint8
 
 //go:linkname _assayBegin assay.begin
 var _assayBegin func()
+
+//go:linkname _assayNote assay.note
+var _assayNote func(interface{}, string, ...interface{})
 ` + hitText
 
 	hitText = `
@@ -54,6 +59,7 @@ func firstSlot(importPath, file string) int {
 
 // Insert returns the text of a unit's file with a probe in each function. A probe sets one
 // byte of the hits. It goes on the line of the opening brace, so no line moves.
+// A test file also comes to note the values of the conditions that fail it.
 func Insert(u *listing.Unit, name string, file *source.File, race bool) []byte {
 	first, text := firstSlot(u.Path, name), make([]byte, 0, len(file.Src)+50*len(file.Funcs))
 	done := 0
@@ -72,7 +78,10 @@ func Insert(u *listing.Unit, name string, file *source.File, race bool) []byte {
 			text = append(text, "_assayBegin();"...)
 		}
 	}
-	return append(text, file.Src[done:]...)
+	if text = append(text, file.Src[done:]...); strings.HasSuffix(name, "_test.go") {
+		return condition.Rewrite(name, text)
+	}
+	return text
 }
 
 // Declaration returns the text of the DeclarationFile of a package with probes.

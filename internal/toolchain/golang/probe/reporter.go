@@ -11,14 +11,14 @@ import (
 )
 
 // Imports lists what the Reporter may import besides unsafe. Package testing links them all.
-var Imports = []string{"bufio", "os", "runtime", "strings", "sync", "sync/atomic", "syscall", "time"}
+var Imports = []string{"bufio", "os", "reflect", "runtime", "strconv", "strings", "sync", "sync/atomic", "syscall", "time"}
 
 // Logs reports whether a toolchain's binaries can keep a Log. Before Go 1.24, package os
 // kept its logger in a variable that cannot be set before start-up.
 func Logs(env *gocmd.Environment) bool { return version.Compare(string(env.Release()), "go1.24") >= 0 }
 
 // Reporter returns the file that hands a process's reports to its action. A binary with probes has just one.
-func Reporter(name string, env *gocmd.Environment) []byte {
+func Reporter(name string, env *gocmd.Environment, race bool) []byte {
 	body := mapperText + hitText + noRecorderText + noTimesText
 	if Logs(env) {
 		body = mapperText + hitText + recorderText + noTimesText
@@ -26,6 +26,7 @@ func Reporter(name string, env *gocmd.Environment) []byte {
 			body = mapperText + hitText + recorderText + timesText
 		}
 	}
+	body += valuesText
 	text := fmt.Appendf(nil, "package %s\n\n", name)
 	for _, imported := range append(slices.Clip(Imports), "unsafe") {
 		// A plain name could clash with one of the user's package.
@@ -37,6 +38,7 @@ func Reporter(name string, env *gocmd.Environment) []byte {
 		HitsSize, functionSlots, timeSlots, lostSlot, untimedSlot)
 	text = fmt.Appendf(text, "const _assayHitsName, _assayLogName, _assayTestLogName, _assayLimit = %q, %q, %q, %d\n", HitsName, LogName, TestLogName, recordLimit)
 	text = fmt.Appendf(text, "const _assayModule, _assayByModule, _assayByOthers = %q, %d, %d\n", env.Dir+"/", SysInModule, SysElsewhere)
+	text = fmt.Appendf(text, "const _assayValuesName, _assayRace = %q, %t\n", ValuesName, race)
 	return append(text, body...)
 }
 

@@ -15,7 +15,7 @@ import (
 // No test runs on a Mac, so this one goes as far as Linux can.
 func TestTheReporterLinksForMacOS(t *testing.T) {
 	dir := t.TempDir()
-	text := Reporter("m_test", &gocmd.Environment{Dir: dir, Settings: map[string]string{"GOVERSION": runtime.Version(), "GOOS": "darwin", "GOARCH": runtime.GOARCH}})
+	text := Reporter("m_test", &gocmd.Environment{Dir: dir, Settings: map[string]string{"GOVERSION": runtime.Version(), "GOOS": "darwin", "GOARCH": runtime.GOARCH}}, false)
 	if bytes.Contains(text, []byte("/proc")) || !bytes.Contains(text, []byte("testlog.logger")) {
 		t.Errorf("it should have the recorder, and not need /proc:\n%s", text)
 	}

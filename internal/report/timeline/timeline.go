@@ -1,4 +1,5 @@
-package report
+// Package timeline records when each part of a run began and ended, for --profile.
+package timeline
 
 import (
 	"encoding/json"
@@ -46,8 +47,8 @@ const (
 	toolsTrack
 )
 
-// NewProfile follows a run that began at start.
-func NewProfile(start time.Time) *Profile {
+// New follows a run that began at start.
+func New(start time.Time) *Profile {
 	p := &Profile{start: start, open: map[intervalKey]int{}, busy: map[int][]bool{}}
 	for track, name := range []string{"stages", "packages waiting for their build", "tests", "declared actions", "compiles, vets, links and look-ups"} {
 		p.intervals = append(p.intervals, interval{Name: "process_name", Phase: "M", Track: track + 1, Args: map[string]string{"name": name}})

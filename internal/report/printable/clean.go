@@ -1,4 +1,5 @@
-package report
+// Package printable makes foreign text safe for a terminal, and measures it in columns.
+package printable
 
 import (
 	"fmt"
@@ -7,21 +8,22 @@ import (
 	"unicode/utf8"
 )
 
-// clean makes foreign text safe to print. Escape sequences vanish, newlines and
+// Clean makes foreign text safe to print. Escape sequences vanish, newlines and
 // tabs stay, and any other control character is spelled out.
-func clean(s string) string {
-	return spell(strings.ReplaceAll(dropSequences(s), "\r\n", "\n"), "\n\t")
+func Clean(s string) string {
+	return Spell(strings.ReplaceAll(dropSequences(s), "\r\n", "\n"), "\n\t")
 }
 
-// cleanLine is clean for a name or a path, which must stay on its line.
-func cleanLine(s string) string { return spell(dropSequences(s), "") }
+// Line is Clean for a name or a path, which must stay on its line.
+func Line(s string) string { return Spell(dropSequences(s), "") }
 
-// cleanLines cleans s and splits it, leaving out blank lines at either end.
-func cleanLines(s string) []string {
-	return trimBlank(strings.Split(clean(s), "\n"))
+// Lines cleans s and splits it, leaving out blank lines at either end.
+func Lines(s string) []string {
+	return TrimBlank(strings.Split(Clean(s), "\n"))
 }
 
-func trimBlank(lines []string) []string {
+// TrimBlank leaves out blank lines at either end.
+func TrimBlank(lines []string) []string {
 	for len(lines) > 0 && strings.TrimSpace(lines[0]) == "" {
 		lines = lines[1:]
 	}
@@ -31,13 +33,14 @@ func trimBlank(lines []string) []string {
 	return lines
 }
 
-func firstLine(s string) string {
+// FirstLine gives the first that is not blank, cleaned.
+func FirstLine(s string) string {
 	line, _, _ := strings.Cut(strings.TrimSpace(s), "\n")
-	return cleanLine(strings.TrimSpace(line))
+	return Line(strings.TrimSpace(line))
 }
 
-// isPlain reports whether s prints as itself on one line.
-func isPlain(s string) bool {
+// IsPlain reports whether s prints as itself on one line.
+func IsPlain(s string) bool {
 	for i := range len(s) {
 		if s[i] < ' ' || s[i] > '~' {
 			return utf8.ValidString(s) && !strings.ContainsFunc(s, isControl)
@@ -51,9 +54,9 @@ func isControl(r rune) bool {
 	return unicode.IsControl(r) || 0x2028 <= r && r <= 0x202e || 0x2066 <= r && r <= 0x2069 || r == 0xfffe || r == 0xffff
 }
 
-// spell writes invalid bytes, and control characters not in keep, as Go would.
-func spell(s, keep string) string {
-	if isPlain(s) {
+// Spell writes invalid bytes, and control characters not in keep, as Go would.
+func Spell(s, keep string) string {
+	if IsPlain(s) {
 		return s
 	}
 	var b strings.Builder
@@ -74,7 +77,7 @@ func spell(s, keep string) string {
 }
 
 // dropSequences removes well-formed ECMA-48 escape sequences. A malformed one
-// stays, for spell to show, so that it cannot swallow the text after it.
+// stays, for Spell to show, so that it cannot swallow the text after it.
 func dropSequences(s string) string {
 	if !strings.Contains(s, "\x1b") {
 		return s
