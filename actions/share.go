@@ -1,6 +1,9 @@
 package actions
 
-import "slices"
+import (
+	"bytes"
+	"slices"
+)
 
 // Run is one finished run of an action, as caches exchange it.
 type Run struct {
@@ -36,6 +39,14 @@ func agree(a, b []Input) bool {
 	return !slices.ContainsFunc(b, func(input Input) bool {
 		known := byName[input.Name]
 		return known != nil && known.Digest != input.Digest
+	})
+}
+
+// Traces reports whether the failure that last records is stored under a's key with a
+// trace. Admits then refuses the passes that it contradicts.
+func (a Answer) Traces(last Last) bool {
+	return len(last.Result.Report) > 0 && slices.ContainsFunc(a.entries, func(n entry) bool {
+		return n.result.Failed && bytes.Contains(n.result.Report, last.Result.Report)
 	})
 }
 

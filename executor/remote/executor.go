@@ -47,7 +47,6 @@ func (e Executor) Run(ctx context.Context, a executor.Action) (executor.Outcome,
 	if err := gob.NewEncoder(request).Encode(a); err != nil {
 		return executor.Outcome{}, err
 	}
-	// Servers refuse a timeout above a limit of their own.
 	job := Job{Root: e.Workspace, Paths: e.Paths, Request: request.Bytes(), Timeout: min(time.Minute+cmp.Or(a.Timeout, time.Hour), time.Hour)}
 	if a.Program != "" {
 		job.Programs = []string{a.Program}

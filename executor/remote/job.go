@@ -117,7 +117,7 @@ func (c *Cluster) execute(ctx context.Context, inputs *reapi.Tree, timeout time.
 // cannot say so itself, and servers report that in all manner of ways.
 func (c *Cluster) explain(ctx context.Context, exit reapi.Exit, err error) error {
 	switch {
-	case err != nil && (!errors.Is(err, reapi.ErrExecution) || errors.Is(err, reapi.ErrNoWorker)):
+	case err != nil && (!errors.Is(err, reapi.ErrExecution) || errors.Is(err, reapi.ErrNoWorker) || errors.Is(err, ErrBusy)):
 		return err
 	case err == nil:
 		err = passing{fmt.Errorf("assay failed on its worker with exit code %d: %s", exit.Code, exit.Printed)}

@@ -23,6 +23,9 @@ import (
 
 const defaultTimeout = 10 * time.Second
 
+// ErrBusy is in the error for a job that a sound cluster had no room for.
+var ErrBusy = reapi.ErrBusy
+
 // Options says where a cluster is and how to log in.
 type Options struct {
 	// Cache and Executor are grpc://HOST:PORT, grpcs://HOST:PORT for TLS, or
@@ -36,6 +39,9 @@ type Options struct {
 	TLS *tls.Config
 	// Headers go with every call.
 	Headers map[string]string
+	// Credentials, if not nil, gives further headers for the server at an address. It is
+	// called again once they expire, or the server refuses them.
+	Credentials func(ctx context.Context, address string) (headers map[string][]string, expires time.Time, err error)
 	// Timeout is how long a call may go without progress. The default is 10 s.
 	Timeout time.Duration
 }
@@ -63,7 +69,9 @@ type Cluster struct {
 func Open(o Options) (*Cluster, error) {
 	c := &Cluster{platform: o.Platform, timeout: cmp.Or(o.Timeout, defaultTimeout)}
 	var err error
-	c.client, err = reapi.New(reapi.Options{Cache: o.Cache, Executor: o.Executor, Instance: o.Instance, TLS: o.TLS, Headers: o.Headers, Patience: c.timeout})
+	c.client, err = reapi.New(reapi.Options{
+		Cache: o.Cache, Executor: o.Executor, Instance: o.Instance, TLS: o.TLS, Headers: o.Headers, Credentials: o.Credentials, Patience: c.timeout,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +131,7 @@ func (c *Cluster) use(caller context.Context, limit time.Duration, work func(con
 		return caller.Err()
 	}
 	err = fmt.Errorf("%s: %w", c.client.Address(), err)
-	if errors.As(err, new(passing)) || errors.Is(err, reapi.ErrDamaged) {
+	if errors.As(err, new(passing)) || errors.Is(err, reapi.ErrDamaged) || errors.Is(err, ErrBusy) {
 		return err
 	}
 	c.fail(err)

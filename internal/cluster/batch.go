@@ -6,6 +6,7 @@ import (
 	"encoding/gob"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/executor"
@@ -129,6 +130,6 @@ func (c *Cluster) send(ctx context.Context, job remote.Job, request *batchReques
 }
 
 // greet asks what a worker is.
-func (c *Cluster) greet(ctx context.Context) (*batchAnswer, error) {
-	return c.send(ctx, remote.Job{Root: c.workspace.Root, Timeout: jobOverhead}, &batchRequest{})
+func (c *Cluster) greet(ctx context.Context, timeout time.Duration) (*batchAnswer, error) {
+	return c.send(ctx, remote.Job{Root: c.workspace.Root, Timeout: timeout}, &batchRequest{})
 }

@@ -58,6 +58,9 @@ func Open(ctx context.Context, w *workspace.Workspace, settings config.Remote, t
 		Cache: settings.Cache, Executor: settings.Executor, Instance: settings.Instance, Platform: settings.Properties,
 		Headers: settings.Headers, Timeout: settings.Timeout,
 	}
+	if settings.CredentialHelper != "" {
+		options.Credentials = c.askHelper
+	}
 	if options.TLS, err = readTLS(settings); err == nil {
 		c.client, err = remote.Open(options)
 	}
@@ -110,6 +113,9 @@ func (c *Cluster) Close() {
 func (c *Cluster) report(ctx context.Context, err error) bool {
 	if err == nil || ctx.Err() != nil {
 		return err != nil
+	} else if errors.Is(err, remote.ErrBusy) {
+		c.tell(busy(err))
+		return true
 	}
 	d := event.Warnf(event.RemoteFailed, "the remote cluster at %v", err).WithHelp("no verdict depends on it; see `assay doctor`")
 	if c.settings.Required {
@@ -118,6 +124,12 @@ func (c *Cluster) report(ctx context.Context, err error) bool {
 	c.fault.CompareAndSwap(nil, &d)
 	c.tell(d)
 	return true
+}
+
+// busy is never an error. A queue without workers looks the same as a long one.
+func busy(err error) event.Diagnostic {
+	return event.Warnf(event.RemoteBusy, "the remote cluster at %v", err).
+		WithHelp("this machine does the work; a longer --remote-timeout waits longer. If it is always so, check that workers have the --remote-property values")
 }
 
 // Fault returns the first that was told, or nil. c may be nil.

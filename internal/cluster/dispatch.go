@@ -29,7 +29,7 @@ const (
 	batchTime = 2 * time.Second
 	// batchSize bounds a worker's answer, and what one fault loses.
 	batchSize = 500
-	// A batch gets jobOverhead and its tests' timeouts, up to a limit that servers accept.
+	// A batch gets jobOverhead and its tests' timeouts, up to jobLimit.
 	jobOverhead = time.Minute
 	jobLimit    = time.Hour
 )
@@ -55,7 +55,7 @@ func (c *Cluster) Meet(ctx context.Context, here sandbox.Level) (Machine, bool) 
 	if here == sandbox.None {
 		return Machine{}, !c.stopWork(ctx, fmt.Errorf("%s: it takes tests only from Linux with the sandbox on, and this is %s at sandbox level none", c.client.Address(), runtime.GOOS))
 	}
-	answer, err := c.greet(ctx)
+	answer, err := c.greet(ctx, jobOverhead)
 	if c.stopWork(ctx, err) {
 		return Machine{}, false
 	}

@@ -2,7 +2,9 @@ package cluster
 
 import (
 	"context"
+	"errors"
 
+	"github.com/assay-build/assay/executor/remote"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/sandbox"
 )
@@ -21,8 +23,10 @@ func (c *Cluster) Doctor(ctx context.Context) []event.Check {
 	if c.settings.Executor == "" {
 		return checks
 	}
-	answer, err := c.greet(ctx)
-	if err != nil {
+	answer, err := c.greet(ctx, jobLimit) // A server may refuse what only a long batch asks for.
+	if errors.Is(err, remote.ErrBusy) {
+		return append(checks, busy(err).Check("worker"))
+	} else if err != nil {
 		return append(checks, event.Errorf(event.RemoteFailed, "%v", err).WithHelp("choose workers of this machine's OS and architecture with --remote-property").Check("worker"))
 	}
 	check := event.Fine("worker", "sandbox level %s, with PostgreSQL", answer.Machine.Level)

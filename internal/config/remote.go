@@ -22,9 +22,11 @@ type Remote struct {
 	Cache, Executor, Instance string
 	Headers, Properties       map[string]string
 	CA, Cert, Key             string
-	ReadOnly, Required        bool
-	Timeout                   time.Duration
-	Jobs                      int
+	// CredentialHelper is a program's path, or a name to find on PATH.
+	CredentialHelper   string
+	ReadOnly, Required bool
+	Timeout            time.Duration
+	Jobs               int
 	// Inputs are patterns from the workspace's root, of files that workers get
 	// although git ignores them.
 	Inputs []string
@@ -34,20 +36,21 @@ type Remote struct {
 
 func (r *Remote) keys() keys {
 	return keys{
-		"cache":        into(&r.Cache, text),
-		"instance":     into(&r.Instance, text),
-		"headers":      into(&r.Headers, tableOf("name", argument)),
-		"ca":           into(&r.CA, text),
-		"cert":         into(&r.Cert, text),
-		"key":          into(&r.Key, text),
-		"read_only":    into(&r.ReadOnly, boolean),
-		"required":     into(&r.Required, boolean),
-		"timeout":      into(&r.Timeout, duration),
-		"executor":     into(&r.Executor, text),
-		"properties":   into(&r.Properties, tableOf("name", argument)),
-		"jobs":         into(&r.Jobs, count),
-		"inputs":       into(&r.Inputs, listOf(inputPattern)),
-		"worker_cache": into(&r.WorkerCache, text),
+		"cache":             into(&r.Cache, text),
+		"instance":          into(&r.Instance, text),
+		"headers":           into(&r.Headers, tableOf("name", argument)),
+		"ca":                into(&r.CA, text),
+		"cert":              into(&r.Cert, text),
+		"key":               into(&r.Key, text),
+		"credential_helper": into(&r.CredentialHelper, text),
+		"read_only":         into(&r.ReadOnly, boolean),
+		"required":          into(&r.Required, boolean),
+		"timeout":           into(&r.Timeout, duration),
+		"executor":          into(&r.Executor, text),
+		"properties":        into(&r.Properties, tableOf("name", argument)),
+		"jobs":              into(&r.Jobs, count),
+		"inputs":            into(&r.Inputs, listOf(inputPattern)),
+		"worker_cache":      into(&r.WorkerCache, text),
 	}
 }
 
@@ -86,6 +89,7 @@ func RemoteFlags() []RemoteFlag {
 		{"timeout", "give the cluster up after `D` without an answer (default 10s)", false},
 		{"instance", "the cluster's instance `NAME`", false},
 		{"header", "send the header `NAME=VALUE` with every call", false},
+		{"credential-helper", "get headers from `PROGRAM`, as Bazel's --credential_helper does", false},
 		{"ca", "trust the authorities in `FILE` instead of the system's", false},
 		{"cert", "log in with the client certificate in `FILE`", false},
 		{"key", "the private key of that certificate, in `FILE`", false},
@@ -104,7 +108,7 @@ type Override struct{ Name, Value string }
 func (r Remote) Resolve(root, dir string, overrides []Override) (Remote, error) {
 	r.CA, r.Cert, r.Key = absolute(root, r.CA), absolute(root, r.Cert), absolute(root, r.Key)
 	r.Cache, r.Executor = absoluteSocket(root, r.Cache), absoluteSocket(root, r.Executor)
-	r.Headers = expandHeaders(r.Headers)
+	r.Headers, r.CredentialHelper = expandHeaders(r.Headers), absoluteProgram(root, r.CredentialHelper)
 	for _, flag := range RemoteFlags() {
 		name := "ASSAY_REMOTE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 		for line := range strings.Lines(os.Getenv(name)) {
@@ -120,6 +124,9 @@ func (r Remote) Resolve(root, dir string, overrides []Override) (Remote, error) 
 		if err := r.set(dir, o.Name, o.Value); err != nil {
 			return r, event.Errorf(event.UsageInvalid, "--remote-%s %v", o.Name, err)
 		}
+	}
+	if rest, ok := strings.CutPrefix(r.CredentialHelper, workspacePrefix); ok {
+		r.CredentialHelper = filepath.Join(root, rest)
 	}
 	if r.Cache == "off" {
 		r.Cache, r.Executor = "", ""
@@ -155,6 +162,17 @@ func absolute(dir, path string) string {
 	return filepath.Join(dir, path)
 }
 
+// workspacePrefix is how Bazel starts a path at the workspace's root.
+const workspacePrefix = "%workspace%/"
+
+// absoluteProgram leaves a bare name to be found on PATH.
+func absoluteProgram(dir, program string) string {
+	if !strings.Contains(program, "/") || strings.HasPrefix(program, workspacePrefix) {
+		return program
+	}
+	return absolute(dir, program)
+}
+
 // absoluteSocket makes the path of a unix: address absolute, and leaves any other address alone.
 func absoluteSocket(dir, address string) string {
 	if path, ok := strings.CutPrefix(address, "unix:"); ok {
@@ -185,6 +203,8 @@ func (r *Remote) set(dir, name, value string) (err error) {
 		r.Cert = absolute(dir, value)
 	case "key":
 		r.Key = absolute(dir, value)
+	case "credential-helper":
+		r.CredentialHelper = absoluteProgram(dir, value)
 	case "header":
 		r.Headers, err = withPair(r.Headers, value, strings.ToLower)
 	case "read-only":

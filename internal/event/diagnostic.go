@@ -56,6 +56,7 @@ const (
 	MachineLimit     Code = "machine.limit"
 	LockHeld         Code = "lock.held"
 	RemoteFailed     Code = "remote.failed"
+	RemoteBusy       Code = "remote.busy"
 	RanLocally       Code = "remote.ran_locally"
 	NotCached        Code = "cache.not_stored"
 	NoFunctionKeys   Code = "cache.no_function_keys"

@@ -13,6 +13,7 @@ import (
 	"github.com/assay-build/assay/internal/engine"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/history"
+	"github.com/assay-build/assay/internal/selection"
 )
 
 // unknownTime is assumed of a test that has never run.
@@ -92,7 +93,7 @@ func (p *Plan) fetch(ctx context.Context) {
 }
 
 // mayFetch readies a task's entry for the cluster's results. It reports false for one that
-// failed here last: such a failure may have left no trace to mask a pass with.
+// failed here last, and left no trace to mask a pass with.
 func (p *Plan) mayFetch(t *Task) bool {
 	t.Entry.Accept = func(result *actions.Result) bool {
 		reports := t.decode(result.Report)
@@ -105,7 +106,10 @@ func (p *Plan) mayFetch(t *Task) bool {
 		result.Report = history.Encode(reports...)
 		return true
 	}
-	return !p.failedLast(t)
+	return !p.failedLast(t) || !slices.ContainsFunc(t.Tests, func(test selection.Test) bool {
+		last := p.History.Lasts[test.ID]
+		return last.Result.Failed && !t.Entry.Answer.Traces(last)
+	})
 }
 
 func duration(r history.Report) time.Duration {
@@ -166,11 +170,14 @@ func (p *Plan) rekey(ctx context.Context, misses []*Task) {
 		there := *t
 		t.OnWorker, there.Profile = &there, profiles[t.Profile]
 		_ = p.key(&there, settings[t.Part]) // A compiled program can always start.
-		if all, there.Entry.Fresh = append(all, &there.Entry), t.Entry.Fresh; p.mayFetch(&there) {
-			fetchable = append(fetchable, &there.Entry)
-		}
+		all, there.Entry.Fresh = append(all, &there.Entry), t.Entry.Fresh
 	}
 	e.LookUp(all...)
+	for _, t := range misses {
+		if p.mayFetch(t.OnWorker) {
+			fetchable = append(fetchable, &t.OnWorker.Entry)
+		}
+	}
 	e.Fetch(ctx, fetchable...)
 	for _, t := range misses {
 		there := t.OnWorker

@@ -18,6 +18,9 @@ import (
 // downloadLimit bounds what a digest from the cluster can make assay allocate.
 const downloadLimit = 1 << 30
 
+// digestFunction goes in every request. NativeLink takes an unset one for its own default.
+const digestFunction = repb.DigestFunction_SHA256
+
 // Digest names a blob by its SHA-256 hash and size.
 type Digest struct {
 	Hash [sha256.Size]byte

@@ -66,10 +66,17 @@ func transient(err error) bool {
 
 // call gives rpc a context that carries the headers. Its error is a
 // *statusError, the cause of the context's end, or rpc's own.
-func (c *Client) call(ctx context.Context, rpc func(context.Context) error) error {
-	ctx, cancel := context.WithCancel(metadata.NewOutgoingContext(ctx, c.headers))
+func (c *Client) call(ctx context.Context, server *conn, rpc func(context.Context) error) error {
+	headers, err := c.headersFor(ctx, server)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(metadata.NewOutgoingContext(ctx, headers))
 	defer cancel()
-	err := rpc(ctx)
+	began := time.Now()
+	if err = rpc(ctx); status.Code(err) == codes.Unauthenticated && server.login.renew(began) {
+		return c.call(ctx, server, rpc)
+	}
 	s, isStatus := status.FromError(err)
 	if err == nil || !isStatus {
 		return err
@@ -82,6 +89,9 @@ func (c *Client) call(ctx context.Context, rpc func(context.Context) error) erro
 
 // callPatiently is call, but gives up once the server has been quiet for too long.
 func (c *Client) callPatiently(ctx context.Context, server *conn, rpc func(context.Context) error) error {
+	if _, err := c.headersFor(ctx, server); err != nil { // The wait for credentials is not the server's silence.
+		return err
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() {
@@ -92,7 +102,7 @@ func (c *Client) callPatiently(ctx context.Context, server *conn, rpc func(conte
 		}
 		cancel(fmt.Errorf("deadline exceeded: no answer for %s", c.patience))
 	}()
-	return c.call(ctx, rpc)
+	return c.call(ctx, server, rpc)
 }
 
 // unary calls a generated method with patience, and retries it.
@@ -146,6 +156,8 @@ func sleep(ctx context.Context, d time.Duration) error {
 // a server may quote the key that it refuses.
 func (c *Client) printable(text string) string {
 	const limit = 300
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	for _, secret := range c.secrets {
 		text = strings.ReplaceAll(text, secret, "[redacted]")
 	}

@@ -31,6 +31,8 @@ type Options struct {
 	Cache, Executor, Instance string
 	TLS                       *tls.Config
 	Headers                   map[string]string
+	// Credentials may be nil.
+	Credentials Credentials
 	// Patience is how long a call may go without progress.
 	Patience time.Duration
 }
@@ -43,13 +45,18 @@ type Client struct {
 	instance        string
 	patience        time.Duration
 	headers         metadata.MD
-	// secrets are what no message may repeat, longest first.
-	secrets []string
-	offer   Capabilities
-	// noBatchRead says that the server turned out to lack BatchReadBlobs.
+	credentials     Credentials
+	offer           Capabilities
+	// noBatchRead says that the server turned out to lack or refuse BatchReadBlobs.
 	noBatchRead atomic.Bool
+	// timeoutLimit is nil until the executor refuses a timeout. Zero leaves it to the server.
+	timeoutLimit atomic.Pointer[time.Duration]
+	// executing counts the actions that are known to be on workers.
+	executing atomic.Int32
 
 	mu sync.Mutex
+	// secrets are what no message may repeat, longest first.
+	secrets []string
 	// uploads holds the blobs that the server has or is being sent.
 	uploads map[Digest]*upload
 }
@@ -61,7 +68,7 @@ func New(o Options) (*Client, error) {
 			return nil, fmt.Errorf("the protocol does not allow %q in an instance name", part)
 		}
 	}
-	c := &Client{instance: o.Instance, patience: o.Patience, uploads: map[Digest]*upload{}}
+	c := &Client{instance: o.Instance, patience: o.Patience, credentials: o.Credentials, uploads: map[Digest]*upload{}}
 	err := c.setHeaders(o.Headers)
 	if err == nil {
 		c.cache, err = newConn(cmp.Or(o.Cache, o.Executor), o.TLS, o.Patience)
@@ -84,20 +91,10 @@ func New(o Options) (*Client, error) {
 func (c *Client) setHeaders(headers map[string]string) error {
 	c.headers = metadata.MD{}
 	for name, value := range headers {
-		name = strings.ToLower(name)
-		if name == "" || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "" {
-			return errors.New("a header's name can have only letters, digits, -, _ and dots")
-		} else if !strings.HasSuffix(name, "-bin") && strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }) {
-			return fmt.Errorf("the value of the header %s must be one line of ASCII", name)
+		if err := c.addHeader(c.headers, name, value); err != nil {
+			return err
 		}
-		c.headers.Set(name, value)
-		// The last word is the token of "Bearer TOKEN".
-		c.secrets = append(c.secrets, value, value[strings.LastIndexByte(value, ' ')+1:])
 	}
-	// A value such as "1" must not blot out messages.
-	const shortestSecret = 4
-	c.secrets = slices.DeleteFunc(c.secrets, func(secret string) bool { return len(secret) < shortestSecret })
-	slices.SortFunc(c.secrets, func(a, b string) int { return len(b) - len(a) })
 	// Version 2.0 servers refuse a call without RequestMetadata.
 	invocation := newUUID()
 	c.headers.Set("build.bazel.remote.execution.v2.requestmetadata-bin", string(marshal(&repb.RequestMetadata{
@@ -130,8 +127,8 @@ func (c *Client) Close() {
 	}
 }
 
-// batchCeiling keeps a batch below gRPC's usual limit on a message, 4 MiB.
-const batchCeiling = 3 << 20
+// batchCeiling is for servers that announce no limit. Buildbarn's examples refuse a message over 2 MiB.
+const batchCeiling = 1 << 20
 
 // Capabilities is what a cluster offers.
 type Capabilities struct {
@@ -214,6 +211,7 @@ type conn struct {
 	// address is the server's URL, which holds no credentials.
 	address string
 	traffic *traffic
+	login   login
 }
 
 // newConn follows Bazel: an address without a scheme means TLS. An error does

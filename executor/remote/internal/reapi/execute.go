@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
@@ -71,7 +72,7 @@ func outputFiles(result *repb.ActionResult) Files {
 // Result returns an action's outputs from the action cache, or nil if it is not there.
 func (c *Client) Result(ctx context.Context, action Digest) (Files, error) {
 	result, err := unary(ctx, c, c.cache, repb.NewActionCacheClient(c.cache).GetActionResult,
-		&repb.GetActionResultRequest{InstanceName: c.instance, ActionDigest: action.message()})
+		&repb.GetActionResultRequest{InstanceName: c.instance, DigestFunction: digestFunction, ActionDigest: action.message()})
 	if hasCode(err, codes.NotFound) {
 		return nil, nil
 	} else if err != nil {
@@ -89,7 +90,7 @@ func (c *Client) SetResult(ctx context.Context, action Digest, files Files) erro
 		result.OutputFiles = append(result.OutputFiles, &repb.OutputFile{Path: path, Digest: files[path].message()})
 	}
 	_, err := unary(ctx, c, c.cache, repb.NewActionCacheClient(c.cache).UpdateActionResult,
-		&repb.UpdateActionResultRequest{InstanceName: c.instance, ActionDigest: action.message(), ActionResult: result})
+		&repb.UpdateActionResultRequest{InstanceName: c.instance, DigestFunction: digestFunction, ActionDigest: action.message(), ActionResult: result})
 	return err
 }
 
@@ -142,6 +143,8 @@ const (
 	queuePatience = 6
 	// cancelLimit is how long an interrupted run waits to tell the cluster.
 	cancelLimit = time.Second
+	// usualTimeout is the longest that NativeLink takes by default.
+	usualTimeout = 20 * time.Minute
 )
 
 var (
@@ -149,6 +152,8 @@ var (
 	ErrExecution = errors.New("it could not run an action")
 	// ErrNoWorker is the ErrExecution of an action that was waited for in vain.
 	ErrNoWorker = errors.New("no worker")
+	// ErrBusy says that the cluster answers, and has no room for an action.
+	ErrBusy = errors.New("it is busy")
 )
 
 // Exit is how an action's command ended.
@@ -177,37 +182,60 @@ type operation struct {
 	name string
 	// response is nil until the action has ended.
 	response *repb.ExecuteResponse
-	// queue runs while the action is known to wait for a worker.
-	queue   *time.Timer
-	waiting bool
+	// stage is the latest repb.ExecutionStage_Value that the server gave.
+	stage atomic.Int32
 }
 
-// Execute uploads an action and its inputs, and waits for its end. It resumes
-// a broken stream, and starts again if the cluster lost the action or an input.
+// enter notes an operation's stage, and counts those that are on workers.
+func (c *Client) enter(op *operation, stage repb.ExecutionStage_Value) {
+	if repb.ExecutionStage_Value(op.stage.Swap(int32(stage))) == repb.ExecutionStage_EXECUTING {
+		c.executing.Add(-1)
+	}
+	if stage == repb.ExecutionStage_EXECUTING {
+		c.executing.Add(1)
+	}
+}
+
+// Execute uploads an action and its inputs, and waits for its end. No server announces
+// its longest timeout, so after a refusal this asks for less, and at last for the server's own.
 func (c *Client) Execute(ctx context.Context, action Action, inputs []Blob) (Exit, error) {
+	wanted := action.Timeout
+	for {
+		if limit := c.timeoutLimit.Load(); limit != nil {
+			action.Timeout = min(wanted, *limit)
+		}
+		exit, err := c.execute(ctx, action, inputs, wanted)
+		if action.Timeout == 0 || !hasCode(err, codes.InvalidArgument) || !strings.Contains(strings.ToLower(err.Error()), "timeout") {
+			return exit, err
+		} else if action.Timeout > usualTimeout {
+			c.timeoutLimit.CompareAndSwap(nil, new(usualTimeout))
+		} else {
+			c.timeoutLimit.Store(new(time.Duration))
+		}
+	}
+}
+
+// execute resumes a broken stream, and starts again if the cluster lost the action or an input.
+func (c *Client) execute(ctx context.Context, action Action, inputs []Blob, timeout time.Duration) (Exit, error) {
 	name, command := action.Encode()
-	inputs = append(inputs, name, command)
+	inputs = append(slices.Clip(inputs), name, command)
 	if err := c.Upload(ctx, inputs); err != nil {
 		return Exit{}, err
 	}
-	wait := queuePatience * c.patience
-	ctx, expire := context.WithTimeoutCause(ctx, action.Timeout+wait, fmt.Errorf("%w: %w finished it in time", ErrExecution, ErrNoWorker))
-	defer expire()
 	ctx, cancel := context.WithCancelCause(ctx)
-	var pulse sync.WaitGroup
-	pulse.Go(func() { cancel(c.takePulse(ctx)) })
-	op := &operation{queue: time.AfterFunc(wait, func() { cancel(fmt.Errorf("%w: %w took it in %s", ErrExecution, ErrNoWorker, wait)) })}
-	op.queue.Stop()
+	var watching sync.WaitGroup
+	op := &operation{}
+	watching.Go(func() { cancel(c.watch(ctx, op, timeout)) })
 	defer func() {
-		op.queue.Stop()
 		cancel(nil)
-		pulse.Wait()
+		watching.Wait()
+		c.enter(op, repb.ExecutionStage_COMPLETED)
 		c.abandon(ctx, op)
 	}()
 
 	for attempt := 1; ; attempt++ {
 		start := time.Now()
-		err := c.call(ctx, func(ctx context.Context) error { return c.follow(ctx, name.Digest, op) })
+		err := c.call(ctx, c.executor, func(ctx context.Context) error { return c.follow(ctx, name.Digest, op) })
 		if op.response != nil {
 			if err = c.statusError(op.response.GetStatus()); err == nil {
 				return c.exit(ctx, op.response.GetResult()), nil
@@ -222,10 +250,12 @@ func (c *Client) Execute(ctx context.Context, action Action, inputs []Blob) (Exi
 			// A proxy may cut every quiet stream, any number of times.
 			attempt, again = 1, ctx.Err() == nil
 		}
-		if !again || attempt == attempts {
-			return Exit{}, err
+		if again && attempt < attempts {
+			err = c.backOff(ctx, attempt, err)
 		}
-		if err = c.backOff(ctx, attempt, err); err == nil && op.name == "" {
+		if hasCode(err, codes.ResourceExhausted) {
+			return Exit{}, fmt.Errorf("%w: %w", ErrBusy, err)
+		} else if err == nil && op.name == "" {
 			c.forget(inputs)
 			err = c.Upload(ctx, inputs)
 		}
@@ -239,14 +269,14 @@ func (c *Client) Execute(ctx context.Context, action Action, inputs []Blob) (Exi
 func (c *Client) follow(ctx context.Context, action Digest, op *operation) (err error) {
 	var stream grpc.ServerStreamingClient[longrunningpb.Operation]
 	if execution := repb.NewExecutionClient(c.executor); op.name == "" {
-		stream, err = execution.Execute(ctx, &repb.ExecuteRequest{InstanceName: c.instance, SkipCacheLookup: true, ActionDigest: action.message()})
+		stream, err = execution.Execute(ctx, &repb.ExecuteRequest{InstanceName: c.instance, DigestFunction: digestFunction, SkipCacheLookup: true, ActionDigest: action.message()})
 	} else {
 		stream, err = execution.WaitExecution(ctx, &repb.WaitExecutionRequest{Name: op.name})
 	}
 	for err == nil && op.response == nil {
 		var update *longrunningpb.Operation
 		if update, err = stream.Recv(); err == nil {
-			err = op.apply(update, queuePatience*c.patience)
+			err = c.apply(op, update)
 		}
 	}
 	if errors.Is(err, io.EOF) {
@@ -255,16 +285,11 @@ func (c *Client) follow(ctx context.Context, action Digest, op *operation) (err 
 	return err
 }
 
-func (op *operation) apply(update *longrunningpb.Operation, queueLimit time.Duration) error {
+func (c *Client) apply(op *operation, update *longrunningpb.Operation) error {
 	op.name = cmp.Or(update.GetName(), op.name)
 	var progress repb.ExecuteOperationMetadata
-	waiting := update.GetMetadata().UnmarshalTo(&progress) == nil && progress.GetStage() == repb.ExecutionStage_QUEUED
-	if !waiting {
-		op.queue.Stop()
-	} else if !op.waiting {
-		op.queue.Reset(queueLimit)
-	}
-	if op.waiting = waiting; !update.GetDone() {
+	_ = update.GetMetadata().UnmarshalTo(&progress) // Then the stage is unknown.
+	if c.enter(op, progress.GetStage()); !update.GetDone() {
 		return nil
 	}
 	// The protocol forbids an operation's own error, and some servers set it.
@@ -276,12 +301,27 @@ func (op *operation) apply(update *longrunningpb.Operation, queueLimit time.Dura
 	return nil
 }
 
-// takePulse returns once the executor stops answering, or ctx ends. An action
-// may be silent for long, and servers hang up on clients that ping too often.
-func (c *Client) takePulse(ctx context.Context) error {
-	for sleep(ctx, c.patience) == nil {
-		if _, err := c.capabilities(ctx, c.executor); err != nil {
+// watch returns once the executor stops answering, an operation has been waited for too
+// long, or ctx ends. An action may be silent for long, and servers hang up on clients
+// that ping too often. Time in the queue behind this client's own actions does not count.
+func (c *Client) watch(ctx context.Context, op *operation, timeout time.Duration) error {
+	var queued, running time.Duration
+	for wait := queuePatience * c.patience; sleep(ctx, c.patience) == nil; {
+		if _, err := c.capabilities(ctx, c.executor); err != nil && !hasCode(err, codes.ResourceExhausted) {
 			return err
+		}
+		switch {
+		case op.stage.Load() != int32(repb.ExecutionStage_QUEUED):
+			running += c.patience
+		case c.executing.Load() == 0:
+			queued += c.patience
+		default:
+			queued = 0
+		}
+		if queued >= wait {
+			return fmt.Errorf("%w: an action waited, and no worker took it in %s", ErrBusy, wait)
+		} else if running >= timeout+wait {
+			return fmt.Errorf("%w: %w finished it in time", ErrExecution, ErrNoWorker)
 		}
 	}
 	return context.Cause(ctx)

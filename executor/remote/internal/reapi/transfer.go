@@ -70,7 +70,7 @@ func (c *Client) forget(blobs []Blob) {
 func (c *Client) sendMissing(ctx context.Context, blobs map[Digest]Blob) error {
 	var missing []Digest
 	for digests := range slices.Chunk(slices.Collect(maps.Keys(blobs)), queryLimit) {
-		request := &repb.FindMissingBlobsRequest{InstanceName: c.instance}
+		request := &repb.FindMissingBlobsRequest{InstanceName: c.instance, DigestFunction: digestFunction}
 		for _, d := range digests {
 			if limit := c.offer.blobLimit; limit > 0 && d.Size > limit {
 				return fmt.Errorf("it takes no blob above %d bytes, and one has %d", limit, d.Size)
@@ -101,7 +101,7 @@ func (c *Client) sendMissing(ctx context.Context, blobs map[Digest]Blob) error {
 }
 
 func (c *Client) writeBatch(ctx context.Context, batch []Digest, blobs map[Digest]Blob) error {
-	request := &repb.BatchUpdateBlobsRequest{InstanceName: c.instance}
+	request := &repb.BatchUpdateBlobsRequest{InstanceName: c.instance, DigestFunction: digestFunction}
 	for _, d := range batch {
 		var content bytes.Buffer
 		if err := blobs[d].writeTo(&content); err != nil {
@@ -233,7 +233,7 @@ func (c *Client) readBatch(ctx context.Context, batch []Digest, all *downloads) 
 	if c.noBatchRead.Load() {
 		return c.readEach(ctx, batch, streams, all)
 	}
-	request := &repb.BatchReadBlobsRequest{InstanceName: c.instance}
+	request := &repb.BatchReadBlobsRequest{InstanceName: c.instance, DigestFunction: digestFunction}
 	for _, d := range batch {
 		request.Digests = append(request.Digests, d.message())
 	}
@@ -241,7 +241,7 @@ func (c *Client) readBatch(ctx context.Context, batch []Digest, all *downloads) 
 		request.AcceptableCompressors = []repb.Compressor_Value{repb.Compressor_ZSTD}
 	}
 	answer, err := unary(ctx, c, c.cache, repb.NewContentAddressableStorageClient(c.cache).BatchReadBlobs, request)
-	if hasCode(err, codes.Unimplemented) {
+	if hasCode(err, codes.Unimplemented, codes.InvalidArgument) { // The second is how Buildbarn refuses a batch's size.
 		c.noBatchRead.Store(true)
 		return c.readEach(ctx, batch, streams, all)
 	} else if err != nil {
