@@ -12,6 +12,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -42,6 +43,10 @@ type Options struct {
 	// Credentials, if not nil, gives further headers for the server at an address. It is
 	// called again once they expire, or the server refuses them.
 	Credentials func(ctx context.Context, address string) (headers map[string][]string, expires time.Time, err error)
+	// ThroughWorkers lets a client that may not write the action cache find what ShareThroughWorkers
+	// has left. That trusts whoever can run an action. WorkerFolder is one that the workers keep.
+	ThroughWorkers bool
+	WorkerFolder   string
 	// Timeout is how long a call may go without progress. The default is 10 s.
 	Timeout time.Duration
 }
@@ -50,8 +55,11 @@ type Options struct {
 // Once it has failed to answer, every call returns that error at once, so a run
 // waits for it only once. It is safe for concurrent use.
 type Cluster struct {
-	client   *reapi.Client
-	shelf    *shelf.Shelf
+	client *reapi.Client
+	shelf  *shelf.Shelf
+	// relay is nil unless results may go through workers.
+	relay    *shelf.Relay
+	files    fileCache
 	packer   stage.Packer
 	platform map[string]string
 	timeout  time.Duration
@@ -75,7 +83,9 @@ func Open(o Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.shelf = shelf.New(c.client)
+	if c.shelf = shelf.New(c.client); o.ThroughWorkers && o.Executor != "" {
+		c.relay = &shelf.Relay{Shelf: c.shelf, Instance: o.Instance, Platform: o.Platform, Folder: o.WorkerFolder, Patience: c.timeout}
+	}
 	c.alive, c.fail = context.WithCancelCause(context.Background())
 	return c, nil
 }
@@ -109,6 +119,8 @@ func (c *Cluster) Describe(ctx context.Context) (text string, err error) {
 // passing is an error that leaves the cluster in use.
 type passing struct{ error }
 
+func (p passing) Unwrap() error { return p.error }
+
 // use runs work on the connected cluster. A limit above zero bounds its time.
 func (c *Cluster) use(caller context.Context, limit time.Duration, work func(context.Context) error) error {
 	if c.alive.Err() != nil {
@@ -129,6 +141,8 @@ func (c *Cluster) use(caller context.Context, limit time.Duration, work func(con
 		return nil
 	} else if caller.Err() != nil {
 		return caller.Err()
+	} else if c.alive.Err() != nil {
+		return context.Cause(c.alive)
 	}
 	err = fmt.Errorf("%s: %w", c.client.Address(), err)
 	if errors.As(err, new(passing)) || errors.Is(err, reapi.ErrDamaged) || errors.Is(err, ErrBusy) {
@@ -161,8 +175,37 @@ const (
 // it takes one. It calls accept from one goroutine. A result whose blob was
 // evicted is not offered. What was offered is sound even if Find then fails.
 func (c *Cluster) Find(ctx context.Context, keys []actions.Key, accept func(key int, run actions.Run) bool) error {
-	return c.use(ctx, c.timeout+time.Duration(len(keys))*timePerKey, func(ctx context.Context) error {
-		return c.shelf.Find(ctx, keys, accept)
+	limit, taken := c.timeout+time.Duration(len(keys))*timePerKey, make([]bool, len(keys))
+	once := func(key int, run actions.Run) bool {
+		taken[key] = taken[key] || accept(key, run)
+		return taken[key]
+	}
+	err := c.use(ctx, limit, func(ctx context.Context) error { return c.shelf.Find(ctx, keys, once) })
+	if err != nil || c.relay == nil || c.offer.Writable || !slices.Contains(taken, false) {
+		return err
+	}
+	if err := c.use(ctx, 0, c.relay.Load); err != nil {
+		return err
+	}
+	return c.use(ctx, limit, func(ctx context.Context) error { return c.relay.Find(ctx, keys, once) })
+}
+
+// Writable connects, and reports whether the cluster offers to take results from this client.
+func (c *Cluster) Writable(ctx context.Context) (bool, error) {
+	err := c.use(ctx, 0, func(context.Context) error { return nil })
+	return err == nil && c.offer.Writable, err
+}
+
+// ShareThroughWorkers is Share for a cluster that is not Writable. It takes a few actions, however many the runs.
+func (c *Cluster) ShareThroughWorkers(ctx context.Context, runs []actions.Run) error {
+	if c.relay == nil {
+		return c.Share(ctx, runs)
+	}
+	return c.use(ctx, 0, func(ctx context.Context) error {
+		if err := c.relay.Put(ctx, runs); err != nil {
+			return passing{err}
+		}
+		return nil
 	})
 }
 

@@ -45,6 +45,11 @@ type Cluster struct {
 	unshared           []actions.Run
 	uploading, refused bool
 	uploads            sync.WaitGroup
+	// relayed waits for Close, where only workers may write. It has each key's last run.
+	relayed map[actions.Key]actions.Run
+	// sharingFiles lets one upload of files run at a time. filesRefused stops them after the first error.
+	sharingFiles sync.Mutex
+	filesRefused bool
 }
 
 // Open connects to nothing. It returns nil if no cluster is named. tell gets each fault,
@@ -53,10 +58,11 @@ func Open(ctx context.Context, w *workspace.Workspace, settings config.Remote, t
 	if settings.Cache+settings.Executor == "" {
 		return nil, nil
 	}
-	c := &Cluster{settings: settings, workspace: w, tell: tell, ctx: ctx}
+	c := &Cluster{settings: settings, workspace: w, tell: tell, ctx: ctx, relayed: map[actions.Key]actions.Run{}}
 	options := remote.Options{
 		Cache: settings.Cache, Executor: settings.Executor, Instance: settings.Instance, Platform: settings.Properties,
 		Headers: settings.Headers, Timeout: settings.Timeout,
+		ThroughWorkers: settings.WorkerCache != config.NoWorkerCache, WorkerFolder: settings.WorkerCache,
 	}
 	if settings.CredentialHelper != "" {
 		options.Credentials = c.askHelper
@@ -105,6 +111,7 @@ func readTLS(settings config.Remote) (*tls.Config, error) {
 func (c *Cluster) Close() {
 	if c != nil {
 		c.uploads.Wait()
+		c.relay()
 		c.client.Close()
 	}
 }
@@ -143,33 +150,6 @@ func (c *Cluster) Fault() *event.Diagnostic {
 // Find offers accept the results under each key, newest first, until it takes one.
 func (c *Cluster) Find(ctx context.Context, keys []actions.Key, accept func(key int, run actions.Run) bool) {
 	c.report(ctx, c.client.Find(ctx, keys, accept))
-}
-
-// Share uploads some runs in the background.
-func (c *Cluster) Share(runs []actions.Run) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.settings.ReadOnly || c.refused {
-		return
-	}
-	if c.unshared = append(c.unshared, runs...); !c.uploading {
-		c.uploading = true
-		c.uploads.Go(c.upload)
-	}
-}
-
-func (c *Cluster) upload() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for len(c.unshared) > 0 && !c.refused {
-		runs := c.unshared
-		c.unshared = nil
-		c.mu.Unlock()
-		failed := c.report(c.ctx, c.client.Share(c.ctx, runs))
-		c.mu.Lock()
-		c.refused = failed
-	}
-	c.uploading = false
 }
 
 // Tokens returns the last word of each header whose name or length suggests a key.

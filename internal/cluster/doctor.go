@@ -1,9 +1,14 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
+	"strconv"
 
+	"github.com/assay-build/assay/actions"
+	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/executor/remote"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/sandbox"
@@ -20,6 +25,9 @@ func (c *Cluster) Doctor(ctx context.Context) []event.Check {
 		description += "; read-only"
 	}
 	checks := []event.Check{event.Fine("remote", "%s", description)}
+	if !c.settings.ReadOnly {
+		checks = append(checks, c.checkSharing(ctx)...)
+	}
 	if c.settings.Executor == "" {
 		return checks
 	}
@@ -37,4 +45,46 @@ func (c *Cluster) Doctor(ctx context.Context) []event.Check {
 		check.Severity, check.Help = event.Warning, answer.Weakness
 	}
 	return append(checks, check)
+}
+
+// checkSharing writes results and reads them back. They fill several of the largest batches, and one stream.
+func (c *Cluster) checkSharing(ctx context.Context) []event.Check {
+	share, way := c.client.Share, ""
+	if c.relays(ctx) {
+		share, way = c.client.ShareThroughWorkers, ", through workers"
+	} else if writable, _ := c.client.Writable(ctx); !writable {
+		return nil // The description says so.
+	}
+	var (
+		runs []actions.Run
+		keys []actions.Key
+	)
+	for i, kilobytes := range []int{500, 500, 500, 500, 500, 1100} {
+		key, data := cas.Join("doctor", strconv.Itoa(i)), make([]byte, kilobytes<<10)
+		_, _ = rand.Read(data) // It cannot fail.
+		// Each source has a blob of its own.
+		runs = append(runs, actions.Run{Key: actions.Key(key), Trace: &actions.Trace{Snapshot: key}, Result: actions.Result{Report: data}})
+		keys = append(keys, actions.Key(key))
+	}
+	found, err := 0, share(ctx, runs)
+	if err == nil {
+		err = c.client.Find(ctx, keys, func(i int, run actions.Run) bool {
+			same := bytes.Equal(run.Result.Report, runs[i].Result.Report)
+			if same {
+				found++
+			}
+			return same
+		})
+	}
+	// Runs go on without sharing, so neither is an error.
+	switch {
+	case errors.Is(err, remote.ErrBusy):
+		return []event.Check{busy(err).Check("sharing")}
+	case err != nil:
+		return []event.Check{event.Warnf(event.RemoteFailed, "%v", err).WithHelp("if this machine is not meant to write, use --remote-read-only").Check("sharing")}
+	case found < len(runs):
+		d := event.Warnf(event.RemoteFailed, "%s: it gave back %d of the %d results that it had just taken", c.client.Address(), found, len(runs))
+		return []event.Check{d.WithHelp("check the size of its storage, and that all its servers share it").Check("sharing")}
+	}
+	return []event.Check{event.Fine("sharing", "results were written and read back%s", way)}
 }

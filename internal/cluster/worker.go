@@ -101,6 +101,9 @@ func (w *worker) runAll(ctx context.Context, answer *batchAnswer) (err error) {
 
 // cacheDir outlasts the batch if the machine has a place that is this user's alone.
 func (w *worker) cacheDir() string {
+	if w.request.Cache == config.NoWorkerCache {
+		return filepath.Join(w.workspace.Scratch, "store")
+	}
 	dir := cmp.Or(w.request.Cache, "/var/tmp/assay-worker-"+strconv.Itoa(os.Geteuid()))
 	_ = os.MkdirAll(dir, 0o700) // What matters is what is there now.
 	if info, err := os.Lstat(dir); err == nil && info.IsDir() && info.Mode()&0o022 == 0 && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() {

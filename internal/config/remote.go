@@ -17,20 +17,25 @@ import (
 
 const remoteHeader = "[remote]"
 
+// NoWorkerCache has workers keep nothing from one action to the next.
+const NoWorkerCache = "off"
+
 // Remote is the [remote] section.
 type Remote struct {
 	Cache, Executor, Instance string
 	Headers, Properties       map[string]string
 	CA, Cert, Key             string
 	// CredentialHelper is a program's path, or a name to find on PATH.
-	CredentialHelper   string
+	CredentialHelper string
+	// OwnBuilds keeps compiled packages from being shared.
+	OwnBuilds          bool
 	ReadOnly, Required bool
 	Timeout            time.Duration
 	Jobs               int
 	// Inputs are patterns from the workspace's root, of files that workers get
 	// although git ignores them.
 	Inputs []string
-	// WorkerCache is a folder on the workers.
+	// WorkerCache is a folder on the workers, or NoWorkerCache.
 	WorkerCache string
 }
 
@@ -44,6 +49,7 @@ func (r *Remote) keys() keys {
 		"key":               into(&r.Key, text),
 		"credential_helper": into(&r.CredentialHelper, text),
 		"read_only":         into(&r.ReadOnly, boolean),
+		"own_builds":        into(&r.OwnBuilds, boolean),
 		"required":          into(&r.Required, boolean),
 		"timeout":           into(&r.Timeout, duration),
 		"executor":          into(&r.Executor, text),
@@ -85,6 +91,7 @@ func RemoteFlags() []RemoteFlag {
 		{"cache", "share results through the cache at `URL`: grpc://HOST:PORT, grpcs://HOST:PORT or unix:PATH", false},
 		{"executor", "run tests on the cluster at `URL`, which is also the cache unless that is named", false},
 		{"read-only", "reuse the remote cache's results, and add none", true},
+		{"own-builds", "compile on this machine alone: fetch and upload no compiled package", true},
 		{"required", "stop with an error if the cluster fails, instead of going on locally", true},
 		{"timeout", "give the cluster up after `D` without an answer (default 10s)", false},
 		{"instance", "the cluster's instance `NAME`", false},
@@ -95,7 +102,7 @@ func RemoteFlags() []RemoteFlag {
 		{"key", "the private key of that certificate, in `FILE`", false},
 		{"property", "choose workers by the platform property `NAME=VALUE`", false},
 		{"jobs", "have up to `N` batches of tests on the cluster at once (default 8)", false},
-		{"worker-cache", "keep database templates in `DIR` on the workers", false},
+		{"worker-cache", "keep database templates and results in `DIR` on the workers, or off", false},
 	}
 }
 
@@ -209,6 +216,8 @@ func (r *Remote) set(dir, name, value string) (err error) {
 		r.Headers, err = withPair(r.Headers, value, strings.ToLower)
 	case "read-only":
 		r.ReadOnly, err = truth(value)
+	case "own-builds":
+		r.OwnBuilds, err = truth(value)
 	case "required":
 		r.Required, err = truth(value)
 	case "timeout":

@@ -12,7 +12,7 @@ import (
 func ownShop(t *testing.T) *project {
 	t.Helper()
 	files := shopFiles()
-	files["assay.toml"] = "[test]\nenv = { SCENARIO = \"" + t.Name() + "\" }\n"
+	files["assay.toml"] = "[test]\nenv = { SCENARIO = \"" + t.Name() + "\" }\n[remote]\nown_builds = true\n"
 	return newProject(t, files)
 }
 
@@ -22,7 +22,7 @@ func TestRemoteCache(t *testing.T) {
 	cache := "--remote-cache=" + startWorker(t).url
 
 	t.Run("a second checkout builds nothing and runs what its edits reach", func(t *testing.T) {
-		ownShop(t).expectRemote(shopRan, 0, cache)
+		ownShop(t).expectRemote(shopRan, 0, cache, ownBuilds+"=false")
 		second := ownShop(t)
 		e := second.expectRemote("TestAdd=cached* TestDouble=cached* TestRate=cached*", 0, cache, "-v")
 		if wantText(t, []string{e.Data.Tests[0].Output}, "adding up"); e.Data.StagesMS.Build != 0 {
@@ -31,7 +31,7 @@ func TestRemoteCache(t *testing.T) {
 		second.expectRemote(shopCached, 0)
 		second.replace("shop.go", "2 * a", "a + a")
 		second.write(map[string]string{"testdata/rate.txt": "8"})
-		second.expectRemote("TestAdd=cached* TestDouble=ran TestRate=failed", 0, cache)
+		second.expectRemote("TestAdd=cached* TestDouble=ran TestRate=failed", 0, cache, ownBuilds+"=false")
 
 		// Both versions of Double are known now, and the failure withdrew no pass of other inputs.
 		ownShop(t).expectRemote(shopCached, 0, cache)
@@ -59,6 +59,15 @@ func TestRemoteCache(t *testing.T) {
 		if code, e := second.test(cache); code != 1 || e.said(event.BuildFailed) == nil {
 			t.Fatalf("exit %d: %+v", code, e)
 		}
+	})
+
+	t.Run("an undo after a failure is answered by the cluster", func(t *testing.T) {
+		ownShop(t).expectRemote(shopRan, 0, cache)
+		second := ownShop(t)
+		second.replace("shop.go", "2 * a", "3 * a")
+		second.expectRemote("TestAdd=cached TestDouble=failed TestRate=cached", 0, cache)
+		second.replace("shop.go", "3 * a", "2 * a")
+		second.expectRemote(shopCached, 0, cache)
 	})
 
 	t.Run("read-only adds nothing", func(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 
 // executor names the worker, and keeps its templates among the test's own files.
 func (w *referenceWorker) executor(more ...string) []string {
-	return append([]string{"--remote-executor=" + w.url, "--remote-worker-cache=" + filepath.Join(w.work, "cache")}, more...)
+	return append([]string{"--remote-executor=" + w.url, ownBuilds, "--remote-worker-cache=" + filepath.Join(w.work, "cache")}, more...)
 }
 
 // testsOf is a module with a test for each name and body.
@@ -75,7 +75,7 @@ func TestRemoteExecution(t *testing.T) {
 		}
 		second.replace("shop.go", "3 * a", "2 * a")
 		second.write(map[string]string{"testdata/rate.txt": "8"})
-		second.expectRemote("TestAdd=cached* TestDouble=ran* TestRate=failed*", 0, w.executor()...)
+		second.expectRemote("TestAdd=cached* TestDouble=cached* TestRate=failed*", 0, w.executor()...)
 		out, err := second.command(append([]string{"doctor"}, w.executor()...)...).Output()
 		if err != nil || !strings.Contains(string(out), "sandbox level namespaces") {
 			t.Errorf("doctor: %v\n%s", err, out)

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
 	repb "github.com/bazelbuild/remote-apis/build/bazel/remote/execution/v2"
@@ -25,11 +27,16 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-const fakeInstance = "team/main"
+const (
+	fakeInstance = "team/main"
+	// messageLimit is that of Buildbarn's examples, which announce no limit on a batch.
+	messageLimit = 2 << 20
+)
 
 // fakeCluster has what the reference worker lacks: faults on request, and the
 // current protocol. It is built on the protocol's own generated code, and fails
-// the test if a request breaks one of the protocol's rules.
+// the test if a request breaks one of the protocol's rules. It has the limits that
+// Buildbarn and NativeLink have by default.
 type fakeCluster struct {
 	repb.UnimplementedContentAddressableStorageServer
 	bytestream.UnimplementedByteStreamServer
@@ -61,13 +68,19 @@ func startFake(t testing.TB, options ...grpc.ServerOption) *fakeCluster {
 			SupportedCompressors:          zstdOnly, SupportedBatchUpdateCompressors: zstdOnly,
 		},
 	}
-	server := grpc.NewServer(append(options,
+	server := grpc.NewServer(append(options, grpc.MaxRecvMsgSize(messageLimit),
 		grpc.UnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 			if err := f.admit(ctx, info.FullMethod); err != nil {
 				return nil, err
 			}
 			if named, ok := request.(interface{ GetInstanceName() string }); ok && named.GetInstanceName() != fakeInstance {
 				return nil, status.Error(codes.InvalidArgument, "no such instance")
+			}
+			// NativeLink would take an unset one for its own default, which may be BLAKE3.
+			if r, ok := request.(interface {
+				GetDigestFunction() repb.DigestFunction_Value
+			}); ok && r.GetDigestFunction() != repb.DigestFunction_SHA256 {
+				return nil, f.violation("%s names no digest function", info.FullMethod)
 			}
 			f.mu.Lock()
 			defer f.mu.Unlock()
@@ -84,7 +97,7 @@ func startFake(t testing.TB, options ...grpc.ServerOption) *fakeCluster {
 	repb.RegisterActionCacheServer(server, f)
 	repb.RegisterContentAddressableStorageServer(server, f)
 	bytestream.RegisterByteStreamServer(server, f)
-	f.executor = &fakeExecutor{fakeCluster: f}
+	f.executor = &fakeExecutor{fakeCluster: f, maxTimeout: 20 * time.Minute}
 	repb.RegisterExecutionServer(server, f.executor)
 	longrunningpb.RegisterOperationsServer(server, f.executor)
 	listener, err := net.Listen("tcp4", "127.0.0.1:0")
@@ -97,9 +110,12 @@ func startFake(t testing.TB, options ...grpc.ServerOption) *fakeCluster {
 	return f
 }
 
+// ownBuilds spares a test that is not about them the upload of the standard library.
+const ownBuilds = "--remote-own-builds"
+
 // flags names the fake as the cache.
 func (f *fakeCluster) flags(more ...string) []string {
-	return append([]string{"--remote-cache", "grpc://" + f.address, "--remote-instance", fakeInstance}, more...)
+	return append([]string{"--remote-cache", "grpc://" + f.address, "--remote-instance", fakeInstance, ownBuilds}, more...)
 }
 
 func (f *fakeCluster) locked(use func()) {
@@ -165,6 +181,9 @@ func (f *fakeCluster) GetActionResult(_ context.Context, r *repb.GetActionResult
 }
 
 func (f *fakeCluster) UpdateActionResult(_ context.Context, r *repb.UpdateActionResultRequest) (*repb.ActionResult, error) {
+	if !f.offer.GetActionCacheUpdateCapabilities().GetUpdateEnabled() {
+		return nil, status.Error(codes.PermissionDenied, "only workers may write")
+	}
 	action, command := &repb.Action{}, &repb.Command{}
 	if err := errors.Join(f.message(r.GetActionDigest(), action), f.message(action.GetCommandDigest(), command)); err != nil {
 		return nil, f.violation("a result came before its action: %v", err)
@@ -196,7 +215,7 @@ func (f *fakeCluster) store(name string, data []byte, compressed bool) (err erro
 }
 
 func (f *fakeCluster) withinLimit(size int64) error {
-	if limit := f.offer.GetMaxBatchTotalSizeBytes(); limit > 0 && size > limit {
+	if size > cmp.Or(f.offer.GetMaxBatchTotalSizeBytes(), messageLimit) {
 		return f.violation("a batch has %d bytes", size)
 	}
 	return nil
@@ -246,7 +265,7 @@ func (f *fakeCluster) Read(r *bytestream.ReadRequest, stream bytestream.ByteStre
 	}
 	var data []byte
 	f.locked(func() { data, err = f.load(name[3], name[2] != "blobs") })
-	for chunk := range slices.Chunk(data, 1000) {
+	for chunk := range slices.Chunk(data, max(1000, len(data)/16)) {
 		err = stream.Send(&bytestream.ReadResponse{Data: chunk})
 	}
 	return err

@@ -130,3 +130,37 @@ func TestRemoteSettingsThatAreWrongAreNotRepeated(t *testing.T) {
 		}
 	}
 }
+
+func TestRemoteCredentialHelper(t *testing.T) {
+	t.Parallel()
+	f, files := startGuardedFake(t)
+	p := newProject(t, shopFiles())
+	p.write(files)
+	p.replace("assay.toml", "headers =", "own_builds = true\ncredential_helper = \"%workspace%/my tools/helper\"\nheaders =")
+	helper := func(script string) {
+		p.write(map[string]string{"my tools/helper": "#!/bin/sh\n" + script + "\n"})
+		p.shell("chmod +x my*/helper")
+	}
+	// Its first key is one that the server no longer takes.
+	helper(`key=` + apiKey + `; [ -e ../asked ] || key=revoked; echo "$* $(cat)" >>../asked
+echo '{"headers": {"Authorization": ["Bearer '$key'"]}, "expires": "2999-01-01T00:00:00+01:00", "other": 1}'`)
+	p.expectRemote(shopRan, 0)
+	want := strings.Repeat(`get {"uri":"https://`+f.address+`/"}`+"\n", 2)
+	if asked, _ := os.ReadFile(filepath.Join(p.dir, "../asked")); string(asked) != want {
+		t.Errorf("it was asked %q, want %q", asked, want)
+	}
+
+	for want, script := range map[string]string{
+		"exit status 1 log in first": "echo " + apiKey + "; echo log in first >&2; exit 1",
+		"must print":                 "echo " + apiKey,
+		"one line of ASCII":          `printf %s '{"headers": {"a": ["` + apiKey + `\n"]}}'`,
+		"unauthenticated":            `echo '{"headers": {"authorization": ["Bearer wrong-` + apiKey + `"]}}'`,
+	} {
+		helper(script)
+		e := p.expectRemote(shopRan, 1, "--no-cache")
+		if wantText(t, e.said(event.RemoteFailed), want); strings.Contains(fmt.Sprint(e), apiKey) {
+			t.Errorf("the key is in %+v", e)
+		}
+	}
+	wantText(t, p.expectRemote(shopRan, 1, "--no-cache", "--remote-credential-helper=./absent").said(event.RemoteFailed), "no such file")
+}

@@ -9,8 +9,10 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
 	repb "github.com/bazelbuild/remote-apis/build/bazel/remote/execution/v2"
@@ -34,13 +36,25 @@ type fakeExecutor struct {
 	// evicts is the number of an action that loses all its blobs once it is accepted.
 	// Other blobs stay, as a result may be on its way up beside it.
 	evicts int
+	// cache is the folder that its worker keeps.
+	cache string
+	// maxTimeout is NativeLink's at first. accepted counts the actions within it.
+	maxTimeout time.Duration
+	accepted   atomic.Int32
+	// keepsNothing gives each action an empty folder in place of the worker's cache, and
+	// cachesNothing denies the worker the action cache.
+	keepsNothing, cachesNothing bool
 }
 
 type operations = grpc.ServerStreamingServer[longrunningpb.Operation]
 
 func (x *fakeExecutor) flags(more ...string) []string {
-	return x.fakeCluster.flags(append(more, "--remote-executor=grpc://"+x.address, "--remote-worker-cache="+x.t.TempDir(),
-		"--remote-property=pool=large", "--remote-property=OSFamily=linux")...)
+	if x.cache == "" {
+		x.cache = filepath.Join(x.t.TempDir(), "worker's cache")
+	}
+	return x.fakeCluster.flags(append([]string{
+		"--remote-executor=grpc://" + x.address, "--remote-worker-cache=" + x.cache, "--remote-property=pool=large", "--remote-property=OSFamily=linux",
+	}, more...)...)
 }
 
 func (x *fakeExecutor) Execute(r *repb.ExecuteRequest, stream operations) (err error) {
@@ -54,10 +68,13 @@ func (x *fakeExecutor) Execute(r *repb.ExecuteRequest, stream operations) (err e
 		return err
 	}
 	want := &repb.Platform{Properties: []*repb.Platform_Property{{Name: "OSFamily", Value: "linux"}, {Name: "pool", Value: "large"}}}
-	if !action.GetDoNotCache() || !proto.Equal(action.GetPlatform(), want) || action.GetTimeout().GetSeconds() == 0 || r.GetInstanceName() != fakeInstance {
+	runsTests := command.GetArguments()[0] != "/bin/sh"
+	if runsTests && !action.GetDoNotCache() || !proto.Equal(action.GetPlatform(), want) || r.GetInstanceName() != fakeInstance || r.GetDigestFunction() != repb.DigestFunction_SHA256 {
 		return x.violation("the action is %v", action)
+	} else if timeout := action.GetTimeout().AsDuration(); timeout > x.maxTimeout {
+		return status.Errorf(codes.InvalidArgument, "a timeout of %s is too long", timeout)
 	}
-	n := x.count("Execute")
+	n := int(x.accepted.Add(1))
 	name := "operations/" + strconv.Itoa(n)
 	if err := stream.Send(&longrunningpb.Operation{Name: name}); err != nil {
 		return err
@@ -69,12 +86,20 @@ func (x *fakeExecutor) Execute(r *repb.ExecuteRequest, stream operations) (err e
 			x.evictTree(action.GetInputRootDigest())
 		})
 	}
-	response, err := x.fault(n, command, stream)
+	var response *repb.ExecuteResponse
+	if x.fault != nil {
+		response, err = x.fault(n, command, stream)
+	}
 	x.operations.Store(name, sync.OnceValue(func() *repb.ExecuteResponse {
 		if response != nil {
 			return response
 		}
 		result, err := x.run(action, command)
+		if cacheable := err == nil && !action.GetDoNotCache() && result.GetExitCode() == 0; cacheable && x.cachesNothing {
+			err = status.Error(codes.PermissionDenied, "the result cannot be stored")
+		} else if cacheable {
+			x.locked(func() { x.results[digestName(r.GetActionDigest())] = result })
+		}
 		return &repb.ExecuteResponse{Result: result, Status: status.Convert(err).Proto()}
 	}))
 	if err != nil {
@@ -115,6 +140,9 @@ func (x *fakeExecutor) run(action *repb.Action, command *repb.Command) (result *
 	}
 	cmd := exec.Command(command.GetArguments()[0], command.GetArguments()[1:]...)
 	cmd.Dir, cmd.Env = dir, []string{}
+	if folder := slices.Index(cmd.Args, x.cache); x.keepsNothing && folder > 0 {
+		cmd.Args[folder] = x.t.TempDir()
+	}
 	printed, _ := cmd.CombinedOutput()
 	result = &repb.ActionResult{ExitCode: int32(cmd.ProcessState.ExitCode()), StdoutRaw: printed}
 	for _, path := range command.GetOutputPaths() {
@@ -151,7 +179,6 @@ func (x *fakeExecutor) place(d *repb.Digest, dir string) error {
 func TestRemoteOperations(t *testing.T) {
 	needNamespaces(t)
 	t.Parallel()
-	const ranThere = "TestAdd=ran* TestDouble=ran* TestRate=ran*"
 
 	t.Run("a broken stream is resumed, and evicted inputs are sent again", func(t *testing.T) {
 		f := startFake(t)
@@ -162,8 +189,8 @@ func TestRemoteOperations(t *testing.T) {
 			}
 			return nil, nil
 		}
-		newProject(t, shopFiles()).expectRemote(ranThere, 0, f.executor.flags()...)
-		if executed, resumed := f.count("Execute"), f.count("WaitExecution"); executed != 3 || resumed != 1 {
+		newProject(t, shopFiles()).expectRemote(shopRanThere, 0, f.executor.flags()...)
+		if executed, resumed := f.executor.accepted.Load(), f.count("WaitExecution"); executed != 3 || resumed != 1 {
 			t.Errorf("%d actions and %d resumptions", executed, resumed)
 		}
 	})
@@ -192,8 +219,8 @@ func TestRemoteOperations(t *testing.T) {
 			<-stream.Context().Done()
 			return nil, err
 		}
-		e := newProject(t, shopFiles()).expectRemote(shopRan, 1, f.executor.flags("--remote-timeout=2s")...)
-		if wantText(t, e.said(event.RemoteFailed), "no worker took it"); f.count("CancelOperation") != 1 {
+		e := newProject(t, shopFiles()).expectRemote(shopRan, 0, f.executor.flags("--remote-timeout=2s", "--remote-required")...)
+		if wantText(t, e.said(event.RemoteBusy), "no worker took it"); f.count("CancelOperation") != 1 {
 			t.Error("it was not cancelled")
 		}
 	})

@@ -66,7 +66,10 @@ func (e *Engine) flush() error {
 func (e *Engine) commit(batch *actions.Batch, runs []*Run) error {
 	// Runs that were looked up by one view are traced by one too, so a file is read once.
 	after, private, reasons := map[*trace.View]*trace.View{}, map[actions.Key]bool{}, make([]string, len(runs))
+	ranHere := map[actions.Key]bool{}
 	for i, run := range runs {
+		// Only a worker's outcome has digests. A check has no process, and is the same wherever it is made.
+		ranHere[run.Entry.Answer.Key()] = len(run.Processes) > 0 && run.Processes[0].Digests == nil
 		before := run.Entry.State.View
 		if after[before] == nil {
 			after[before] = before.Again()
@@ -83,7 +86,8 @@ func (e *Engine) commit(batch *actions.Batch, runs []*Run) error {
 		}
 	}
 	if e.Cluster != nil {
-		e.Cluster.Share(slices.DeleteFunc(slices.Clone(batch.Runs()), func(run actions.Run) bool { return private[run.Key] }))
+		shared := slices.DeleteFunc(slices.Clone(batch.Runs()), func(run actions.Run) bool { return private[run.Key] })
+		e.Cluster.Share(shared, func(key actions.Key) bool { return ranHere[key] })
 	}
 	for _, view := range after {
 		e.Saw(view)

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/assay-build/assay/actions"
 	"github.com/assay-build/assay/executor/remote/internal/reapi"
 	"github.com/assay-build/assay/internal/store"
@@ -56,27 +58,66 @@ func (s *Shelf) writeVersion(ctx context.Context, key actions.Key, version int, 
 	return s.client.SetResult(ctx, name.Digest, files)
 }
 
-// readEntry doubles its step until a version is missing, and then halves it.
-func (s *Shelf) readEntry(ctx context.Context, key actions.Key) (entry, error) {
-	e := entry{read: time.Now()}
-	for version, missing := 0, -1; e.versions != missing; {
-		packs, found, err := s.readVersion(ctx, key, version)
-		if err != nil {
-			return e, err
-		}
-		if !found {
-			missing = version
+// countVersions doubles its step until a version is missing, and then halves it.
+// The last version that has reports is the newest.
+func countVersions(has func(version int) (bool, error)) (count int, _ error) {
+	for version, missing := 0, -1; count != missing; {
+		if found, err := has(version); err != nil {
+			return 0, err
+		} else if found {
+			count = version + 1
 		} else {
-			e.packs, e.versions = packs, version+1
-			if versioned, err := s.keepsVersions(ctx); !versioned {
-				return e, err
-			}
+			missing = version
 		}
-		if version = 2*e.versions - 1; missing >= 0 {
-			version = (e.versions + missing) / 2
+		if version = 2*count - 1; missing >= 0 {
+			version = (count + missing) / 2
 		}
 	}
-	return e, nil
+	return count, nil
+}
+
+func (s *Shelf) readEntry(ctx context.Context, key actions.Key) (e entry, err error) {
+	e.read = time.Now()
+	e.versions, err = countVersions(func(version int) (bool, error) {
+		if version > 0 {
+			if versioned, err := s.keepsVersions(ctx); !versioned {
+				return false, err
+			}
+		}
+		packs, found, err := s.readVersion(ctx, key, version)
+		if found {
+			e.packs = packs
+		}
+		return found, err
+	})
+	return e, err
+}
+
+// writeEntries gives each key a list in place of the entry that was read, where they differ.
+func (s *Shelf) writeEntries(ctx context.Context, keys []actions.Key, before []entry, lists [][]reapi.Digest) error {
+	var names []reapi.Blob
+	versions := map[int]int{}
+	for i, key := range keys {
+		if slices.Equal(lists[i], before[i].packs) {
+			continue
+		}
+		version, err := s.nextVersion(ctx, key, before[i], lists[i])
+		if err != nil {
+			return err
+		}
+		name, command := action(key, version)
+		versions[i], names = version, append(names, name, command)
+	}
+	if err := s.client.Upload(ctx, names); err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(calls)
+	for i, version := range versions {
+		s.remember(keys[i], entry{}) // It is read again if it is needed again.
+		group.Go(func() error { return s.writeVersion(ctx, keys[i], version, lists[i]) })
+	}
+	return group.Wait()
 }
 
 func (s *Shelf) keepsVersions(ctx context.Context) (bool, error) {

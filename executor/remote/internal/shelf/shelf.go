@@ -62,6 +62,10 @@ func (s *Shelf) Find(ctx context.Context, keys []actions.Key, accept func(int, a
 	if err != nil {
 		return err
 	}
+	return s.offer(ctx, keys, entries, accept)
+}
+
+func (s *Shelf) offer(ctx context.Context, keys []actions.Key, entries []entry, accept func(int, actions.Run) bool) error {
 	// The newest run usually holds, and then the older packs are not downloaded.
 	var damage error
 	for _, depth := range []int{1, kept} {
@@ -158,45 +162,39 @@ func (s *Shelf) Put(ctx context.Context, runs []actions.Run) error {
 	if err != nil {
 		return err
 	}
+	homes, err := s.upload(ctx, runs)
+	if err != nil {
+		return err
+	}
+	lists, err := s.revise(ctx, runs, homes, before)
+	if err != nil {
+		return err
+	}
+	return s.writeEntries(ctx, keys, before, lists)
+}
+
+// upload sends the passes, and returns the pack of each key.
+func (s *Shelf) upload(ctx context.Context, runs []actions.Run) (map[actions.Key]reapi.Digest, error) {
+	packs, homes := packAll(runs)
+	return homes, s.client.Upload(ctx, packs)
+}
+
+// revise returns the packs that each run's entry is to list.
+func (s *Shelf) revise(ctx context.Context, runs []actions.Run, homes map[actions.Key]reapi.Digest, before []entry) ([][]reapi.Digest, error) {
 	var known []reapi.Digest
 	for _, e := range before {
 		known = append(known, e.packs...)
 	}
 	if err := s.load(ctx, known); err != nil && !errors.Is(err, reapi.ErrDamaged) {
-		return err
+		return nil, err
 	}
-	packs, homes := packAll(runs)
-	if err := s.client.Upload(ctx, packs); err != nil {
-		return err
-	}
-
-	var names []reapi.Blob
-	after := map[actions.Key]entry{}
+	lists := make([][]reapi.Digest, len(runs))
 	for i, run := range runs {
-		list := s.survivors(run, before[i].packs)
-		if passed(run) {
-			list = slices.Insert(list[:min(len(list), kept-1)], 0, homes[run.Key])
+		if lists[i] = s.survivors(run, before[i].packs); passed(run) {
+			lists[i] = slices.Insert(lists[i][:min(len(lists[i]), kept-1)], 0, homes[run.Key])
 		}
-		if slices.Equal(list, before[i].packs) {
-			continue
-		}
-		version, err := s.nextVersion(ctx, run.Key, before[i], list)
-		if err != nil {
-			return err
-		}
-		name, command := action(run.Key, version)
-		after[run.Key], names = entry{packs: list, versions: version + 1}, append(names, name, command)
 	}
-	if err := s.client.Upload(ctx, names); err != nil {
-		return err
-	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(calls)
-	for key, e := range after {
-		s.remember(key, entry{}) // It is read again if it is needed again.
-		group.Go(func() error { return s.writeVersion(ctx, key, e.versions-1, e.packs) })
-	}
-	return group.Wait()
+	return lists, nil
 }
 
 // survivors drops the packs that are gone, and the runs that a new one replaces.

@@ -1,0 +1,82 @@
+package cluster
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/assay-build/assay/actions"
+	"github.com/assay-build/assay/cas"
+	"github.com/assay-build/assay/internal/config"
+)
+
+// Share uploads some runs in the background. Where only workers may write, those that
+// ranHere reports stay private, unless they withdraw a pass.
+func (c *Cluster) Share(runs []actions.Run, ranHere func(actions.Key) bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.settings.ReadOnly || c.refused || len(runs) == 0 {
+		return
+	}
+	for _, run := range runs {
+		if c.mayRelay() && (run.Result.Failed || !ranHere(run.Key)) {
+			c.relayed[run.Key] = run
+		}
+	}
+	if c.unshared = append(c.unshared, runs...); !c.uploading {
+		c.uploading = true
+		c.uploads.Go(c.upload)
+	}
+}
+
+func (c *Cluster) mayRelay() bool {
+	return c.settings.Executor != "" && c.settings.WorkerCache != config.NoWorkerCache
+}
+
+// relays connects, and reports whether results go through workers.
+func (c *Cluster) relays(ctx context.Context) bool {
+	writable, err := c.client.Writable(ctx)
+	return err == nil && !writable && c.mayRelay()
+}
+
+func (c *Cluster) upload() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for len(c.unshared) > 0 && !c.refused {
+		runs := c.unshared
+		c.unshared = nil
+		c.mu.Unlock()
+		failed := !c.relays(c.ctx) && c.report(c.ctx, c.client.Share(c.ctx, runs))
+		c.mu.Lock()
+		c.refused = failed
+	}
+	c.uploading = false
+}
+
+// relay shares the whole run's results at once, as each time takes a few actions.
+func (c *Cluster) relay() {
+	if len(c.relayed) > 0 && c.Executes() && c.relays(c.ctx) {
+		c.report(c.ctx, c.client.ShareThroughWorkers(c.ctx, slices.Collect(maps.Values(c.relayed))))
+	}
+}
+
+// SharesBuilds reports whether compiled packages go through the cluster. c may be nil.
+func (c *Cluster) SharesBuilds() bool { return c != nil && !c.settings.OwnBuilds }
+
+// FindFile returns the file under a key in a catalog. A fault is a miss.
+func (c *Cluster) FindFile(ctx context.Context, catalog, key cas.Digest) ([]byte, bool) {
+	content, found, err := c.client.FindFile(ctx, catalog, key)
+	return content, !c.report(ctx, err) && found
+}
+
+// ShareFiles uploads files, given by their paths, to a catalog in the background.
+func (c *Cluster) ShareFiles(catalog cas.Digest, paths map[cas.Digest]string) {
+	if c.settings.ReadOnly {
+		return
+	}
+	c.uploads.Go(func() {
+		c.sharingFiles.Lock()
+		defer c.sharingFiles.Unlock()
+		c.filesRefused = c.filesRefused || c.report(c.ctx, c.client.ShareFiles(c.ctx, catalog, paths))
+	})
+}

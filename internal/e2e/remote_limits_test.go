@@ -1,0 +1,150 @@
+package e2e
+
+import (
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"cloud.google.com/go/longrunning/autogen/longrunningpb"
+	repb "github.com/bazelbuild/remote-apis/build/bazel/remote/execution/v2"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/anypb"
+
+	"github.com/assay-build/assay/internal/event"
+)
+
+const shopRanThere = "TestAdd=ran* TestDouble=ran* TestRate=ran*"
+
+// doctor returns its words with single spaces.
+func (p *project) doctor(args ...string) []string {
+	p.t.Helper()
+	out, err := p.command(append([]string{"doctor"}, args...)...).CombinedOutput()
+	if err != nil {
+		p.t.Errorf("doctor: %v\n%s", err, out)
+	}
+	return []string{strings.Join(strings.Fields(string(out)), " ")}
+}
+
+func TestRemoteLimitsOfRealServers(t *testing.T) {
+	needNamespaces(t)
+	t.Parallel()
+
+	// Buildbarn announces no limit, and NativeLink 64 KiB.
+	t.Run("doctor moves more than a message holds", func(t *testing.T) {
+		for _, limit := range []int64{0, 64 << 10} {
+			f := startFake(t)
+			f.locked(func() { f.offer.MaxBatchTotalSizeBytes = limit })
+			p := newProject(t, shopFiles())
+			wantText(t, p.doctor(f.flags()...), "results were written and read back")
+			f.intercept(refuse(codes.PermissionDenied, "Read"))
+			wantText(t, p.doctor(f.flags()...), "permission denied: not now")
+		}
+	})
+
+	t.Run("a timeout that is refused is left to the server", func(t *testing.T) {
+		f := startFake(t)
+		f.executor.maxTimeout = 5 * time.Minute
+		p := newProject(t, shopFiles())
+		p.expectRemote(shopRanThere, 0, f.executor.flags()...)
+		f.intercept(nil)
+		if wantText(t, p.doctor(f.executor.flags()...), "ok worker"); f.count("Execute") != 3 {
+			t.Errorf("doctor made %d attempts, want an hour, 20 minutes and none", f.count("Execute"))
+		}
+	})
+
+	t.Run("a full queue is no fault", func(t *testing.T) {
+		f := startFake(t)
+		f.intercept(refuse(codes.ResourceExhausted, "Execute"))
+		p := newProject(t, shopFiles())
+		wantText(t, p.expectRemote(shopRan, 0, f.executor.flags("--remote-required")...).said(event.RemoteBusy), "it is busy")
+		wantText(t, p.doctor(f.executor.flags()...), "it is busy")
+	})
+
+	t.Run("a batch waits for as long as the run's other batches take", func(t *testing.T) {
+		t.Parallel()
+		f := startFake(t)
+		var worker sync.Mutex
+		f.executor.fault = func(n int, _ *repb.Command, stream operations) (*repb.ExecuteResponse, error) {
+			enter := func(stage repb.ExecutionStage_Value) error {
+				metadata, _ := anypb.New(&repb.ExecuteOperationMetadata{Stage: stage})
+				return stream.Send(&longrunningpb.Operation{Metadata: metadata})
+			}
+			if err := enter(repb.ExecutionStage_QUEUED); err != nil {
+				return nil, err
+			}
+			worker.Lock()
+			defer worker.Unlock()
+			// Each batch asks for the capabilities once a timeout, and gives up on a queue after six.
+			err, before := enter(repb.ExecutionStage_EXECUTING), f.count("GetCapabilities")
+			if n == 2 && !soon(func() bool { return f.count("GetCapabilities") > before+2*7 }) {
+				err = status.Error(codes.Internal, "the client has gone")
+			}
+			return nil, err
+		}
+		bodies := map[string]string{}
+		for _, name := range strings.Split("ABCDEFGHIJKLMNOPQRSTUVWXY", "") { // They make two batches.
+			bodies[name] = ""
+		}
+		code, e := newProject(t, testsOf(bodies)).test(f.executor.flags("--remote-timeout=2s")...)
+		if code != 0 || len(e.Diagnostics) > 0 || f.executor.accepted.Load() != 3 {
+			t.Errorf("exit %d after %d actions: %+v", code, f.executor.accepted.Load(), e.Diagnostics)
+		}
+	})
+}
+
+func TestRemoteCacheThatOnlyWorkersWrite(t *testing.T) {
+	needNamespaces(t)
+	t.Parallel()
+	start := func(t *testing.T) *fakeExecutor {
+		f := startFake(t)
+		f.locked(func() { f.offer.ActionCacheUpdateCapabilities.UpdateEnabled = false })
+		return f.executor
+	}
+
+	t.Run("a second machine reuses what a worker ran, and no more", func(t *testing.T) {
+		x := start(t)
+		first := newProject(t, shopFiles())
+		first.write(map[string]string{".gitignore": "testdata"})
+		first.shell("git init -q")
+		first.expectRemote("TestAdd=ran* TestDouble=ran* TestRate=ran", 0, x.flags("--remote-required")...)
+		// The action cache has it now, whichever worker is asked.
+		if err := os.RemoveAll(x.cache); err != nil {
+			t.Fatal(err)
+		}
+		second := newProject(t, shopFiles())
+		second.expectRemote("TestAdd=cached* TestDouble=cached* TestRate=ran*", 0, x.flags()...)
+		second.replace("shop.go", "2 * a", "a + a")
+		second.expectRemote("TestAdd=cached* TestDouble=ran* TestRate=cached*", 0, x.flags()...)
+
+		before := x.accepted.Load()
+		if e := newProject(t, shopFiles()).expectRemote(shopCached, 0, x.flags()...); e.Data.StagesMS.Build != 0 || x.accepted.Load() != before {
+			t.Error("a third machine built or executed something")
+		}
+		newProject(t, shopFiles()).expectRemote(shopRan, 1, x.flags("--remote-worker-cache=off")...)
+		wantText(t, second.doctor(x.flags()...), "read back, through workers")
+
+		// A client that may write has no need to trust whoever may execute.
+		x.locked(func() { x.offer.ActionCacheUpdateCapabilities.UpdateEnabled = true })
+		newProject(t, shopFiles()).expectRemote(shopRan, 0, x.flags()...)
+	})
+
+	t.Run("a worker that may not write either answers from its folder", func(t *testing.T) {
+		x := start(t)
+		x.cachesNothing = true
+		newProject(t, shopFiles()).expectRemote(shopRanThere, 0, x.flags()...)
+		newProject(t, shopFiles()).expectRemote(shopCached, 0, x.flags()...)
+		if err := os.Chmod(x.cache, 0o777); err != nil {
+			t.Fatal(err)
+		}
+		wantText(t, newProject(t, shopFiles()).expectRemote(shopRanThere, 1, x.flags()...).said(event.RemoteFailed), "writable by their user alone")
+	})
+
+	t.Run("workers that keep nothing cost one warning", func(t *testing.T) {
+		x := start(t)
+		x.keepsNothing = true
+		wantText(t, newProject(t, shopFiles()).expectRemote(shopRanThere, 1, x.flags()...).said(event.RemoteFailed), "kept none")
+	})
+}
