@@ -30,11 +30,11 @@ func TestRefusedSettings(t *testing.T) {
 		mode              mode
 		name, value, says string
 	}{
-		{disposable, "wal_levle", "logical", "unrecognized configuration parameter"},
+		{disposable, "wal_depth", "logical", "unrecognized configuration parameter"},
 		{disposable, "wal_level", "logicl", "Available values"},
 		{disposable, "shared_preload_libraries", "absent", "could not access"},
 		{disposable, "session_preload_libraries", "absent", "could not access"},
-		{named, "wal_levle", "logical", "unrecognized configuration parameter"},
+		{named, "wal_depth", "logical", "unrecognized configuration parameter"},
 		{named, "wal_level", "logical", "has wal_level = replica"},
 	} {
 		options := c.mode.options(t)

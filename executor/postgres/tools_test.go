@@ -25,6 +25,16 @@ func TestVersionTables(t *testing.T) {
 			"SELECT installed_rank, coalesce(version, '-'), description, type, script, checksum, success FROM flyway_schema_history ORDER BY 1",
 			"1 1.0 base SQL_BASELINE B1_0__base.sql 78787420 t\n2 02 it's a\\b SQL new/V02__it's_a\\b.sql 1452814856 t\n3 - views SQL R__views.sql 0 t",
 		},
+		"goose would fail": {
+			map[string]string{"1_a.sql": "-- +goose Up\nVACUUM pg_am;"}, "SELECT count(*) FROM goose_db_version", "0",
+		},
+		"golang-migrate would fail": {
+			map[string]string{"1_a.up.sql": "CREATE TABLE a (i int); CREATE INDEX CONCURRENTLY ON a (i);"}, "SELECT count(*) FROM schema_migrations", "0",
+		},
+		"golang-migrate would not": {
+			map[string]string{"1_a.up.sql": "BEGIN; CREATE TABLE a (i int); COMMIT;", "2_b.up.sql": "CREATE INDEX CONCURRENTLY ON a (i);"},
+			"SELECT * FROM schema_migrations", "2 f",
+		},
 		"a dump that holds the table": {
 			map[string]string{"7_a.up.sql": `CREATE TABLE public."schema_migrations" (version bigint, dirty boolean);`},
 			"SELECT * FROM schema_migrations", "7 f",

@@ -40,7 +40,7 @@ func (p *Pool) Hints(s Symptoms) []event.Hint {
 			"if that is for PostgreSQL, have it use DATABASE_URL when that is set: see \"Testcontainers\" in docs/postgres.md")
 	case s.Connected && p.config.Postgres.Migrations != "" && remakesSchema(s.Output):
 		return hint("it creates what the migrations have made already",
-			"assay writes the version table of golang-migrate, goose, dbmate and Flyway only, under its default name; if the test migrates for itself, "+
+			"assay writes the version table of golang-migrate, goose, dbmate and Flyway only, under its default name, and not if the tool would have failed; if the test migrates for itself, "+
 				"remove migrations under [postgres] in "+config.Name+", or set migrate to your own command")
 	case s.Connected && !p.WantsDatabase():
 		help := "name your migrations under [postgres] in " + config.Name

@@ -37,12 +37,18 @@ func (t Target) Apply(ctx context.Context, files ...File) error {
 		return err
 	}
 	defer admin.HangUp(ctx, conn)
-	for len(files) > 0 {
+	for faithful := true; len(files) > 0; {
 		n := 1
 		for n < len(files) && files[n].Joined {
 			n++
 		}
-		err := t.apply(ctx, conn, files[:n])
+		if files[0].VersionTable && !faithful {
+			// The tool would have failed. An application that runs it must still find that out.
+			files = files[n:]
+			continue
+		}
+		unwrapped, err := t.apply(ctx, conn, files[:n])
+		faithful = faithful && !unwrapped
 		if files[0].VersionTable && event.Diagnose(err).Code == problem.Migration {
 			// The table is another tool's, or has no schema to go in. The real tool would say so.
 			err = admin.Exec(ctx, conn, "ROLLBACK")
@@ -68,14 +74,15 @@ type step struct {
 }
 
 // apply gives some files one transaction where they can have it, as the tools do:
-// SET LOCAL, LOCK and deferred constraints rely on it.
-func (t Target) apply(ctx context.Context, conn *pgconn.PgConn, files []File) error {
+// SET LOCAL, LOCK and deferred constraints rely on it. unwrapped says that they went without
+// one which their tool would have insisted on.
+func (t Target) apply(ctx context.Context, conn *pgconn.PgConn, files []File) (unwrapped bool, _ error) {
 	var steps []step
 	for _, file := range files {
 		s, statements := session{t, conn, file}, script.Split(file.SQL)
 		if t.Shared {
 			if err := s.redirect(statements); err != nil {
-				return err
+				return unwrapped, err
 			}
 		}
 		for _, statement := range statements {
@@ -83,11 +90,11 @@ func (t Target) apply(ctx context.Context, conn *pgconn.PgConn, files []File) er
 		}
 	}
 	if len(steps) == 0 {
-		return nil
+		return unwrapped, nil
 	}
 	if files[0].Reset {
 		if err := admin.Exec(ctx, conn, "RESET ROLE; RESET search_path"); err != nil {
-			return err
+			return unwrapped, err
 		}
 	}
 	last := steps[len(steps)-1]
@@ -98,23 +105,32 @@ func (t Target) apply(ctx context.Context, conn *pgconn.PgConn, files []File) er
 		// Only the server can tell that a procedure or a DO block commits, that a table
 		// is partitioned, or that an enum's new value is used before it is committed.
 		if code := admin.State(err); code != activeTransaction && code != invalidTermination && code != unsafeEnumValue {
-			return failed.session.explain(failed.statement, err)
+			return unwrapped, failed.session.explain(failed.statement, err)
 		}
 		if err := admin.Exec(ctx, conn, "ROLLBACK"); err != nil {
-			return err
+			return unwrapped, err
 		}
 	}
+	if from := files[0].WrapsFrom; from > 0 && len(steps) >= from && !files[0].NoTransaction && !files[0].Dump {
+		unwrapped = !slices.ContainsFunc(steps, step.commits)
+	}
 	if failed, err := runAll(ctx, steps); err != nil {
-		return failed.session.explain(failed.statement, err)
+		return unwrapped, failed.session.explain(failed.statement, err)
 	}
 	if conn.TxStatus() != 'I' {
-		return problem.At(last.session.file.Path, last.statement.Line, "the file ends inside a transaction", "End it with COMMIT.")
+		return unwrapped, problem.At(last.session.file.Path, last.statement.Line, "the file ends inside a transaction", "End it with COMMIT.")
 	}
 	if slices.ContainsFunc(files, func(file File) bool { return file.Dump }) {
 		// A dump empties the search path, which the next file does not expect.
-		return admin.Exec(ctx, conn, "RESET ALL")
+		return unwrapped, admin.Exec(ctx, conn, "RESET ALL")
 	}
-	return nil
+	return unwrapped, nil
+}
+
+// commits holds for a file's own COMMIT, which ends its tool's transaction too.
+func (s step) commits() bool {
+	head := script.Head(s.statement.Text, 1)
+	return head.Starts("commit") || head.Starts("end")
 }
 
 func (s step) refusesTransaction() bool {

@@ -33,6 +33,9 @@ type File struct {
 	Joined bool
 	// VersionTable says that assay wrote the SQL, and that Path is the folder.
 	VersionTable bool
+	// WrapsFrom is the number of statements from which the file's tool puts it in a
+	// transaction whatever it holds, or 0.
+	WrapsFrom int
 }
 
 // Plan is everything to apply, in order.
@@ -66,7 +69,7 @@ func (p Plan) Digest() cas.Digest {
 	parts := []string{strconv.Itoa(len(p.Migrations))}
 	for _, file := range slices.Concat(p.Migrations, p.Seeds) {
 		digest := cas.Sum(script.Essence(file.SQL))
-		parts = append(parts, string(digest[:]), fmt.Sprint(file.NoTransaction, file.Dump, file.Reset, file.Joined, file.VersionTable))
+		parts = append(parts, string(digest[:]), fmt.Sprint(file.NoTransaction, file.Dump, file.Reset, file.Joined, file.VersionTable, file.WrapsFrom))
 	}
 	return cas.Join(parts...)
 }
