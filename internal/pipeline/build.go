@@ -74,6 +74,10 @@ func (r *run) orders(works []*work) (builders []toolchain.GroupBuilder, orders m
 				Scratch: r.dir, Planned: r.plan.Made, Probes: true, Early: r.request.Early, Fresh: r.request.NoCache,
 				Plain: r.plan.Request.PlainBuild, Timer: r.engine.Timer,
 			}
+			// An audit checks the usual way, and a watch must not wait for a cluster on each save.
+			if c := r.engine.Cluster; c.SharesBuilds() && r.request.Audit == 0 && r.request.Series == nil && !r.request.Early && !r.request.CheckOnly {
+				orders[builder].Shared = c
+			}
 			if builders = append(builders, builder); !part.Compiled() {
 				slices.Reverse(builders)
 			}

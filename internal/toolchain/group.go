@@ -163,6 +163,8 @@ type Order struct {
 	// Plain asks for no speed-up over the way in which the language's own command builds.
 	Plain bool
 	Timer event.Timer
+	// Shared is nil unless other machines share what is compiled.
+	Shared SharedFiles
 	// Warm lists groups for which TypeChecks should answer after later edits, if every need was met.
 	Warm []Group
 }

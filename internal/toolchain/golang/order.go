@@ -8,6 +8,7 @@ import (
 	"github.com/assay-build/assay/internal/toolchain/golang/building"
 	"github.com/assay-build/assay/internal/toolchain/golang/direct"
 	"github.com/assay-build/assay/internal/toolchain/golang/listing"
+	"github.com/assay-build/assay/internal/toolchain/golang/sharing"
 	"github.com/assay-build/assay/internal/upkeep"
 )
 
@@ -25,7 +26,8 @@ func (p *planner) Build(ctx context.Context, given toolchain.Order, ready func(t
 		Order: given, kept: &building.Kept{Dir: filepath.Join(p.storeDir, upkeep.ProgramsFolder), Scratch: given.Scratch, Plain: given.Plain},
 		plain: building.Builder{Scratch: given.Scratch, Planned: given.Planned, Timer: given.Timer},
 	}
-	o.direct = direct.Builder{Scratch: o.Scratch, Planned: o.Planned, Timer: o.Timer, Cache: direct.Cache{Dir: filepath.Join(p.storeDir, upkeep.CompiledFolder)}}
+	o.plain.Shared = sharing.Cache{Files: o.Shared, Dir: filepath.Join(p.storeDir, upkeep.CompiledFolder)}
+	o.direct = direct.Builder{Scratch: o.Scratch, Planned: o.Planned, Timer: o.Timer, Cache: direct.Cache{Dir: o.plain.Shared.Dir}, Shared: o.plain.Shared, Fresh: o.Fresh}
 	needs, failed := map[*listing.Package]toolchain.Need{}, false
 	deliver := func(pkg *listing.Package, binary building.Binary) {
 		failed = failed || len(binary.Errors) > 0

@@ -19,6 +19,7 @@ import (
 	"github.com/assay-build/assay/internal/stamp"
 	"github.com/assay-build/assay/internal/toolchain/golang/gocmd"
 	"github.com/assay-build/assay/internal/toolchain/golang/listing"
+	"github.com/assay-build/assay/internal/toolchain/golang/sharing"
 )
 
 // pollInterval is how soon a finished binary is noticed while others build.
@@ -53,6 +54,7 @@ type Builder struct {
 	Planned time.Time
 	// SkipVet lets Build hand over binaries that have not been vetted.
 	SkipVet bool
+	Shared  sharing.Cache
 	Timer   event.Timer
 }
 
@@ -294,7 +296,7 @@ func (b Builder) run(ctx context.Context, m *listing.Module, dir string, args []
 	cmd := m.Env.Command(ctx, args...)
 	// Its work folder goes with the scratch folder, even if it is killed.
 	cmd.Env = append(cmd.Env, "GOTMPDIR="+dir, "TMPDIR="+dir)
-	return gocmd.Capture(cmd)
+	return b.Shared.Catalog(m).Capture(ctx, cmd, dir)
 }
 
 func (b Builder) settle(batch []*listing.Package) time.Time {

@@ -2,6 +2,7 @@ package direct
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,10 +13,19 @@ import (
 	"github.com/assay-build/assay/internal/store"
 	"github.com/assay-build/assay/internal/toolchain/golang/gocmd"
 	"github.com/assay-build/assay/internal/toolchain/golang/listing"
+	"github.com/assay-build/assay/internal/toolchain/golang/sharing"
 )
 
 // Cache holds the tools' results, a file for each. Any may be removed at any time.
-type Cache struct{ Dir string }
+type Cache struct {
+	Dir string
+	// shared, which may be nil, is asked for what Dir lacks, and is offered all that is used.
+	shared *sharing.Catalog
+	ctx    context.Context //nolint:containedctx // It is the session's.
+}
+
+// private is the cache for what holds only on this machine.
+func (c Cache) private() Cache { return Cache{Dir: c.Dir} }
 
 // An archive is a first line, and then members with a header each. The size is among the header's fields.
 const (
@@ -35,17 +45,27 @@ func (c Cache) path(key cas.Digest) string {
 	return filepath.Join(c.Dir, name[:2], name)
 }
 
-// get reports false for a file that is absent or damaged.
-func (c Cache) get(key cas.Digest) (content []byte, ok bool) {
-	data, _ := os.ReadFile(c.path(key))
+func unseal(data []byte) (content []byte, ok bool) {
 	end := len(data) - len(cas.Digest{})
 	if end < headerSize || cas.Sum(data[:end-headerSize]) != cas.Digest(data[end:]) {
 		return nil, false
 	}
+	return data[:end-headerSize], true
+}
+
+// get reports false for a file that is absent or damaged.
+func (c Cache) get(key cas.Digest) (content []byte, ok bool) {
+	data, _ := os.ReadFile(c.path(key))
+	if content, ok = unseal(data); !ok {
+		data, _ = c.shared.Fetch(c.ctx, key)
+		content, ok = unseal(data)
+		return content, ok && c.put(key, content)
+	}
+	c.shared.Offer(key, c.path(key))
 	if info, err := os.Stat(c.path(key)); err == nil && time.Since(info.ModTime()) > touchAfter {
 		_ = os.Chtimes(c.path(key), time.Time{}, time.Now()) // At worst it is collected early.
 	}
-	return data[:end-headerSize], true
+	return content, true
 }
 
 func (c Cache) has(key cas.Digest) bool {
@@ -56,7 +76,11 @@ func (c Cache) has(key cas.Digest) bool {
 // put reports whether the content was stored. If not, it is only made again.
 func (c Cache) put(key cas.Digest, content []byte) bool {
 	sum := cas.Sum(content)
-	return os.MkdirAll(filepath.Dir(c.path(key)), 0o700) == nil && store.WriteFile(c.path(key), bytes.Join([][]byte{content, []byte(sealHeader), sum[:]}, nil)) == nil
+	if os.MkdirAll(filepath.Dir(c.path(key)), 0o700) != nil || store.WriteFile(c.path(key), bytes.Join([][]byte{content, []byte(sealHeader), sum[:]}, nil)) != nil {
+		return false
+	}
+	c.shared.Offer(key, c.path(key))
+	return true
 }
 
 // mark stores that a key's fact holds.

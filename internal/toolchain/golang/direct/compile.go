@@ -63,10 +63,10 @@ func (s *session) compile(i int, f form) *step {
 			note, write = "with probes", s.probed
 		}
 		imports := s.importsOf(outsiders, locals)
-		// No outline is linked, so all checkouts can share it.
-		key := s.key("compile", s.m.Contents[i]().Digest.String(), symbolPath(u), u.Module, shownDir(s.m, u, f.outline), note, imports.digest())
+		shown := s.shownDir(i, f.outline) // No outline is linked, so all checkouts can share it.
+		key := s.key("compile", s.m.Contents[i]().Digest.String(), symbolPath(u), u.Module, shown, note, imports.digest())
 		made, ok := s.cached(u.ID(), key, func(dir, out string) bool {
-			r := &mirror{m: s.m, unit: i, top: dir, trimmed: f.outline}
+			r := &mirror{m: s.m, unit: i, top: dir, shown: shown}
 			_, err := s.compileUnit(r, note, imports, out, append(slices.Clone(flags), write(r)...))
 			return err == nil
 		})

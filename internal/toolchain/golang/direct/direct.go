@@ -21,6 +21,7 @@ import (
 	"github.com/assay-build/assay/internal/store"
 	"github.com/assay-build/assay/internal/toolchain/golang/building"
 	"github.com/assay-build/assay/internal/toolchain/golang/listing"
+	"github.com/assay-build/assay/internal/toolchain/golang/sharing"
 )
 
 // Builder builds packages of one plan. It is safe for concurrent use.
@@ -30,7 +31,10 @@ type Builder struct {
 	// Planned is when the plan was finished.
 	Planned time.Time
 	Cache   Cache
-	Timer   event.Timer
+	Shared  sharing.Cache
+	// Fresh has the go command name its packages again, so that they are all shared.
+	Fresh bool
+	Timer event.Timer
 }
 
 // Job is what is wanted of one package.
@@ -108,6 +112,7 @@ type session struct {
 // open readies a session for the jobs that it can vouch for. decline gets the others.
 func (b Builder) open(ctx context.Context, m *listing.Module, jobs []Job, decline func(Job, string)) (*session, []Job) {
 	s := &session{Builder: b, ctx: ctx, m: m, steps: map[stepID]*step{}, tops: map[int]bool{}}
+	s.Cache.shared, s.Cache.ctx = b.Shared.Catalog(m), ctx
 	s.slots.free = cmp.Or(m.Options.Jobs, runtime.GOMAXPROCS(0))
 	keep := func(obstacle func(Job) string) {
 		jobs = slices.DeleteFunc(slices.Clone(jobs), func(job Job) bool {
@@ -150,7 +155,8 @@ func (b Builder) open(ctx context.Context, m *listing.Module, jobs []Job, declin
 
 // close waits for every tool to end.
 func (s *session) close() {
-	if s.running.Wait(); s.dir != "" {
+	s.running.Wait()
+	if s.Cache.shared.Flush(); s.dir != "" {
 		_ = store.RemoveTree(s.dir) // The scratch folder goes too, but later.
 	}
 }

@@ -165,12 +165,15 @@ func (s *session) generate(path string, text []byte, imports imports) (result, e
 
 // runLinker links all, whose "main" is the program, and returns the binary's path.
 func (s *session) runLinker(dir, name string, all imports, buildInfo string, flags []string) (string, error) {
-	settings, main := s.m.Env.Settings, all["main"].archive
+	settings := s.m.Env.Settings
 	compiler, ids := settings["CC"], []string{buildInfo}
 	for _, path := range slices.Sorted(maps.Keys(all)) {
 		if ids = append(ids, all[path].archive); s.outside.Packages[path].CXX {
 			compiler = settings["CXX"]
 		}
+	}
+	if err := s.relocateAll(dir, all); err != nil {
+		return "", err
 	}
 	// The linker adds runtime/cgo by itself where it needs it.
 	if cgo, ok := s.outside.Packages["runtime/cgo"]; ok {
@@ -188,7 +191,7 @@ func (s *session) runLinker(dir, name string, all imports, buildInfo string, fla
 	if s.m.Options.Values["trimpath"] == "true" {
 		variables = []string{"GOROOT="}
 	}
-	if printed, err := s.run(name, "", variables, "link", append(args, main)...); err != nil {
+	if printed, err := s.run(name, "", variables, "link", append(args, all["main"].archive)...); err != nil {
 		return "", fmt.Errorf("the link failed: %w: %.200s", err, printed)
 	}
 	return out, nil

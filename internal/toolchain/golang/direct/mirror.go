@@ -22,8 +22,8 @@ type mirror struct {
 	m    *listing.Module
 	unit int
 	top  string
-	// trimmed names the unit's folder by its import path in all that the compiler writes.
-	trimmed bool
+	// shown, if not empty, names the unit's folder in all that the compiler writes.
+	shown string
 	// err is the first that any of its methods met.
 	err error
 }
@@ -73,7 +73,7 @@ func shownDir(m *listing.Module, u *listing.Unit, trimmed bool) string {
 func (r *mirror) rewrites() string {
 	u := &r.m.Listing.Units[r.unit]
 	first, _, _ := strings.Cut(u.Dir[1:], "/")
-	return r.dir() + "=>" + shownDir(r.m, u, r.trimmed) + ";" + r.top + "/" + first + "=>/" + first
+	return r.dir() + "=>" + cmp.Or(r.shown, shownDir(r.m, u, false)) + ";" + r.top + "/" + first + "=>/" + first
 }
 
 // problems reads what a tool printed. It is nil unless all of that is about the user's lines.

@@ -28,6 +28,8 @@ const askAgainAfter = 24 * time.Hour
 // outside is what the go command has compiled of the standard library and other modules.
 type outside struct {
 	Asked time.Time
+	// Shared says that it was asked through the shared cache.
+	Shared bool
 	// Wanted holds the import paths that it was asked for, and Packages those with all that they import.
 	Wanted   []string
 	Packages map[string]outsider
@@ -35,7 +37,7 @@ type outside struct {
 
 // outsider is one such package.
 type outsider struct {
-	// Archive is a file in the go command's cache, or "" if the package does not build. ID covers its content.
+	// Archive is a file in a cache, or "" if the package does not build. ID covers its content.
 	Archive, ID string
 	Imports     []string
 	Standard    bool
@@ -96,8 +98,10 @@ func (s *session) readOutside(jobs []Job) error {
 		}
 	}
 	key := s.key(parts...)
-	if data, ok := s.Cache.get(key); ok && gob.NewDecoder(bytes.NewReader(data)).Decode(&s.outside) == nil && s.outside.holds(wanted) {
-		return nil
+	if data, ok := s.Cache.private().get(key); ok && gob.NewDecoder(bytes.NewReader(data)).Decode(&s.outside) == nil && s.outside.holds(wanted) {
+		if s.Cache.shared == nil || s.outside.Shared && !s.Fresh {
+			return nil
+		}
 	}
 	for _, path := range s.outside.Wanted {
 		wanted[path] = true
@@ -110,7 +114,7 @@ func (s *session) readOutside(jobs []Job) error {
 	}
 	var data bytes.Buffer
 	if s.outside.holds(wanted) && gob.NewEncoder(&data).Encode(s.outside) == nil {
-		s.Cache.put(key, data.Bytes())
+		s.Cache.private().put(key, data.Bytes())
 	}
 	return nil
 }
@@ -142,7 +146,7 @@ func (s *session) runGo(dir, command string, args ...string) ([]byte, error) {
 	}
 	cmd := s.m.Env.Command(s.ctx, append(flags, args...)...)
 	cmd.Env = append(cmd.Env, "GOTMPDIR="+dir, "TMPDIR="+dir)
-	out, problems, err := gocmd.Capture(cmd)
+	out, problems, err := s.Cache.shared.Capture(s.ctx, cmd, dir)
 	if err != nil {
 		return nil, fmt.Errorf("go %s failed for its imports: %w: %.200s", command, err, problems)
 	}
@@ -153,7 +157,7 @@ func (s *session) listOutside(wanted []string) error {
 	defer s.Timer.Since(time.Now(), "compile", "the standard library and other modules", "by the go command")
 	const fields = "-json=ImportPath,Dir,Export,BuildID,Standard,Imports,GoFiles,CgoFiles,CXXFiles,SFiles,SysoFiles,SwigFiles,SwigCXXFiles"
 	out, err := s.runGo(s.dir, "list", append([]string{"-e", "-export", "-deps", fields}, wanted...)...)
-	s.outside = outside{Asked: time.Now(), Wanted: wanted, Packages: map[string]outsider{}}
+	s.outside = outside{Asked: time.Now(), Shared: s.Cache.shared != nil, Wanted: wanted, Packages: map[string]outsider{}}
 	for decoder := json.NewDecoder(bytes.NewReader(out)); err == nil && decoder.More(); {
 		var listed struct {
 			ImportPath, Dir, Export, BuildID                                                 string

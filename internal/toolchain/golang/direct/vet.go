@@ -11,7 +11,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/internal/event"
@@ -152,12 +155,7 @@ func (s *session) askForFacts(jobs []Job) {
 	}
 	s.outsideFacts = imports{}
 	s.facts = s.begin(stepID{tool: "facts"}, nil, func() (result, []*fault) {
-		for path, key := range keys {
-			if known, ok := s.Cache.get(key); ok {
-				s.outsideFacts[path] = factsResult(known)
-				delete(keys, path)
-			}
-		}
+		s.recallFacts(keys)
 		if len(keys) == 0 {
 			return result{}, nil
 		}
@@ -169,6 +167,31 @@ func (s *session) askForFacts(jobs []Job) {
 		})
 	})
 }
+
+// recallFacts takes the packages whose facts are cached out of keys. Each may cost a round trip.
+func (s *session) recallFacts(keys map[string]cas.Digest) {
+	const atOnce = 16
+	var (
+		group errgroup.Group
+		mu    sync.Mutex
+	)
+	group.SetLimit(atOnce)
+	for path, key := range maps.Clone(keys) {
+		group.Go(func() error {
+			if known, ok := s.Cache.get(key); ok {
+				mu.Lock()
+				defer mu.Unlock()
+				s.outsideFacts[path] = factsResult(known)
+				delete(keys, path)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // None fails.
+}
+
+// contentName is the same for an archive in the go command's cache and for one that was fetched.
+func contentName(archive string) string { return strings.TrimSuffix(filepath.Base(archive), "-d") }
 
 // fetchFacts has `go test` vet a file that imports some packages, and takes the facts that vet
 // was given. So they come from the go command's cache, if any `go test` has needed them.
@@ -194,7 +217,7 @@ func (s *session) fetchFacts(dir string, keys map[string]cas.Digest) error {
 	}
 	for path, key := range keys {
 		facts, err := os.ReadFile(config.PackageVetx[path])
-		if err != nil || config.PackageFile[path] != s.outside.Packages[path].Archive {
+		if err != nil || contentName(config.PackageFile[path]) != contentName(s.outside.Packages[path].Archive) {
 			return fmt.Errorf("vet has no facts about %s", path)
 		}
 		s.outsideFacts[path] = factsResult(facts)
