@@ -127,12 +127,13 @@ linters:
             &trace github.com/assay-build/assay/internal/trace,
           ]
         servers:
-          files: ["${config-path}/internal/servers/**"]
+          files: ["${config-path}/internal/servers/**", "${config-path}/internal/fakes/**"]
           list-mode: lax
           deny: *module
           allow: [
             *store, *stamp, *event, *lock, *machine, *cas, *graph, *actions, *sandbox, *executor, *config, *git, *service, *outputs,
             *secret, *upkeep, *coverage, *environ, *workspace, *trace,
+            github.com/assay-build/assay/internal/fakes,
             &servers github.com/assay-build/assay/internal/servers,
           ]
         cluster:

@@ -6,6 +6,7 @@ package sandbox
 import (
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"time"
 )
@@ -77,6 +78,10 @@ type Command struct {
 type Endpoint struct {
 	// Ports are listened on at the IPv4 and IPv6 loopback addresses.
 	Ports []int
+	// Address, if set, is the one address in 127.0.0.0/8 that takes their place.
+	Address netip.Addr
+	// Names are host names that resolve to Address, with or without Command.StandIns.
+	Names []string
 	// Sockets are paths of Unix sockets, in the private /tmp or /run.
 	Sockets []string
 	// Serve is called on a goroutine of its own for each connection, and
@@ -161,7 +166,7 @@ type Outcome struct {
 	Spawned bool
 	// Programs lists up to 63 of those that used a path. The first is the command's own.
 	Programs []string
-	// StoodIn says that the tree read a file that Command.StandIns had replaced.
+	// StoodIn says that the tree read a file that Command.StandIns or Endpoint.Names had replaced.
 	StoodIn bool
 	// Leaked counts the processes that outlived the first and were killed.
 	Leaked int

@@ -37,7 +37,7 @@ func newNetwork(j *job) *network {
 	n.ports = ports{sockets: map[string]bool{}, bound: map[uint16][]netip.Addr{}}
 	for _, e := range j.Endpoints {
 		for _, port := range e.Ports {
-			for _, host := range loopbacks {
+			for _, host := range e.addresses() {
 				n.given[netip.AddrPortFrom(host, uint16(port)).String()] = true
 			}
 		}

@@ -12,6 +12,17 @@ import (
 
 var loopbacks = [2]netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
 
+func (e Endpoint) addresses() []netip.Addr {
+	if e.Address.IsValid() {
+		return []netip.Addr{e.Address}
+	}
+	return loopbacks[:]
+}
+
+func lacksIPv6(err error) bool {
+	return errors.Is(err, unix.EAFNOSUPPORT) || errors.Is(err, unix.EADDRNOTAVAIL)
+}
+
 func raiseLoopback() error {
 	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -50,13 +61,16 @@ func openEndpoints(endpoints []Endpoint, l *layout, opened *descriptors) (listen
 			return err
 		}
 		for _, port := range e.Ports {
-			err := listen(unix.AF_INET, &unix.SockaddrInet4{Port: port, Addr: loopbacks[0].As4()})
-			if err == nil {
-				err = listen(unix.AF_INET6, &unix.SockaddrInet6{Port: port, Addr: loopbacks[1].As16()})
-			}
-			// A machine may have IPv6 turned off.
-			if err != nil && !errors.Is(err, unix.EAFNOSUPPORT) && !errors.Is(err, unix.EADDRNOTAVAIL) {
-				return nil, fmt.Errorf("cannot open an endpoint at port %d: %w", port, err)
+			for _, host := range e.addresses() {
+				var err error
+				if host.Is4() {
+					err = listen(unix.AF_INET, &unix.SockaddrInet4{Port: port, Addr: host.As4()})
+				} else if err = listen(unix.AF_INET6, &unix.SockaddrInet6{Port: port, Addr: host.As16()}); lacksIPv6(err) {
+					continue
+				}
+				if err != nil {
+					return nil, fmt.Errorf("cannot open an endpoint at port %d: %w", port, err)
+				}
 			}
 		}
 		for _, path := range e.Sockets {

@@ -185,6 +185,18 @@ func TestEndpoints(t *testing.T) {
 	}
 }
 
+func TestEndpointNames(t *testing.T) {
+	f := newFixture(t, Namespaces)
+	for _, standIns := range []bool{true, false} {
+		// The second name must not find the first one's mounts.
+		for _, name := range []string{"a.test", "b.test"} {
+			c := f.act("dial", "tcp", name+":443")
+			c.StandIns, c.Endpoints = standIns, []Endpoint{{Address: netip.MustParseAddr("127.1.2.3"), Names: []string{name}, Ports: []int{443}, Serve: greet}}
+			f.dialed(f.prints(c, "hello"))
+		}
+	}
+}
+
 // BenchmarkRunWithEndpoint is BenchmarkRun with a database that nobody connects to.
 func BenchmarkRunWithEndpoint(b *testing.B) {
 	f := newFixture(b, Namespaces)

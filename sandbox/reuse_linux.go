@@ -136,7 +136,7 @@ func (o *overlay) replaceable(l *layout) bool {
 // renew readies vacated mounts for j, and says whether they are those that it would get anew.
 func (m *mounter) renew(j *job, l *layout) bool {
 	if j.Server || j.Network != m.job.Network || j.StandIns != m.job.StandIns || l.writeThrough != m.layout.writeThrough ||
-		!slices.Equal(l.zones, m.layout.zones) || !slices.Equal(socketsOf(j), socketsOf(m.job)) {
+		!slices.Equal(l.zones, m.layout.zones) || !slices.Equal(socketsOf(j), socketsOf(m.job)) || !j.keepsNames(m.job) {
 		return false
 	}
 	for p, id := range m.origins {

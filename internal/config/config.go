@@ -27,6 +27,8 @@ type Config struct {
 	Test     Test
 	Postgres Postgres
 	Services map[string]Service
+	Fakes    map[string]Fake
+	Mail     Mail
 	Actions  map[string]Action
 	Remote   Remote
 }
@@ -74,6 +76,8 @@ type Postgres struct {
 	Database   string
 	Programs   string
 	Ports      []int
+	// Clock says that now() follows a test's clock.
+	Clock bool
 }
 
 // Service is one [service.NAME] section. It has a port and a command.
@@ -124,6 +128,9 @@ func parse(data []byte) (Config, error) {
 	}
 	var c Config
 	if err := c.keys().decode(document, ""); err != nil {
+		return Config{}, err
+	}
+	if err := c.checkMail(); err != nil {
 		return Config{}, err
 	}
 	if err := c.checkActions(); err != nil {

@@ -17,7 +17,7 @@ type keys map[string]decoder
 func (c *Config) keys() keys {
 	return keys{
 		"test": c.Test.decode, "postgres": c.Postgres.decode, "service": c.decodeServices, "remote": c.Remote.decode,
-		"action": c.decodeActions, "suite": c.decodeSuites,
+		"action": c.decodeActions, "suite": c.decodeSuites, "fake": c.decodeFakes, "mail": c.Mail.decode,
 	}
 }
 
@@ -58,6 +58,7 @@ func (p *Postgres) keys() keys {
 		"database":   into(&p.Database, text),
 		"programs":   into(&p.Programs, text),
 		"ports":      into(&p.Ports, ports),
+		"clock":      into(&p.Clock, boolean),
 	}
 }
 

@@ -116,8 +116,8 @@ func TestRemoteExecution(t *testing.T) {
 
 	t.Run("each test has its own database", func(t *testing.T) {
 		needProgram(t, "psql")
-		_, local := copyOf(t, "../../examples/orders").test()
-		p := copyOf(t, "../../examples/orders")
+		_, local := orders(t).test()
+		p := orders(t)
 		code, e := p.test(w.executor()...)
 		if code != 0 || len(e.Diagnostics) > 0 || !maps.Equal(e.outcomes(), local.outcomes()) || !maps.Equal(e.Data.Kinds, local.Data.Kinds) || e.Data.Kinds["db"] == 0 {
 			t.Fatalf("exit %d: %+v, and locally %+v", code, e, local)
@@ -130,7 +130,7 @@ func TestRemoteExecution(t *testing.T) {
 		if kept, _ := filepath.Glob(filepath.Join(w.work, "cache/postgres/templates/????????*")); len(kept) == 0 {
 			t.Error("the worker kept no template")
 		}
-		second := copyOf(t, "../../examples/orders")
+		second := orders(t)
 		second.write(map[string]string{"db/migrations/0009_more.up.sql": "CREATE TABLE more ();"})
 		if code, after := second.test(w.executor()...); code != 0 || after.Data.Counts.Executed != e.Data.Kinds["db"] {
 			t.Errorf("after a new migration: exit %d: %+v", code, after)

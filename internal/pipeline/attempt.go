@@ -98,7 +98,7 @@ func (r *run) askedFor(t *plan.Task, evidence toolchain.Evidence) []string {
 		}
 	}
 	scripts = slices.DeleteFunc(scripts, func(path string) bool { return !workspace.Within(r.workspace.Root, path) || detect.IsInstalled(path) })
-	return r.scripts.AskedFor(detect.VariableUse(), evidence.Variables, scripts)
+	return r.plan.Servers.WithoutOwn(r.scripts.AskedFor(detect.VariableUse(), evidence.Variables, scripts), t.Rules)
 }
 
 // kind names the first thing that the process was seen to do.
@@ -106,7 +106,7 @@ func (a *attempt) kind() string {
 	switch own := a.processes[0]; {
 	case a.used.Database.Connected:
 		return "db"
-	case len(a.used.Services) > 0 || own.Listened || len(own.Dials) > 0:
+	case len(a.used.Services) > 0 || a.used.Outside.Reached || own.Listened || len(own.Dials) > 0:
 		return "http"
 	case own.Spawned:
 		return "process"

@@ -19,7 +19,7 @@ func (r *run) hints(a *attempt, output string) []event.Hint {
 		_, set := t.Env.Values[name]
 		return set
 	})
-	symptoms := servers.Symptoms{Group: t.Part.Info.ID, Rules: t.Rules, Connected: a.used.Database.Connected, Dials: own.Dials, Unset: unset, Output: output}
+	symptoms := servers.Symptoms{Group: t.Part.Info.ID, Rules: t.Rules, Connected: a.used.Database.Connected, Outside: a.used.Outside, Dials: own.Dials, Unset: unset, Output: output}
 	hints := append(t.Pool.Hints(symptoms), machine.Hints(output)...)
 	add := func(code event.Code, message, help string) {
 		hints = append(hints, event.Hint{Code: code, Message: message, Help: help})

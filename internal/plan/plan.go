@@ -246,7 +246,10 @@ func (p *Plan) readTargets() error {
 // form opens the sandbox only if some test lacks a result from the best level.
 func (p *Plan) form(ctx context.Context) error {
 	w := p.planner.Runner.Engine.Workspace
-	if p.formAt(ctx, w.LikelyLevel()); p.Level == sandbox.Namespaces && w.Isolation == workspace.Auto && p.allCached() {
+	p.formAt(ctx, w.LikelyLevel())
+	if err := p.Servers.CheckFakes(); err != nil {
+		return err
+	} else if p.Level == sandbox.Namespaces && w.Isolation == workspace.Auto && p.allCached() {
 		return nil
 	}
 	box, err := w.Sandbox()
@@ -260,6 +263,7 @@ func (p *Plan) form(ctx context.Context) error {
 	if p.Level != sandbox.Namespaces && w.Isolation == workspace.Auto {
 		p.Notices = append(p.Notices, event.Warnf(event.SandboxWeaker, "tests run at sandbox level %s, not isolated from this machine", p.Level).WithHelp(box.Reason()))
 	}
+	p.Notices = append(p.Notices, p.Servers.Notices(p.Level)...)
 	return nil
 }
 

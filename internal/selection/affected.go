@@ -53,6 +53,8 @@ type Impact struct {
 	// Each names the first change of a kind, or is "": any, to the rules, to compiled source,
 	// to any other file, to the database's template, and to installed packages.
 	any, rules, source, data, schema, manifest string
+	// description is the first to a fake's OpenAPI file.
+	description string
 	// fixture is the first of data's kind that is not to a document.
 	fixture string
 	// outputs are those of the declared actions. Git may ignore them, and any change may have altered them.
@@ -74,6 +76,10 @@ func (r Revision) Impact() *Impact {
 			return workspace.Within(input, path) || workspace.Within(path, input) || workspace.Within(target, path)
 		})
 	})
+	for _, fake := range r.Config.Fakes {
+		file := workspace.Path(r.Root, fake.OpenAPI)
+		m.description = cmp.Or(m.description, m.first(func(path string) bool { return fake.OpenAPI != "" && (path == file || path == workspace.Resolve(file)) }))
+	}
 	for _, action := range r.Config.Actions {
 		for _, output := range action.Outputs {
 			m.outputs = append(m.outputs, workspace.Path(r.Root, output))
@@ -159,7 +165,7 @@ func (m *Impact) reaches(g toolchain.Group, s Subject, touched string) string {
 		return changed(m.any)
 	case !s.Answer.Found || s.Trace == nil || s.Answer.Result.Failed:
 		// A run that failed may have stopped short of what the test reads.
-		usesServers := s.Rules.Sandbox && (len(m.revision.Config.Services) > 0 || s.Rules.Postgres && m.schema != "")
+		usesServers := s.Rules.Sandbox && (len(m.revision.Config.Services) > 0 || m.description != "" || s.Rules.Postgres && m.schema != "")
 		switch {
 		case touched != "":
 			return changed(touched)

@@ -13,20 +13,25 @@ import (
 	"github.com/assay-build/assay/sandbox"
 )
 
-// Symptoms is what a test that did not pass showed of wanting a database.
+// Symptoms is what a test that did not pass showed of wanting a server.
 type Symptoms struct {
 	// Group is the id that a rule would match it by.
 	Group     string
 	Rules     config.Settings
 	Connected bool
+	Outside   Outside
 	Dials     []sandbox.Dial
 	// Unset lists the variables that it looked for, and did not get.
 	Unset  []string
 	Output string
 }
 
-// Hints names what the endpoint, or its absence, can have done to a test.
+// Hints names what the servers, or their absence, can have done to a test.
 func (p *Pool) Hints(s Symptoms) []event.Hint {
+	return append(p.databaseHints(s), s.Outside.hints()...)
+}
+
+func (p *Pool) databaseHints(s Symptoms) []event.Hint {
 	hint := func(message, help string) []event.Hint {
 		return []event.Hint{{Code: event.HintDatabase, Message: message, Help: help}}
 	}

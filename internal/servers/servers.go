@@ -1,6 +1,6 @@
-// Package servers gives each test process a database and services of its own, which
-// start when it first connects. It says what the process then depends on, and what
-// its servers have to do with a failure.
+// Package servers gives each test process a database, services and fakes of its own,
+// which start when it first connects. It says what the process then depends on, and
+// what its servers have to do with a failure.
 package servers
 
 import (
@@ -23,6 +23,7 @@ import (
 	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/environ"
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/fakes"
 	"github.com/assay-build/assay/internal/service"
 	"github.com/assay-build/assay/internal/trace"
 	"github.com/assay-build/assay/internal/workspace"
@@ -43,6 +44,7 @@ type Pool struct {
 	root     string
 	config   config.Config
 	siblings siblings
+	outside  outside
 }
 
 // Open starts nothing. migrator is nil unless a command migrates.
@@ -50,7 +52,7 @@ func Open(ctx context.Context, w *workspace.Workspace, c config.Config, level sa
 	section := c.Postgres
 	options := postgres.Options{
 		Dir: filepath.Join(w.Store.Dir(), "postgres"), Jobs: jobs, URL: os.Getenv(databaseVariable), Migrator: migrator,
-		Database: section.Database, Ports: section.Ports, Programs: workspace.Path(w.Root, section.Programs), Migrations: workspace.Path(w.Root, section.Migrations),
+		Clock: section.Clock, Database: section.Database, Ports: section.Ports, Programs: workspace.Path(w.Root, section.Programs), Migrations: workspace.Path(w.Root, section.Migrations),
 	}
 	for _, seed := range section.Seed {
 		options.Seed = append(options.Seed, workspace.Path(w.Root, seed))
@@ -58,7 +60,7 @@ func Open(ctx context.Context, w *workspace.Workspace, c config.Config, level sa
 	if level == sandbox.Namespaces {
 		options.Sandbox = w.Sandbox
 	}
-	p := &Pool{Postgres: postgres.Open(options), root: w.Root, config: c}
+	p := &Pool{Postgres: postgres.Open(options), root: w.Root, config: c, outside: outside{workspace: w}}
 	p.siblings.open = func(programs string) *Pool {
 		other := c
 		other.Postgres.Programs = programs
@@ -74,11 +76,15 @@ func Open(ctx context.Context, w *workspace.Workspace, c config.Config, level sa
 	for name, section := range c.Services {
 		p.Facts[trace.Service+name] = func() cas.Digest { return cas.Join(section.Run...) }
 	}
+	p.addFakeFacts()
 	return p
 }
 
 // Close stops the servers that were started.
-func (p *Pool) Close() error { return errors.Join(p.Postgres.Close(), p.siblings.close()) }
+func (p *Pool) Close() error {
+	p.outside.close()
+	return errors.Join(p.Postgres.Close(), p.siblings.close())
+}
 
 // WantsDatabase reports whether the user has asked for PostgreSQL, so that tests
 // which skip without it must not look like a pass.
@@ -99,7 +105,7 @@ func (p *Pool) Key(rules config.Settings) cas.Digest {
 	for _, name := range slices.Sorted(maps.Keys(p.config.Services)) {
 		endpoints = append(endpoints, name, strconv.Itoa(p.config.Services[name].Port))
 	}
-	return cas.Join(endpoints...)
+	return cas.Join(append(endpoints, p.worldKey(rules)...)...)
 }
 
 // Process is an action with the servers that it may use.
@@ -107,6 +113,8 @@ type Process struct {
 	Action   executor.Action
 	Database bool
 	Services map[string]Service
+	// World is nil outside the sandbox.
+	World *World
 }
 
 // Service is a command that serves a process on a port.
@@ -118,6 +126,9 @@ type Service struct {
 // Process gives an action the servers that its rules allow. Services run as the action does.
 func (p *Pool) Process(action executor.Action, rules config.Settings, tools environ.Tools, env *environ.Environment) Process {
 	process := Process{Action: action, Database: p.OffersDatabase(rules), Services: map[string]Service{}}
+	if rules.Sandbox {
+		process.World = p.newWorld(env)
+	}
 	for name, section := range p.config.Services {
 		if rules.Sandbox {
 			process.Services[name] = Service{section.Port, sandbox.Command{
@@ -139,6 +150,9 @@ func (p *Pool) Run(ctx context.Context, e local.Executor, name string, process P
 	for name, s := range process.Services {
 		l.services[name] = &service.Lease{Port: s.Port, Command: s.Command, Sandbox: e.Sandbox, Scratch: e.Scratch}
 	}
+	if process.World != nil {
+		l.world = p.outside.open(process.World, l.database)
+	}
 	e.Attach = l.attach
 	running, finished := untilDenied(ctx, l.database)
 	outcome, limit, err := workspace.Execute(running, e, name, process.Action)
@@ -152,6 +166,10 @@ func (p *Pool) Run(ctx context.Context, e local.Executor, name string, process P
 	}
 	used, broken := l.end(ctx, kept)
 	used.Stopped = stopped
+	used.Outside.settle(&outcome.Outcome, process.Action.StandIns)
+	for i := range used.Services {
+		used.Outside.settle(&used.Services[i].Outcome, process.Action.StandIns)
+	}
 	switch {
 	case broken != nil && ctx.Err() != nil:
 		broken = ctx.Err()
@@ -167,6 +185,7 @@ func (p *Pool) Run(ctx context.Context, e local.Executor, name string, process P
 type leases struct {
 	database *postgres.Lease
 	services map[string]*service.Lease
+	world    *fakes.World
 	level    sandbox.Level
 }
 
@@ -195,6 +214,14 @@ func (l leases) connect(command *sandbox.Command, own *service.Lease) error {
 		}
 		ports = append(ports, "{"+name+"_port}", strconv.Itoa(port))
 	}
+	if l.world != nil {
+		port, err := l.world.Attach(command, l.level)
+		if err != nil {
+			return err
+		} else if port != 0 {
+			ports = append(ports, "{mail_port}", strconv.Itoa(port))
+		}
+	}
 	if ports != nil {
 		replacer := strings.NewReplacer(ports...)
 		command.Env = slices.Clone(command.Env)
@@ -216,6 +243,11 @@ func (l leases) end(ctx context.Context, keep string) (used Used, _ error) {
 		} else if result.Started {
 			used.Services = append(used.Services, Served{name, result})
 		}
+	}
+	if l.world != nil {
+		var broken error
+		used.Outside, broken = endWorld(l.world)
+		failures = append(failures, broken)
 	}
 	if l.database != nil {
 		used.Database = l.database.End(ctx, keep)

@@ -20,6 +20,7 @@ type Used struct {
 	Database postgres.Result
 	// Services holds those that it connected to, by name.
 	Services []Served
+	Outside  Outside
 	// Limit words a limit of the machine that it met, or is "".
 	Limit string
 	// Stopped says that it was killed, because its database cannot be made.
@@ -45,6 +46,7 @@ func (u Used) Objection() string {
 
 // Observations returns the process's own, followed by one for each of its services.
 func (u Used) Observations(own trace.Observation) []trace.Observation {
+	own.Accesses = u.Outside.withoutAuthority(own.Accesses) // Without an observer, only now are they known.
 	all := []trace.Observation{own}
 	for _, s := range u.Services {
 		// As with a program that the test starts, nothing tells what a service looks at.
@@ -56,6 +58,7 @@ func (u Used) Observations(own trace.Observation) []trace.Observation {
 
 // Inputs returns the names that stand for the servers in a trace.
 func (u Used) Inputs(state trace.State) (inputs []actions.Input, _ error) {
+	inputs = u.Outside.inputs(state)
 	for _, s := range u.Services {
 		inputs = append(inputs, state.Input(trace.Service+s.Name))
 	}
@@ -73,6 +76,7 @@ func (u Used) Inputs(state trace.State) (inputs []actions.Input, _ error) {
 // Blame fails a test for what went wrong with its servers, whatever it made of
 // that. A broken migration also comes before the test's own failure.
 func (u Used) Blame(root string, v *event.Verdict, output *string) {
+	u.Outside.Blame(v)
 	if u.Database.Migration != nil {
 		*output = "" // It only repeats the refusal.
 		*v = event.Verdict{Name: v.Name, Status: event.Failed, Failure: migrationFailure(root, u.Database.Migration)}
@@ -109,6 +113,7 @@ func (u Used) Attachments(redact func(string) string) (attachments []event.Attac
 			attachments = append(attachments, event.Attachment{Title: title, Text: redact(strings.Join(lines, "\n"))})
 		}
 	}
+	attachments = u.Outside.Attachments(redact)
 	add("PostgreSQL's errors", u.Database.Errors...)
 	add("last statements", u.Database.Statements...)
 	if u.Database.Kept != "" {
