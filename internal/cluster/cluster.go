@@ -174,6 +174,9 @@ func Facts(settings config.Remote, section config.Postgres) trace.Facts {
 		parts = append(parts, property, settings.Properties[property])
 	}
 	platform := cas.Join(parts...)
+	for _, name := range slices.Sorted(maps.Keys(section.Settings)) {
+		parts = append(parts, name, section.Settings[name])
+	}
 	database := cas.Join(append(parts, section.Migrations, section.Programs, cas.Join(section.Seed...).String(), cas.Join(section.Migrate...).String())...)
 	return trace.Facts{trace.Platform: func() cas.Digest { return platform }, trace.WorkerDatabase: func() cas.Digest { return database }}
 }

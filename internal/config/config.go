@@ -78,6 +78,8 @@ type Postgres struct {
 	Ports      []int
 	// Clock says that now() follows a test's clock.
 	Clock bool
+	// Settings are the server's, with their names in lower case.
+	Settings map[string]string
 }
 
 // Service is one [service.NAME] section. It has a port and a command.

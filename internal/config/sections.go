@@ -59,6 +59,7 @@ func (p *Postgres) keys() keys {
 		"programs":   into(&p.Programs, text),
 		"ports":      into(&p.Ports, ports),
 		"clock":      into(&p.Clock, boolean),
+		"settings":   into(&p.Settings, serverSettings),
 	}
 }
 

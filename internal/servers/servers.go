@@ -52,7 +52,7 @@ func Open(ctx context.Context, w *workspace.Workspace, c config.Config, level sa
 	section := c.Postgres
 	options := postgres.Options{
 		Dir: filepath.Join(w.Store.Dir(), "postgres"), Jobs: jobs, URL: os.Getenv(databaseVariable), Migrator: migrator,
-		Clock: section.Clock, Database: section.Database, Ports: section.Ports, Programs: workspace.Path(w.Root, section.Programs), Migrations: workspace.Path(w.Root, section.Migrations),
+		Settings: section.Settings, Clock: section.Clock, Database: section.Database, Ports: section.Ports, Programs: workspace.Path(w.Root, section.Programs), Migrations: workspace.Path(w.Root, section.Migrations),
 	}
 	for _, seed := range section.Seed {
 		options.Seed = append(options.Seed, workspace.Path(w.Root, seed))
