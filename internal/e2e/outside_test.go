@@ -47,7 +47,7 @@ func orders(t *testing.T) *project {
 
 func TestOutside(t *testing.T) {
 	needNamespaces(t)
-	for _, program := range []string{"psql", "curl", "git"} {
+	for _, program := range []string{"psql", "curl", "git", "redis-server"} {
 		needProgram(t, program)
 	}
 	params, module := scriptParams("testdata/outside"), outsideModule(t)

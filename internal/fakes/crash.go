@@ -1,6 +1,7 @@
 package fakes
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -20,8 +21,6 @@ type crash struct {
 	// down says that it has been.
 	down bool
 }
-
-var errNoCrash = errors.New("no CrashAtEachStep is under way")
 
 // pass decides the fate of a call. change names one that changes something, and is "" for a read.
 func (w *World) pass(change string) (arrives, answered bool) {
@@ -106,48 +105,45 @@ func (w *World) moments() (names []string) {
 	return names
 }
 
-// arm puts everything back, and has the next run of the action cut off at a moment.
-func (w *World) arm(moment int) error {
+// turn starts or ends a round: first in the database, which takes long, and then in the rest.
+func (w *World) turn(database func(Database, context.Context) error, rest func(*crash) error) error {
 	if w.Database != nil {
-		if err := w.Database.Restore(w.ctx); err != nil {
+		if err := database(w.Database, w.ctx); err != nil {
 			return err
 		}
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	c := w.crash
-	if c == nil {
-		return errNoCrash
+	if w.crash == nil {
+		return errors.New("no CrashAtEachStep is under way")
 	}
-	// Putting a script back must not forgive that the last round overran it.
-	for _, s := range w.scripts {
-		if message := w.judge(s, true); message != "" {
-			return errors.New(message)
+	return rest(w.crash)
+}
+
+// arm puts everything back, and has the next run of the action cut off at a moment.
+func (w *World) arm(moment int) error {
+	return w.turn(Database.Restore, func(c *crash) error {
+		// Putting a script back must not forgive that the last round overran it.
+		for _, s := range w.scripts {
+			if message := w.judge(s, true); message != "" {
+				return errors.New(message)
+			}
 		}
-	}
-	w.state, c.armed, c.moment, c.seen = c.start.clone(), true, moment, 0
-	return nil
+		w.state, c.armed, c.moment, c.seen = c.start.clone(), true, moment, 0
+		return nil
+	})
 }
 
 // disarm lets the action run again, once nothing is left of the run that was cut off.
 func (w *World) disarm() error {
-	if w.Database != nil {
-		if err := w.Database.Interrupt(w.ctx); err != nil {
-			return err
+	return w.turn(Database.Interrupt, func(c *crash) error {
+		reached := c.down
+		if c.armed, c.down = false, false; !reached {
+			return fmt.Errorf("the action ended after %s, where its first run made %d: it must keep no state but in the database and the fakes",
+				count(c.seen, "changing call"), len(c.changes))
 		}
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	c := w.crash
-	if c == nil {
-		return errNoCrash
-	}
-	reached := c.down
-	if c.armed, c.down = false, false; !reached {
-		return fmt.Errorf("the action ended after %s, where its first run made %d: it must keep no state but in the database and the fakes",
-			count(c.seen, "changing call"), len(c.changes))
-	}
-	return nil
+		return nil
+	})
 }
 
 func (w *World) endCrashes(test, failure string) error {

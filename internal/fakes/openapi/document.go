@@ -122,7 +122,8 @@ func decode(data []byte) (root node, err error) {
 		err = document.Decode(&root.value)
 	}
 	if err != nil {
-		problem := &Error{Message: "invalid YAML: " + strings.TrimPrefix(err.Error(), "yaml: ")}
+		// The library names every line but the first.
+		problem := &Error{Line: 1, Message: "invalid YAML: " + strings.TrimPrefix(err.Error(), "yaml: ")}
 		if match := regexp.MustCompile(`line (\d+): (.*)`).FindStringSubmatch(err.Error()); match != nil {
 			problem.Line, _ = strconv.Atoi(match[1])
 			problem.Message = "invalid YAML: " + match[2]

@@ -125,7 +125,8 @@ func (s *schemas) convertParts(n node, out *jsonschema.Schema) (err error) {
 				schema, err := s.convert(child)
 				if err != nil {
 					return err
-				} else if list != nil {
+				}
+				if list != nil {
 					*list = append(*list, schema)
 				} else {
 					(*table)[child.key()] = schema

@@ -190,7 +190,8 @@ func (c *conversation) reply(kind byte, body []byte) {
 	if kind == 'Z' {
 		c.ready(body)
 		return
-	} else if kind == 'C' {
+	}
+	if kind == 'C' {
 		if name := c.creating.Load(); name != nil && string(body) == "CREATE DATABASE\x00" {
 			c.journal.addDatabase(*name)
 		}
