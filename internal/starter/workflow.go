@@ -215,7 +215,8 @@ jobs:
         if: ${{ !cancelled() }}
         working-directory: @DIR@
         continue-on-error: true
-        run: assay list --json >"$RUNNER_TEMP/report/tests.json"
+        run: |
+          assay list --json >"$RUNNER_TEMP/report/tests.json"
       - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
         with:
@@ -245,7 +246,7 @@ jobs:
         run: |
           mkdir timings
           find reports -name tests.json -exec cat {} + |
-            jq --slurp '.[0] + {data: {tests: [.[].data.tests[]? | select(.status != "")] | unique_by(.id)}}' >timings/timings.json
+            jq --slurp '{command: "test", data: {tests: ([.[].data.tests[]? | select(.status != "")] | unique_by(.id))}}' >timings/timings.json
       - uses: actions/cache/save@v5
         with:
           path: timings
