@@ -32,7 +32,7 @@ func TestEveryCommandFlagSettingAndCodeIsInTheManual(t *testing.T) {
 	manual := readAll(t, "../../docs/*.md")
 	var visit func(cmd *cobra.Command)
 	visit = func(cmd *cobra.Command) {
-		if !strings.Contains(manual, cmd.CommandPath()) {
+		if !cmd.Hidden && !strings.Contains(manual, cmd.CommandPath()) {
 			t.Errorf("%s is missing", cmd.CommandPath())
 		}
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {

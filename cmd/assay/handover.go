@@ -82,7 +82,7 @@ func (a *app) handOver(cmd *cobra.Command, s *pipeline.Session, f *testFlags) er
 		}
 	}
 	if h.values["c"] != "true" && h.values["n"] != "true" && h.values["list"] == "" {
-		d := event.Warnf(event.LeftOut, "-%s left this run to go test: each package had one process and one database, and nothing was cached", f.handed[0].Name)
+		d := event.Warnf(event.HandedOver, "-%s left this run to go test: each package had one process and one database, and nothing was cached", f.handed[0].Name)
 		d.Severity = event.Info
 		told = append(told, d)
 	}

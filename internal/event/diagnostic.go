@@ -40,6 +40,7 @@ const (
 	NotChecked       Code = "check.not_covered"
 	NotCollected     Code = "test.not_collected"
 	LeftOut          Code = "test.left_out"
+	HandedOver       Code = "test.handed_over"
 	NoTool           Code = "toolchain.none"
 	RanOutside       Code = "build.ran_outside"
 	NotDeterministic Code = "build.not_deterministic"

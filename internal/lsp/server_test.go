@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"reflect"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -149,5 +150,20 @@ func TestARunsOwnResultStandsUntilTheStoreHasANewOne(t *testing.T) {
 		if w.take(with(step[0])); w.result("id").Status != step[1] {
 			t.Errorf("with %s in the store: got %s, want %s", step[0], w.result("id").Status, step[1])
 		}
+	}
+}
+
+func TestCasesOfUnsavedTextHaveLenses(t *testing.T) {
+	root := workspace.Resolve(t.TempDir())
+	path := filepath.Join(root, "a_test.go")
+	must(t, os.WriteFile(path, []byte("package a\n"), 0o644))
+	const unsaved = "package a\nfunc TestA(t *testing.T) {\n\tt.Run(\"one row\", func(t *testing.T) {})\n}\n"
+	w := newWorkspace(root)
+	w.own[".:TestA"] = event.Test{Verdict: event.Verdict{Name: "TestA", Subtests: []event.Verdict{{Name: "TestA/one_row", Status: event.Failed}}}}
+	s := &server{}
+	s.documents, s.workspaces = map[uri]document{"a": {text: newText(path, unsaved), root: root}}, map[string]*checkout{root: w}
+	want := codeLens{span{position{2, 1}, position{2, 40}}, runs("run case · ✗ failed in 0ms", target{"a", "TestA/one_row"})}
+	if lenses := s.lenses("a"); len(lenses) != 3 || !reflect.DeepEqual(lenses[2], want) {
+		t.Errorf("got %+v, want the last to be %+v", lenses, want)
 	}
 }

@@ -254,7 +254,9 @@ func (r *run) unreached(t *plan.Task, test event.Test) (d event.Diagnostic, miss
 		known = append(known, test.Name+"/"+c.Name)
 	}
 	if last, ok := r.plan.History.Report(test.ID); ok {
-		last.Verdict.Edited(func(v *event.Verdict) { known = append(known, v.Name) })
+		for _, sub := range last.Verdict.Subtests {
+			sub.Edited(func(v *event.Verdict) { known = append(known, v.Name) })
+		}
 	}
 	d = event.Errorf(event.NoTests, "%s has no subtest %s", t.Part.Info.ID, event.Some(names))
 	return d.WithHelp("`assay test -v "+test.ID+"` shows the subtests there are").Suggest(names[0], known), true

@@ -14,6 +14,7 @@ import (
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/pipeline"
 	"github.com/assay-build/assay/internal/report"
+	"github.com/assay-build/assay/internal/toolchain"
 )
 
 // screen is a model with a note of what it asked for.
@@ -297,4 +298,20 @@ func BenchmarkSearchKeyAmong10000Tests(b *testing.B) {
 		s.find("testn0")
 		s.View()
 	}
+}
+
+func TestASearchFindsAndRunsCases(t *testing.T) {
+	entries := shop()
+	entries[1].Subtests = []event.Verdict{{Name: "TestTotal/empty_basket", Status: event.Failed}}
+	entries[0].Cases = []toolchain.Case{{Name: "keeps_the_row"}}
+	s := open(t, Options{}, entries)
+	s.hides("empty_basket")
+	s.hit([]rune("basket")...)
+	s.shows("TestTotal", "✗ empty_basket")
+	s.hit(tea.KeyEnter)
+	s.ran("./cart:TestTotal/empty_basket")
+	s.hit(tea.KeyEscape)
+	s.hit([]rune("row")...)
+	s.hit(tea.KeyHome, tea.KeyEnter)
+	s.ran("./store:TestSave/keeps_the_row")
 }
