@@ -54,7 +54,9 @@ func (p *program) Read(l toolchain.Launch, outcome executor.Outcome) toolchain.E
 	}
 	// An inner testing.RunTests obeys -test.run, which names only this process's tests.
 	ranNone := func(r toolchain.Result) bool { return strings.Contains(r.Output, "testing: warning: no tests to run") }
-	if !pkg.Tests[0].StartUp && (len(l.Tests) == 1 || len(l.Tests) < len(pkg.Tests)) && slices.ContainsFunc(e.Results, ranNone) {
+	// Package testing says the same of a test whose subtests all ran apart.
+	emptied := l.Piece != nil && len(l.Piece.Apart) > 0 && p.group.inner() == ""
+	if !emptied && !pkg.Tests[0].StartUp && (len(l.Tests) == 1 || len(l.Tests) < len(pkg.Tests)) && slices.ContainsFunc(e.Results, ranNone) {
 		e.Unknown = `an inner run of tests found none to run, which go test may run; a rule with process = "package" lets it`
 	}
 	if p.binary.Member != "" {

@@ -28,6 +28,8 @@ type Folder struct {
 	namedBy map[string][]string
 	tests   map[string]*ast.FuncDecl
 	all     func() []toolchain.Case
+	// oldGinkgo says that it imports version 1, which cannot choose a spec by its line.
+	oldGinkgo bool
 }
 
 // Read reads a folder. unsaved holds the text of some files by their paths, and may be nil.
@@ -60,6 +62,7 @@ func Read(dir string, unsaved map[string]string) *Folder {
 }
 
 func (f *Folder) index(file *ast.File) {
+	f.oldGinkgo = f.oldGinkgo || slices.ContainsFunc(file.Imports, func(spec *ast.ImportSpec) bool { return spec.Path.Value == `"github.com/onsi/ginkgo"` })
 	note := func(name string, node ast.Node) {
 		for _, mentioned := range slices.Compact(slices.Sorted(slices.Values(namesIn(node)))) {
 			f.namedBy[mentioned] = append(f.namedBy[mentioned], name)

@@ -24,7 +24,7 @@ func Focus(file string, line int) string {
 
 // specs finds the specs and containers within a node. Each is named by its containers' texts and its own.
 func (f *Folder) specs(within ast.Node, above string) (found []toolchain.Case) {
-	if f.namedBy["RunSpecs"] == nil {
+	if f.namedBy["RunSpecs"] == nil || f.oldGinkgo {
 		return nil
 	}
 	ast.Inspect(within, func(node ast.Node) bool {
