@@ -71,7 +71,7 @@ func (r *run) orders(works []*work) (builders []toolchain.GroupBuilder, orders m
 		builder := part.Info.Builder
 		if orders[builder] == nil {
 			orders[builder] = &toolchain.Order{
-				Scratch: r.dir, Planned: r.plan.Made, Probes: true, Early: r.request.Early, Fresh: r.request.NoCache,
+				Scratch: r.dir, Planned: r.plan.Made, Early: r.request.Early, Fresh: r.request.NoCache,
 				Plain: r.plan.Request.PlainBuild, Timer: r.engine.Timer,
 			}
 			// An audit checks the usual way, and a watch must not wait for a cluster on each save.

@@ -156,8 +156,6 @@ type Order struct {
 	Scratch string
 	// Planned is when the groups were planned.
 	Planned time.Time
-	// Probes says that the run's programs usually have them. A check that builds alike shares their work.
-	Probes bool
 	// Early asks for programs without waiting for their checks, and Fresh for none from earlier runs.
 	Early, Fresh bool
 	// Plain asks for no speed-up over the way in which the language's own command builds.

@@ -50,12 +50,12 @@ func (p *planner) Build(ctx context.Context, given toolchain.Order, ready func(t
 	for _, g := range o.Warm {
 		warm = append(warm, g.(*group).pkg)
 	}
-	p.types.Warm(warm, o.Probes, func(batch []*listing.Package) (files map[string]string) {
+	p.types.Warm(warm, func(batch []*listing.Package) (files map[string]string) {
 		if !o.Plain {
 			files = o.direct.Exports(ctx, batch)
 		}
 		if files == nil {
-			files = o.plain.Exports(ctx, batch, o.Probes)
+			files = o.plain.Exports(ctx, batch)
 		}
 		return files
 	})
@@ -100,10 +100,10 @@ func (o *order) build(ctx context.Context, jobs []direct.Job, deliver func(*list
 		}
 	}
 	if err == nil {
-		err = o.plain.Check(ctx, checked, o.Probes, done)
+		err = o.plain.Check(ctx, checked, done)
 	}
 	if err == nil {
-		err = o.plain.Recheck(ctx, rechecked, func(pkg *listing.Package) []byte { return earlier[pkg] }, o.Probes, done)
+		err = o.plain.Recheck(ctx, rechecked, func(pkg *listing.Package) []byte { return earlier[pkg] }, done)
 	}
 	return err
 }

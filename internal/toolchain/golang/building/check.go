@@ -14,7 +14,7 @@ import (
 
 // Check compiles and vets packages whose tests need not run. It links only
 // where that can break: with C code, flags for the linker or an unknown Go.
-func (b Builder) Check(ctx context.Context, packages []*listing.Package, probed bool, done func(*listing.Package, Binary)) error {
+func (b Builder) Check(ctx context.Context, packages []*listing.Package, done func(*listing.Package, Binary)) error {
 	var linked, rest []*listing.Package
 	for _, p := range packages {
 		if len(p.Root.TestFiles) > 0 && (p.Root.Cgo != nil || len(p.Options.LDFlags) > 0 || !p.Module.Env.Release().Known()) {
@@ -23,12 +23,12 @@ func (b Builder) Check(ctx context.Context, packages []*listing.Package, probed 
 			rest = append(rest, p)
 		}
 	}
-	for _, batch := range batches(rest, probed, func(p *listing.Package) string { return p.Path }) {
-		if err := b.check(ctx, batch, probed && batch[0].CanProbe(), done); err != nil {
+	for _, batch := range batches(rest, true, func(p *listing.Package) string { return p.Path }) {
+		if err := b.check(ctx, batch, batch[0].CanProbe(), done); err != nil {
 			return err
 		}
 	}
-	return b.Build(ctx, linked, probed, done)
+	return b.Build(ctx, linked, true, done)
 }
 
 // vetArgs returns the go command that makes the checks of `go test`, or nil for no checks.
@@ -132,8 +132,8 @@ func (b Builder) vet(ctx context.Context, dir string, flags []string, batch []*l
 
 // Recheck is Check for packages that passed in the same Surroundings. before gives
 // what Compiled said then. Only the imports that were edited since are compiled.
-func (b Builder) Recheck(ctx context.Context, packages []*listing.Package, before func(*listing.Package) []byte, probed bool, done func(*listing.Package, Binary)) error {
-	for _, batch := range batches(packages, probed, func(p *listing.Package) string { return p.Path }) {
+func (b Builder) Recheck(ctx context.Context, packages []*listing.Package, before func(*listing.Package) []byte, done func(*listing.Package, Binary)) error {
+	for _, batch := range batches(packages, true, func(p *listing.Package) string { return p.Path }) {
 		m, edited := batch[0].Module, []string(nil)
 		for _, p := range batch {
 			for _, i := range p.EditedSince(before(p)) {
@@ -142,9 +142,9 @@ func (b Builder) Recheck(ctx context.Context, packages []*listing.Package, befor
 		}
 		slices.Sort(edited)
 		start := b.settle(batch)
-		if len(edited) > 0 && !b.compiles(ctx, batch, slices.Compact(edited), probed) {
+		if len(edited) > 0 && !b.compiles(ctx, batch, slices.Compact(edited)) {
 			// The whole check says which packages that breaks.
-			if err := b.Check(ctx, batch, probed, done); err != nil {
+			if err := b.Check(ctx, batch, done); err != nil {
 				return err
 			}
 			continue
@@ -158,8 +158,8 @@ func (b Builder) Recheck(ctx context.Context, packages []*listing.Package, befor
 }
 
 // compiles reports whether some of a batch's imports compile, without their tests.
-func (b Builder) compiles(ctx context.Context, batch []*listing.Package, paths []string, probed bool) bool {
-	dir, flags, err := b.prepare(batch, probed && batch[0].CanProbe())
+func (b Builder) compiles(ctx context.Context, batch []*listing.Package, paths []string) bool {
+	dir, flags, err := b.prepare(batch, batch[0].CanProbe())
 	if err == nil {
 		_, _, err = b.run(ctx, batch[0].Module, dir, slices.Concat([]string{"list", "-export"}, flags, paths), nil)
 	}

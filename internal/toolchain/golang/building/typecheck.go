@@ -129,8 +129,8 @@ func (e *exports) importer(u *listing.Unit) types.Importer {
 // after later edits. compile gives the export data of all that a module's packages link,
 // by the ids of `go list`. If that gives none, or the toolchain is newer than the one
 // that built this program, TypeChecks just cannot tell.
-func (c *TypeChecker) Warm(packages []*listing.Package, probed bool, compile func([]*listing.Package) map[string]string) {
-	for _, batch := range batches(packages, probed, func(p *listing.Package) string { return p.Path }) {
+func (c *TypeChecker) Warm(packages []*listing.Package, compile func([]*listing.Package) map[string]string) {
+	for _, batch := range batches(packages, true, func(p *listing.Package) string { return p.Path }) {
 		m := batch[0].Module
 		m.World()
 		if m.Env.Release().TypeChecksHere() && slices.ContainsFunc(batch, func(p *listing.Package) bool { return c.current(p) == nil }) {
@@ -142,9 +142,9 @@ func (c *TypeChecker) Warm(packages []*listing.Package, probed bool, compile fun
 }
 
 // Exports compiles one of Warm's batches through the go command.
-func (b Builder) Exports(ctx context.Context, batch []*listing.Package, probed bool) map[string]string {
+func (b Builder) Exports(ctx context.Context, batch []*listing.Package) map[string]string {
 	m := batch[0].Module
-	dir, flags, err := b.prepare(batch, probed && batch[0].CanProbe())
+	dir, flags, err := b.prepare(batch, batch[0].CanProbe())
 	if err != nil {
 		return nil
 	}
