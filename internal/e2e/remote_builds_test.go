@@ -104,6 +104,9 @@ func TestRemoteSharesCompiledPackages(t *testing.T) {
 		t.Errorf("the go command compiled %d packages of the standard library", outside)
 	}
 
+	// For a package without tests, the go command starts another to count statements.
+	first.expectRemote("TestPlaces=ran", 0, append(shared, "-cover")...)
+
 	t.Run("a fault of the cluster costs only a compile", func(t *testing.T) {
 		f.locked(func() {
 			for name, data := range f.blobs {

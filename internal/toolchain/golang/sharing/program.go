@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -19,46 +20,75 @@ import (
 	"github.com/assay-build/assay/internal/toolchain/golang/gocmd"
 )
 
-// program is the go command's GOCACHEPROG. It only joins that to two pipes, so
-// the connection to the cluster and its credentials stay in this process.
-const program = `/bin/sh -c 'exec 2>/dev/null; cat "$ASSAY_GO_RESPONSES" & exec cat >"$ASSAY_GO_REQUESTS"'`
+// program is the go command's GOCACHEPROG. It only joins that to two pipes, so the connection
+// to the cluster and its credentials stay in this process. One go command can start others,
+// so each program makes its own pair, and writes their folder's name to a third.
+const program = `/bin/sh -c 'exec 2>/dev/null; top=$ASSAY_GO_PIPES; own=$(mktemp -d "$top/XXXXXX") && ` +
+	`mkfifo "$own/requests" "$own/responses" && echo "${own##*/}" >"$top/new" || exit; cat "$own/responses" & exec cat >"$own/requests"'`
+
+// canServe is false where the user has a GOCACHEPROG, or the machine lacks a part of ours.
+func (c *Catalog) canServe() bool {
+	return c != nil && os.Getenv("GOCACHEPROG") == "" && filepath.IsAbs(c.goCache) &&
+		!slices.ContainsFunc([]string{"/bin/sh", "cat", "mkfifo", "mktemp"}, func(tool string) bool {
+			_, err := exec.LookPath(tool)
+			return err != nil
+		})
+}
 
 // Capture is gocmd.Capture for a go command that builds. dir is a folder for its pipes.
-// A GOCACHEPROG of the user's own is left alone.
 func (c *Catalog) Capture(ctx context.Context, cmd *exec.Cmd, dir string) (out []byte, problems string, err error) {
-	if _, lacking := exec.LookPath("cat"); c == nil || lacking != nil || os.Getenv("GOCACHEPROG") != "" || !filepath.IsAbs(c.goCache) {
+	if !c.canServe() {
 		return gocmd.Capture(cmd)
 	}
-	if dir, err = os.MkdirTemp(dir, "cache"); err != nil {
-		return gocmd.Capture(cmd)
-	}
-	requests, noRequests := openPipe(filepath.Join(dir, "requests"))
-	responses, noResponses := openPipe(filepath.Join(dir, "responses"))
-	ctx, cancel := context.WithCancel(ctx)
 	var serving sync.WaitGroup
+	ctx, cancel := context.WithCancel(ctx)
 	defer func() {
 		cancel()
-		_, _ = requests.Close(), responses.Close()
 		serving.Wait()
 		c.Flush()
 	}()
-	// A system that cannot interrupt a read of such a pipe says so here.
-	if noRequests == nil && noResponses == nil && requests.SetDeadline(time.Time{}) == nil {
-		cmd.Env = append(cmd.Env, "GOCACHEPROG="+program, "ASSAY_GO_REQUESTS="+requests.Name(), "ASSAY_GO_RESPONSES="+responses.Name())
+	if dir, err = os.MkdirTemp(dir, "pipes"); err != nil || syscall.Mkfifo(filepath.Join(dir, "new"), 0o600) != nil {
+		return gocmd.Capture(cmd)
+	}
+	if arrivals, err := openPipe(ctx, filepath.Join(dir, "new")); err == nil {
+		cmd.Env = append(cmd.Env, "GOCACHEPROG="+program, "ASSAY_GO_PIPES="+dir)
 		serving.Go(func() {
-			c.serve(ctx, requests, responses)
-			_ = responses.Close() // The go command waits for that.
+			for names := bufio.NewScanner(arrivals); names.Scan(); {
+				own := filepath.Join(dir, names.Text())
+				serving.Go(func() {
+					if c.servePipes(ctx, own) != nil {
+						_ = cmd.Cancel() // It would wait for ever.
+					}
+				})
+			}
 		})
 	}
 	return gocmd.Capture(cmd)
 }
 
-// openPipe opens both ends, so that it does not wait for a go command that never starts the program.
-func openPipe(path string) (*os.File, error) {
-	if err := syscall.Mkfifo(path, 0o600); err != nil {
+// servePipes closes them when it is done, which the go command waits for.
+func (c *Catalog) servePipes(ctx context.Context, dir string) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	requests, err := openPipe(ctx, filepath.Join(dir, "requests"))
+	if err != nil {
+		return err
+	}
+	responses, err := openPipe(ctx, filepath.Join(dir, "responses"))
+	if err == nil {
+		c.serve(ctx, requests, responses)
+	}
+	return err
+}
+
+// openPipe opens both ends, so that it waits for no other process. They close when ctx ends.
+func openPipe(ctx context.Context, path string) (*os.File, error) {
+	pipe, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
 		return nil, err
 	}
-	return os.OpenFile(path, os.O_RDWR, 0)
+	context.AfterFunc(ctx, func() { _ = pipe.Close() })
+	return pipe, pipe.SetDeadline(time.Time{}) // It fails on a system where closing would not end a read.
 }
 
 // The protocol is that of cmd/go/internal/cacheprog.
