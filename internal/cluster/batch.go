@@ -24,6 +24,8 @@ type batchRequest struct {
 	Root      string
 	Processes []batchProcess
 	Postgres  config.Postgres
+	// Migration is nil unless the worker is to run the migrate command.
+	Migration *Migration
 	// Cache is the folder that the worker keeps between batches, or "".
 	Cache string
 }
@@ -51,7 +53,9 @@ type batchAnswer struct {
 	Outcomes []batchOutcome
 	// Schema is what the database's template was made from.
 	Schema []sandbox.Access
-	// Digests covers the accesses of every outcome, and Schema.
+	// Migrated is the run of the migrate command that made it, or nil.
+	Migrated *sandbox.Outcome
+	// Digests covers the accesses of every outcome, Schema and Migrated.
 	Digests map[string]cas.Digest
 }
 

@@ -9,6 +9,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -33,6 +34,8 @@ type Cluster struct {
 	client    *remote.Cluster
 	settings  config.Remote
 	workspace *workspace.Workspace
+	// migration is nil unless workers are to run a migrate command.
+	migration *Migration
 	tell      func(...event.Diagnostic)
 	ctx       context.Context //nolint:containedctx // Uploads outlast the calls that start them.
 
@@ -177,6 +180,8 @@ func Facts(settings config.Remote, section config.Postgres) trace.Facts {
 	for _, name := range slices.Sorted(maps.Keys(section.Settings)) {
 		parts = append(parts, name, section.Settings[name])
 	}
-	database := cas.Join(append(parts, section.Migrations, section.Programs, cas.Join(section.Seed...).String(), cas.Join(section.Migrate...).String())...)
+	section.Line = 0
+	text, _ := json.Marshal(section) // Strings and numbers always encode.
+	database := cas.Join(append(parts, string(text))...)
 	return trace.Facts{trace.Platform: func() cas.Digest { return platform }, trace.WorkerDatabase: func() cas.Digest { return database }}
 }

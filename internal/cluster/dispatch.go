@@ -176,7 +176,7 @@ func (d *Dispatcher) sendBatch(ctx context.Context, batch []Shipment) []*Receipt
 		return receipts
 	}
 	job := remote.Job{Root: d.Scope.Root, Timeout: jobOverhead}
-	request := &batchRequest{Root: job.Root, Postgres: d.Postgres, Cache: c.settings.WorkerCache}
+	request := &batchRequest{Root: job.Root, Postgres: d.Postgres, Migration: c.migration, Cache: c.settings.WorkerCache}
 	for _, s := range batch {
 		action := s.Process.Action
 		if !slices.Contains(job.Programs, action.Program) {
@@ -200,6 +200,10 @@ func (d *Dispatcher) sendBatch(ctx context.Context, batch []Shipment) []*Receipt
 	for i := range receipts {
 		if receipts[i] = answer.receipt(i, sent, after); answer.Machine != d.Worker {
 			receipts[i].Problem = "the cluster's workers differ in sandbox level or user"
+		} else if answer.Migrated != nil && receipts[i].Used.Database.Connected {
+			outcome := executor.Outcome{Outcome: *answer.Migrated, Started: sent}
+			outcome.Accesses = slices.Clone(outcome.Accesses) // Verify amends them.
+			receipts[i].Migration = []trace.Observation{c.migration.Observe(outcome)}
 		}
 	}
 	return receipts

@@ -29,6 +29,8 @@ type Receipt struct {
 	// Outcome's Started is when it was sent. Its Files are there after Unpack.
 	Outcome executor.Outcome
 	Used    servers.Used
+	// Migration holds the migrate command that made its database, if one did. It is among the processes to verify.
+	Migration []trace.Observation
 	// View began after it was back.
 	View *trace.View
 
@@ -100,7 +102,7 @@ func (r *Receipt) Verify(state trace.State, processes []trace.Observation, passe
 		return database.Unobserved
 	case database.GaveUp:
 		return "the worker's database was not ready for it"
-	case database.Connected && cas.Join(database.Identity) != state.Path(trace.Database):
+	case r.Migration != nil, database.Connected && cas.Join(database.Identity) != state.Path(trace.Database):
 		r.foreignDatabase, processes[0].Accesses = true, slices.Concat(processes[0].Accesses, r.schema)
 	}
 	var all []sandbox.Access
@@ -117,7 +119,9 @@ func (r *Receipt) Verify(state trace.State, processes []trace.Observation, passe
 			}
 		}
 	}
-	if !passed && (r.foreignDatabase || len(r.Outcome.Hidden) > 0) {
+	if !passed && r.Migration != nil {
+		return "it did not pass with the database that a worker had migrated"
+	} else if !passed && (r.foreignDatabase || len(r.Outcome.Hidden) > 0) {
 		return "it did not pass on a worker with another PostgreSQL or other folders"
 	}
 	return ""

@@ -71,7 +71,12 @@ func (w *worker) runAll(ctx context.Context, answer *batchAnswer) (err error) {
 	if _, err := os.Stat(workspace.Path(w.job.Root, section.Programs)); err != nil {
 		section.Programs = "" // That is where the client has them.
 	}
-	w.servers = servers.Open(ctx, w.workspace, config.Config{Postgres: section}, answer.Machine.Level, runtime.GOMAXPROCS(0), nil)
+	var migrator *postgres.Migrator
+	migration := &workerMigration{worker: w}
+	if w.migrates() {
+		migrator = &postgres.Migrator{Key: migration.key, Run: migration.migrate}
+	}
+	w.servers = servers.Open(ctx, w.workspace, config.Config{Postgres: section}, answer.Machine.Level, runtime.GOMAXPROCS(0), migrator)
 	defer func() { _ = w.servers.Close() }() // Each lease has said whether its server held.
 
 	answer.Outcomes = make([]batchOutcome, len(w.request.Processes))
@@ -93,10 +98,19 @@ func (w *worker) runAll(ctx context.Context, answer *batchAnswer) (err error) {
 	}
 	files := graph.NewFiles(w.job.Root, w.workspace.Memo)
 	answer.Digests = executor.Digests(files, answer.Schema)
+	if last := migration.last.Load(); last != nil {
+		answer.Migrated = &last.Outcome
+		maps.Copy(answer.Digests, executor.Digests(files, last.Outcome.Accesses))
+	}
 	for i := range answer.Outcomes {
 		maps.Copy(answer.Digests, executor.Digests(files, answer.Outcomes[i].accesses()))
 	}
 	return ctx.Err()
+}
+
+// migrates reports whether this worker runs a migrate command, which may depend on the checkout's path.
+func (w *worker) migrates() bool {
+	return w.request.Migration != nil && w.job.Root == w.request.Root && w.executor.Sandbox.Level() == sandbox.Namespaces
 }
 
 // cacheDir outlasts the batch if the machine has a place that is this user's alone.
@@ -127,8 +141,10 @@ func (w *worker) run(ctx context.Context, sent batchProcess) batchOutcome {
 	}
 	outcome, used, err := w.servers.Run(ctx, e, "it", process, false)
 	switch {
-	case used.Database.Connected && w.request.Postgres.Migrate != nil:
-		return batchOutcome{Problem: "workers do not run the migrate command"}
+	case used.Database.Connected && w.request.Postgres.Migrate != nil && w.request.Migration == nil:
+		return batchOutcome{Problem: "the migrate command has a secret among its variables, and is not sent"}
+	case used.Database.Connected && w.request.Postgres.Migrate != nil && !w.migrates():
+		return batchOutcome{Problem: "a worker without namespaces does not run the migrate command"}
 	case used.Database.Connected && w.servers.Missing() != nil:
 		return batchOutcome{Problem: "the worker lacks PostgreSQL"}
 	case used.Database.Migration != nil:

@@ -137,22 +137,36 @@ func TestRemoteExecution(t *testing.T) {
 		}
 	})
 
-	t.Run("services run on the worker, and a migrate command here", func(t *testing.T) {
+	t.Run("services and a migrate command run on the worker", func(t *testing.T) {
 		needProgram(t, "psql")
 		needProgram(t, "redis-server")
 		files := testsOf(map[string]string{
 			"Redis": `if out, _ := exec.Command("redis-cli", "ping").Output(); string(out) != "PONG\n" { t.Fatal(string(out)) }`,
 			"Table": `if out, err := exec.Command("psql", "-c", "TABLE things").CombinedOutput(); err != nil { t.Fatal(string(out)) }`,
 		})
+		files["db/schema"] = "CREATE TABLE things ();"
 		files["assay.toml"] = `[postgres]
-migrate = ["psql", "-c", "CREATE TABLE things ()"]
+migrate = ["psql", "-f", "db/schema"]
 [service.redis]
 port = 6379
 run = ["redis-server", "--port", "{port}", "--bind", "127.0.0.1", "--save", ""]
 `
-		e := newProject(t, files).expectRemote("TestRedis=ran* TestTable=ran", 0, w.executor()...)
-		wantText(t, e.said(event.RanLocally), "workers do not run the migrate command")
-		newProject(t, files).expectRemote("TestRedis=cached TestTable=cached", 0, w.executor()...)
+		newProject(t, files).expectRemote("TestRedis=ran* TestTable=ran*", 0, w.executor()...)
+		p := newProject(t, files)
+		p.expectRemote("TestRedis=cached TestTable=cached", 0, w.executor()...)
+
+		// The worker's template serves a later batch, and the test still depends on what made it.
+		table := w.executor("--name=Table")
+		p.expectRemote("TestTable=ran*", 0, append(table, "--no-cache")...)
+		p.write(map[string]string{"db/schema": "CREATE TABLE others ();"})
+		wantText(t, p.expectRemote("TestTable=failed", 0, table...).said(event.RanLocally), "a worker had migrated")
+
+		// The command's variables count although the test's own stay the same.
+		files["assay.toml"] += "[[test.rule]]\nenv = { PGOPTIONS = \"\" }\n[test]\nenv = { PGOPTIONS = \"-c work_mem=8MB\" }\n"
+		p.write(files)
+		p.expectRemote("TestTable=ran*", 0, table...)
+		p.replace("assay.toml", "work_mem=8MB", "default_transaction_read_only=on")
+		p.expectRemote("TestTable=failed", 0, table...)
 	})
 }
 

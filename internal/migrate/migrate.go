@@ -5,11 +5,14 @@ package migrate
 import (
 	"context"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/assay-build/assay/actions"
 	"github.com/assay-build/assay/cas"
+	"github.com/assay-build/assay/executor"
 	"github.com/assay-build/assay/executor/postgres"
+	"github.com/assay-build/assay/internal/cluster"
 	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/engine"
 	"github.com/assay-build/assay/internal/environ"
@@ -23,19 +26,61 @@ import (
 // timeout is that of a test.
 const timeout = 10 * time.Minute
 
-type migration struct {
+// Command is the one that a project's assay.toml names.
+type Command struct {
 	runner *steps.Runner
 	tools  environ.Tools
 	level  sandbox.Level
 }
 
-// New returns the migrator of a project whose assay.toml names a command.
-func New(runner *steps.Runner, tools environ.Tools, level sandbox.Level) *postgres.Migrator {
-	m := migration{runner, tools, level}
+// New starts nothing.
+func New(runner *steps.Runner, tools environ.Tools, level sandbox.Level) *Command {
+	return &Command{runner, tools, level}
+}
+
+// Migrator runs it on this machine. It is nil if m is.
+func (m *Command) Migrator() *postgres.Migrator {
+	if m == nil {
+		return nil
+	}
 	return &postgres.Migrator{Key: m.key, Run: m.run}
 }
 
-func (m migration) keyed() *steps.Keyed {
+// AddTo makes the fact of a worker's database cover the command's key. m may be nil.
+func (m *Command) AddTo(facts trace.Facts) {
+	if database := facts[trace.WorkerDatabase]; m != nil && database != nil {
+		facts[trace.WorkerDatabase] = sync.OnceValue(func() cas.Digest {
+			return cas.Join(database().String(), cas.Digest(m.keyed().Entry.Action.Key()).String())
+		})
+	}
+}
+
+// SendTo has a cluster's workers run it, unless it must stay here. m may be nil.
+func (m *Command) SendTo(c *cluster.Cluster) {
+	if m == nil {
+		return
+	}
+	if k := m.keyed(); c.MaySend(k.Env, k.Rules.Env) {
+		c.SetMigration(&cluster.Migration{
+			Key: cas.Digest(k.Entry.Action.Key()), Action: action(k),
+			Observe: func(outcome executor.Outcome) trace.Observation { return observation(k, outcome) },
+		})
+	}
+}
+
+func action(k *steps.Keyed) executor.Action {
+	a := k.Action()
+	a.Timeout = timeout
+	return a
+}
+
+func observation(k *steps.Keyed, outcome executor.Outcome) trace.Observation {
+	o := k.Observation(outcome)
+	o.ByTool = false
+	return o
+}
+
+func (m *Command) keyed() *steps.Keyed {
 	// The shell's own search for the program is observed. The words stay words.
 	args := append([]string{"/bin/sh", "-c", `exec "$@"`, "sh"}, m.runner.Config.Postgres.Migrate...)
 	k := &steps.Keyed{Command: toolchain.Command{Args: args, Dir: m.runner.Engine.Workspace.Root}, Tools: m.tools, Rules: m.runner.Config.Defaults(), Level: m.level}
@@ -43,7 +88,7 @@ func (m migration) keyed() *steps.Keyed {
 	return k
 }
 
-func (m migration) key(ctx context.Context) (string, error) {
+func (m *Command) key(ctx context.Context) (string, error) {
 	if k := m.keyed(); m.runner.Engine.Find(ctx, &k.Entry) {
 		return string(k.Entry.Answer.Result.Report), nil
 	}
@@ -51,12 +96,10 @@ func (m migration) key(ctx context.Context) (string, error) {
 }
 
 // run returns no key for a template that serves this run, and no later one.
-func (m migration) run(ctx context.Context, lease *postgres.Lease) (template string, err error) {
+func (m *Command) run(ctx context.Context, lease *postgres.Lease) (template string, err error) {
 	k, section := m.keyed(), m.runner.Config.Postgres
 	err = m.runner.Engine.Do(ctx, engine.Job{Entry: &k.Entry, Run: func() (*engine.Run, error) {
-		action := k.Action()
-		action.Timeout = timeout
-		outcome, err := m.runner.Execute(ctx, k, action, func(command *sandbox.Command) error { return lease.Attach(command, m.level) })
+		outcome, err := m.runner.Execute(ctx, k, action(k), func(command *sandbox.Command) error { return lease.Attach(command, m.level) })
 		if err != nil {
 			return nil, err
 		}
@@ -65,8 +108,7 @@ func (m migration) run(ctx context.Context, lease *postgres.Lease) (template str
 			d := event.Errorf(event.MigrationFailed, "%s: %s\n%s", strings.Join(section.Migrate, " "), toolchain.Ending(outcome.Outcome), output)
 			return nil, d.At(config.Name, section.Line)
 		}
-		run := &engine.Run{Processes: []trace.Observation{k.Observation(outcome)}}
-		run.Processes[0].ByTool = false
+		run := &engine.Run{Processes: []trace.Observation{observation(k, outcome)}}
 		run.Complete = func(t *actions.Trace, _ trace.State) error {
 			run.Result.Report = []byte(templateKey(k.Entry.Action.Key(), t.Paths))
 			return nil

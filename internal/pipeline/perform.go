@@ -166,6 +166,7 @@ func (r *run) received(j *job) *attempt {
 	}
 	_, launch := r.launch(t)
 	a := r.newAttempt(j, t, j.work.program.Read(launch, receipt.Unpack()), receipt.Used)
+	a.processes = append(a.processes, receipt.Migration...)
 	if a.receipt = receipt; a.evidence.NeedsPlain {
 		return nil
 	} else if why := r.whyUntrusted(a); why != "" {

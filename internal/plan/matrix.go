@@ -83,5 +83,6 @@ func (p *Plan) poolFor(v config.Variant) (*servers.Pool, trace.Facts) {
 	facts := trace.Facts{}
 	maps.Copy(facts, p.planner.Runner.Engine.Facts)
 	maps.Copy(facts, pool.Facts)
+	p.migration.AddTo(facts)
 	return pool, facts
 }

@@ -14,7 +14,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/assay-build/assay/cas"
-	"github.com/assay-build/assay/executor/postgres"
 	"github.com/assay-build/assay/internal/cluster"
 	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/discover"
@@ -131,6 +130,8 @@ type Plan struct {
 	division selection.Division
 	// otherToolchains holds the compiled groups as each toolchain of a matrix has them.
 	otherToolchains map[string][]toolchain.Group
+	// migration is nil unless a command migrates.
+	migration *migrate.Command
 	// selectable counts the tests before Shard and Failed narrowed them.
 	selectable int
 	// durations holds how long tests took in the cluster's results that no longer hold.
@@ -287,13 +288,12 @@ func (p *Plan) allGroups() []toolchain.Group {
 func (p *Plan) openServers(ctx context.Context, level sandbox.Level) {
 	runner, groups := p.planner.Runner, p.selector.Groups
 	w := runner.Engine.Workspace
-	var migrator *postgres.Migrator
 	if runner.Config.Postgres.Migrate != nil && len(groups) > 0 && groups[0].Code() != nil {
-		migrator = migrate.New(runner, groups[0].Info().Tools, level) // Those know the modules that replace others.
+		p.migration = migrate.New(runner, groups[0].Info().Tools, level) // Those know the modules that replace others.
 	} else if runner.Config.Postgres.Migrate != nil {
-		migrator = migrate.New(runner, runner.Toolchain(ctx, w.Root, w.Dir), level)
+		p.migration = migrate.New(runner, runner.Toolchain(ctx, w.Root, w.Dir), level)
 	}
-	p.Level, p.Servers = level, servers.Open(ctx, w, runner.Config, level, runner.Jobs, migrator)
+	p.Level, p.Servers = level, servers.Open(ctx, w, runner.Config, level, runner.Jobs, p.migration.Migrator())
 }
 
 // formAt forms the selection's actions for a sandbox level, and looks them up.

@@ -144,6 +144,7 @@ func (p *Plan) meetWorkers(ctx context.Context, c *cluster.Cluster) {
 	if r := p.Request; !c.Executes() || r.Write || r.Series != nil || r.Audit > 0 || len(misses) == 0 {
 		return
 	}
+	p.migration.SendTo(c)
 	var met bool
 	if p.Worker, met = c.Meet(ctx, p.Level); met && p.Worker != p.machine() {
 		p.rekey(ctx, misses)
