@@ -104,27 +104,30 @@ func TestSum(t *testing.T) {
 `})
 	a := newAgent(t, p)
 	listed, err := a.ListTools(t.Context(), nil)
-	if err != nil || len(listed.Tools) != 5 {
+	if err != nil || len(listed.Tools) != 6 {
 		t.Fatalf("got %+v, %v", listed, err)
 	}
 
 	failed := callTool[event.Summary](a, "test", `{"directory": "sum"}`)
-	if failed.OK || failed.isError || failed.Data.Counts.Total != 2 || len(failed.text) > 32<<10 || !strings.Contains(failed.text, `"mcp.shortened"`) {
+	if failed.OK || failed.isError || failed.Data.Counts.Total != 2 || len(failed.text) > 3<<10 || !strings.Contains(failed.text, `"mcp.shortened"`) {
 		t.Fatal(failed.text)
 	}
 	if f := failed.Data.Tests[0].Failure; f == nil || f.File != "sum/sum_test.go" || f.Line != 12 || !strings.HasPrefix(f.Rerun, "assay -C sum test ./sum:Test") {
 		t.Errorf("the first test has the failure %+v", f)
+	}
+	if shown := callTool[struct{ Tests []event.Test }](a, "show", `{"targets": ["./sum:TestSum"]}`); len(shown.Data.Tests[0].Output) < 8<<10 || len(shown.text) > 32<<10 {
+		t.Error(shown.text)
 	}
 	p.write(map[string]string{"sum/sum.go": fmt.Sprintf(sum, "+", "%d")})
 	why := callTool[struct{ Tests []event.Explanation }](a, "why", `{"targets": ["sum"]}`)
 	if e := why.Data.Tests; len(e) != 2 || e[0].ID != "./sum:TestSum" || e[0].Cached || !e[1].Cached {
 		t.Error(why.text)
 	}
-	if mended := callTool[event.Summary](a, "test", `{}`); !mended.OK || mended.Data.Counts.Executed != 1 || mended.Data.Counts.Cached != 1 {
+	if mended := callTool[event.Summary](a, "test", `{}`); !mended.OK || mended.Data.Counts.Executed != 1 || mended.Data.Counts.Cached != 1 || len(mended.Data.Tests) > 0 {
 		t.Error(mended.text)
 	}
-	_, own := p.test()
-	if cached := callTool[event.Summary](a, "test", `{}`); !reflect.DeepEqual(cached.Data.Tests, own.Data.Tests) {
+	_, own := p.test("-v")
+	if cached := callTool[event.Summary](a, "test", `{"verbose": true}`); !reflect.DeepEqual(cached.Data.Tests, own.Data.Tests) {
 		t.Errorf("got %s, and from --json %+v", cached.text, own.Data.Tests)
 	}
 

@@ -20,7 +20,7 @@ func tests(count int, status event.Status, output string) (made []event.Test) {
 }
 
 // fitted returns an answer's last diagnostic too, and checks the answer's size.
-func fitted(t *testing.T, all []event.Test, diagnostics []event.Diagnostic) (e report.Envelope[event.Summary], last event.Diagnostic) {
+func fitted(t *testing.T, all []event.Test, diagnostics []event.Diagnostic) (e report.Envelope[summary], last event.Diagnostic) {
 	t.Helper()
 	e.Data.Tests = all
 	if e.Diagnostics = fill(diagnostics, func(p *page) { fitSummary(p, &e.Data) }); size(e) > answerLimit {
@@ -32,9 +32,9 @@ func fitted(t *testing.T, all []event.Test, diagnostics []event.Diagnostic) (e r
 	return e, last
 }
 
-func TestASmallAnswerIsWholeWithFailuresFirst(t *testing.T) {
+func TestASmallAnswerHasItsFailuresAlone(t *testing.T) {
 	e, _ := fitted(t, slices.Concat(tests(3, event.Passed, ""), tests(1, event.Failed, "boom")), nil)
-	if len(e.Data.Tests) != 4 || e.Data.Tests[0].Output != "boom" || len(e.Diagnostics) != 0 {
+	if len(e.Data.Tests) != 1 || e.Data.Tests[0].Output != "boom" || len(e.Diagnostics) != 0 {
 		t.Errorf("got %+v", e)
 	}
 }
@@ -42,7 +42,7 @@ func TestASmallAnswerIsWholeWithFailuresFirst(t *testing.T) {
 func TestWhatIsLeftOutIsCounted(t *testing.T) {
 	diagnostics := append(slices.Repeat([]event.Diagnostic{event.Warnf(event.Finding, "unused")}, 5000), event.Errorf(event.BuildFailed, "broken"))
 	e, last := fitted(t, slices.Concat(tests(5000, event.Passed, ""), tests(500, event.Failed, strings.Repeat("\x00<", 100))), diagnostics)
-	want := fmt.Sprintf("left out of this answer: %d failed tests, 5000 passed tests, %d diagnostics", 500-len(e.Data.Tests), 5001-(len(e.Diagnostics)-1))
+	want := fmt.Sprintf("left out of this answer: %d failed tests, %d diagnostics", 500-len(e.Data.Tests), 5001-(len(e.Diagnostics)-1))
 	if last.Message != want || len(e.Data.Tests) == 0 || e.Diagnostics[0].Message != "broken" {
 		t.Errorf("got %q, want %q, with %d tests after %+v", last.Message, want, len(e.Data.Tests), e.Diagnostics[0])
 	}
@@ -58,6 +58,9 @@ func TestAHugeFailureIsTrimmedAndNotDropped(t *testing.T) {
 		t.Fatalf("got %d tests and %+v", len(e.Data.Tests), last)
 	}
 	got := e.Data.Tests[0]
+	if size(got) > briefLimit {
+		t.Errorf("the failure has %d bytes", size(got))
+	}
 	if !strings.HasPrefix(got.Output, "start é") || !strings.HasSuffix(got.Output, "é end") || !strings.Contains(got.Output, "bytes left out") || !utf8.ValidString(got.Output) {
 		t.Errorf("the output is %q", got.Output)
 	}

@@ -17,6 +17,8 @@ const (
 	frame       = 2 << 10
 	// entryLimit keeps one entry from taking the place of all others.
 	entryLimit = 8 << 10
+	// briefLimit is that of a test, unless all of it was asked for.
+	briefLimit = 2 << 10
 
 	shortened event.Code = "mcp.shortened"
 )
@@ -24,6 +26,8 @@ const (
 // page is the room left in an answer, and what did not fit.
 type page struct {
 	room int
+	// most bounds one entry.
+	most int
 	left []string
 	// cut says that an entry which is listed lacks a part.
 	cut bool
@@ -34,7 +38,7 @@ type page struct {
 func fill(diagnostics []event.Diagnostic, data func(*page)) []event.Diagnostic {
 	slices.SortStableFunc(diagnostics, func(a, b event.Diagnostic) int { return cmp.Compare(gravity(a), gravity(b)) })
 	const half = (answerLimit - frame) / 2
-	p := &page{room: half}
+	p := &page{room: half, most: entryLimit}
 	kept := take(p, diagnostics, (*trimmer).diagnostic)
 	p.room += half
 	data(p)
@@ -48,7 +52,7 @@ func fill(diagnostics []event.Diagnostic, data func(*page)) []event.Diagnostic {
 	}
 	return append(kept, event.Diagnostic{
 		Code: shortened, Severity: event.Info, Message: "left out of this answer: " + strings.Join(p.left, ", "),
-		Help: "ask for less, or run the command with --json; `assay show TEST` prints all of a test's output",
+		Help: "ask for less, or run the command with --json; the tool show gives more of a test's output",
 	})
 }
 
@@ -62,12 +66,12 @@ func (p *page) leaveOut(count int, noun string) {
 	}
 }
 
-// take returns as many of the first entries as fit, each trimmed to entryLimit.
+// take returns as many of the first entries as fit, each trimmed to the most that one may take.
 func take[T any](p *page, entries []T, trim func(*trimmer, T) T) []T {
 	kept := []T{}
 	for _, whole := range entries {
-		entry, t := whole, trimmer{bytes: entryLimit, items: 64}
-		for size(entry) > entryLimit && t.items > 1 {
+		entry, t := whole, trimmer{bytes: p.most, items: 64}
+		for size(entry) > p.most && t.items > 1 {
 			t = trimmer{bytes: t.bytes / 2, items: t.items / 2}
 			entry = trim(&t, whole)
 		}
@@ -140,7 +144,18 @@ func trueFirst(a, b bool) int {
 	return 1
 }
 
-func fitSummary(p *page, s *event.Summary) {
+// summary is a run's. Unless it is verbose, its counts alone speak for the tests that passed.
+type summary struct {
+	event.Summary
+	verbose bool
+}
+
+func fitSummary(p *page, s *summary) {
+	if !s.verbose {
+		p.most = briefLimit
+		s.Tests = slices.DeleteFunc(s.Tests, func(t event.Test) bool { return t.Status == event.Passed })
+		defer func() { p.most = entryLimit }()
+	}
 	all := s.Tests
 	slices.SortStableFunc(all, func(a, b event.Test) int {
 		return cmp.Or(byUrgency(a.Verdict, b.Verdict), trueFirst(!a.Cached, !b.Cached))
@@ -159,6 +174,12 @@ func fitSummary(p *page, s *event.Summary) {
 		p.leaveOut(left[status], string(status)+" test")
 	}
 	s.Coverage = list(p, s.Coverage, "coverage figure", whole)
+}
+
+func fitShown(p *page, s *shown) {
+	p.most = max(p.room/max(len(s.Tests), 1)-len(","), briefLimit)
+	slices.SortStableFunc(s.Tests, func(a, b event.Test) int { return byUrgency(a.Verdict, b.Verdict) })
+	s.Tests = list(p, s.Tests, "test", (*trimmer).test)
 }
 
 func fitChecked(p *page, c *event.Checked) { c.Actions = fitActions(p, c.Actions) }

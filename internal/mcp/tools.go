@@ -30,6 +30,9 @@ func (s *server) addTools() {
 	add(s, &sdk.Tool{
 		Name: "why", Description: "Say why a test ran, and which change will rerun it or what its cached result depends on. Runs nothing.", Annotations: reads,
 	}, why, fitExplanations)
+	add(s, &sdk.Tool{
+		Name: "show", Description: "Give a test's last result with its output, which the test tool shortens. Runs nothing.", Annotations: reads,
+	}, show, fitShown)
 }
 
 type place struct {
@@ -68,19 +71,19 @@ type testInput struct {
 	Affected string   `json:"affected,omitempty" jsonschema:"Only tests that the changes since this git revision reach, such as HEAD."`
 	NoCache  bool     `json:"no_cache,omitempty" jsonschema:"Execute tests even if a result holds."`
 	Seed     *int64   `json:"seed,omitempty" jsonschema:"Repeat the order and ASSAY_SEED of an earlier run."`
-	Verbose  bool     `json:"verbose,omitempty" jsonschema:"Give the output of tests that pass too."`
+	Verbose  bool     `json:"verbose,omitempty" jsonschema:"List tests that pass too, with their output."`
 }
 
-func test(ctx context.Context, c *call, in testInput) (answer[event.Summary], error) {
+func test(ctx context.Context, c *call, in testInput) (answer[summary], error) {
 	r := &c.request
 	r.Targets, r.Name, r.Kind, r.Suite, r.Tool = in.Targets, in.Name, in.Kind, in.Suite, in.Tool
 	r.Failed, r.Affected, r.NoCache, r.Seed, r.Verbose = in.Failed, in.Affected, in.NoCache, in.Seed, in.Verbose
 	if in.apply(c); in.Run != "" {
 		c.addFlag("run", in.Run)
 	}
-	summary := c.session.Test(ctx, c.request, c.progress(ctx))
-	summary.Tests = c.view.Localize(summary.Tests, summary.Seed)
-	return answer[event.Summary]{summary, summary.Diagnostics, summary.Counts.Failed+summary.Counts.NotRun > 0}, nil
+	s := c.session.Test(ctx, c.request, c.progress(ctx))
+	s.Tests = c.view.Localize(s.Tests, s.Seed)
+	return answer[summary]{summary{s, in.Verbose}, s.Diagnostics, s.Counts.Failed+s.Counts.NotRun > 0}, nil
 }
 
 type detectInput struct {
@@ -142,4 +145,19 @@ func why(ctx context.Context, c *call, in whyInput) (answer[explanations], error
 	c.request.Targets = in.Targets
 	tests, diagnostics, err := c.session.Why(ctx, c.request)
 	return answer[explanations]{data: explanations{tests}, diagnostics: diagnostics}, err
+}
+
+type shown struct {
+	Tests []event.Test `json:"tests"`
+}
+
+func show(ctx context.Context, c *call, in whyInput) (answer[shown], error) {
+	in.apply(c)
+	c.request.Targets, c.request.Verbose = in.Targets, true
+	entries, diagnostics, err := c.session.List(ctx, c.request)
+	var data shown
+	for _, entry := range entries {
+		data.Tests = append(data.Tests, c.view.Localize([]event.Test{entry.Test}, entry.Seed)...)
+	}
+	return answer[shown]{data: data, diagnostics: diagnostics}, err
 }
