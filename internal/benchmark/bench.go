@@ -16,6 +16,7 @@ import (
 // bench is a scratch copy of a module, with a store of its own.
 type bench struct {
 	assay, server   string
+	native          string
 	flags           []string
 	runs, commits   int
 	packages, tests int
@@ -27,6 +28,8 @@ type runner struct {
 	name  string
 	args  []string
 	times []time.Duration
+	// byCPU says that those are CPU times, of all its processes.
+	byCPU bool
 	// peak is the largest resident size of any of its processes, in KiB on Linux.
 	peak int64
 	// failures counts the runs that ended with a failed test or build.
@@ -79,7 +82,11 @@ func (b *bench) round(dir string, runners []*runner) error {
 		} else if err != nil {
 			return fmt.Errorf("%s: %w\n%s", r.name, err, out)
 		}
-		r.times = append(r.times, time.Since(start))
+		spent := time.Since(start)
+		if r.byCPU {
+			spent = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+		}
+		r.times = append(r.times, spent)
 		r.peak = max(r.peak, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
 	}
 	if failures > 0 && failures < len(runners) {

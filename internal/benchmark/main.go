@@ -33,6 +33,8 @@ var cases = map[string]struct {
 	"watch":      {"from a save to the answer of --watch (needs -generate)", (*bench).watch},
 	"bazel":      {"as many trivial shell tests under Bazel 7 (needs -generate)", (*bench).bazel},
 	"database":   {"200 tests on 50 tables, beside pgtestdb on the server that -server names", (*bench).database},
+	"cpu-all":    {"CPU time with every test run, beside the command of -native", (*bench).nativeEverything},
+	"cpu-edit":   {"CPU time with one function in src edited, beside the command of -native", (*bench).nativeEdit},
 }
 
 func main() {
@@ -41,6 +43,7 @@ func main() {
 	shape := flag.String("generate", "", "generate a module of `PxT`: P packages with T tests each")
 	flags := flag.String("flags", "", "flags for every runner, such as -short")
 	flag.StringVar(&b.assay, "assay", "assay", "the binary to time")
+	flag.StringVar(&b.native, "native", "", "the shell `command` that runs all the tests of a project in another language")
 	flag.StringVar(&b.server, "server", "", "the URL of a PostgreSQL server that pgtestdb may fill")
 	flag.StringVar(&b.top, "keep", "", "work in this absolute `folder` and keep it, so that the next benchmark there starts warm")
 	flag.IntVar(&b.runs, "runs", 9, "runs of each runner in a case")
