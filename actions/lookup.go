@@ -1,6 +1,7 @@
 package actions
 
 import (
+	"iter"
 	"runtime"
 	"sync"
 
@@ -144,7 +145,21 @@ func (c *Cache) Trace(a Answer) (Trace, bool) {
 	if len(a.entries) == 0 {
 		return Trace{}, false
 	}
-	n := a.entries[a.found]
+	return c.trace(a, a.entries[a.found])
+}
+
+// Stored yields each result under an answer's key with its trace, the newest first, whether or not that holds.
+func (c *Cache) Stored(a Answer) iter.Seq2[Trace, Result] {
+	return func(yield func(Trace, Result) bool) {
+		for _, n := range a.entries {
+			if t, ok := c.trace(a, n); ok && !yield(t, n.result) {
+				return
+			}
+		}
+	}
+}
+
+func (c *Cache) trace(a Answer, n entry) (Trace, bool) {
 	code, haveCode := c.inputs(n.code)
 	paths, havePaths := c.inputs(n.paths)
 	return Trace{Code: code, Snapshot: n.snapshot, Paths: unsealed(paths, a.query.State)}, haveCode && havePaths

@@ -121,7 +121,7 @@ type Access struct {
 	Surveyed bool
 	// SurveyOps are those of Ops that fell only in surveys.
 	SurveyOps Op
-	// Execs and Reads count the attempts to run and to read a path in Command.Watch.
+	// Reads counts the attempts to read the path, and Execs those to run one in Command.Watch.
 	Execs, Reads int
 	// By has bit i set if Outcome.Programs[i] used it. A bit beyond that list stands for any other program.
 	By uint64
@@ -172,4 +172,10 @@ type Outcome struct {
 	Leaked int
 	// Unobserved, if not empty, says why Accesses may be incomplete.
 	Unobserved string
+	// Turns says what the tree did before each lookup of Command.SurveyMark with TurnSuffix
+	// added. Each such lookup starts the record anew, so the fields above tell only of the last turn.
+	Turns []Outcome
 }
+
+// TurnSuffix names the mark that ends a turn: see Outcome.Turns.
+const TurnSuffix = ".turn"

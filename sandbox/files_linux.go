@@ -36,6 +36,10 @@ func (c *call) note(t target, ops Op) {
 	if t.path == "" {
 		return
 	}
+	if t.path == c.job.SurveyMark+TurnSuffix {
+		c.endTurn()
+		return
+	}
 	c.left |= c.layout.leftBy(t.path, ops)
 	c.stoodIn = c.stoodIn || ops&Read != 0 && c.layout.zoneOf(t.path).kind == zoneStandIn
 	if ops&Write != 0 && c.job.Isolated && t.unlinked == "" {

@@ -29,6 +29,7 @@ type observer struct {
 	// unobserved is the first reason why the record may be incomplete.
 	unobserved string
 	left       leftovers
+	turns      []Outcome
 
 	current call
 	buffer  [unix.PathMax]byte
@@ -111,10 +112,21 @@ func (o *observer) describe(outcome *Outcome) {
 	outcome.Accesses, outcome.Hidden = o.record.accesses(), o.record.hidden
 	outcome.Dials, outcome.Listened = o.network.dials, o.network.listened
 	outcome.Spawned, outcome.Programs, outcome.StoodIn = o.execs > 1, o.programs, o.stoodIn
-	outcome.Unobserved = o.unobserved
+	outcome.Unobserved, outcome.Turns = o.unobserved, o.turns
 	if o.record.overflowed && o.unobserved == "" {
 		outcome.Unobserved = fmt.Sprintf("it used more than %d paths", pathLimit)
 	}
+}
+
+// endTurn keeps what has been seen so far apart from what follows.
+func (o *observer) endTurn() {
+	var turn Outcome
+	o.describe(&turn)
+	turn.Turns = nil
+	o.turns, o.unobserved = append(o.turns, turn), turn.Unobserved
+	o.record, o.network.dials, o.network.listened = newRecord(o.job, o.layout), nil, false
+	o.execs, o.stoodIn = 1, false
+	clear(o.folders.known)
 }
 
 // program returns the calling program's bit for Access.By.

@@ -91,7 +91,7 @@ func (r *record) add(t target, ops Op) {
 	if ops&Exec != 0 && r.watched[t.path] {
 		a.Execs++
 	}
-	if ops&Read != 0 && r.watched[t.path] {
+	if ops&Read != 0 {
 		a.Reads++
 	}
 }

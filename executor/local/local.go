@@ -72,6 +72,10 @@ func (e Executor) Run(ctx context.Context, a executor.Action) (outcome executor.
 	}
 	outcome.Program = takeAccess(&outcome.Accesses, program)
 	untouched = takeAccess(&outcome.Accesses, folder).Ops&^sandbox.Stat == 0 && outcome.Unobserved == ""
+	for i := range outcome.Turns {
+		takeAccess(&outcome.Turns[i].Accesses, folder)
+		untouched = false
+	}
 	outcome.Files = own.collect(a.Files)
 	return outcome, nil
 }

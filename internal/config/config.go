@@ -42,7 +42,8 @@ type Test struct {
 	// PlainBuild leaves compiling, vetting and linking to the go command.
 	PlainBuild bool
 	// Rules starts with those of the suites.
-	Rules []Rule
+	Rules    []Rule
+	Commands []Command
 }
 
 // Rule is one [[test.rule]]. A nil or empty field leaves the setting as it was.

@@ -24,7 +24,7 @@ func (c *Config) keys() keys {
 func (t *Test) keys() keys {
 	return keys{
 		"env": into(&t.Env, variables), "pass_env": into(&t.PassEnv, listOf(variablePattern)), "tools": into(&t.Tools, listOf(word)), "rule": t.decodeRules,
-		"build": into(&t.PlainBuild, either("direct", "plain")),
+		"build": into(&t.PlainBuild, either("direct", "plain")), "command": t.decodeCommands,
 	}
 }
 
@@ -176,12 +176,16 @@ type Suite struct {
 	// Preflight and Unchanged are commands, or nil.
 	Preflight, Unchanged []string
 	Budget               time.Duration
+	// Script and Args are its own way to start a project's runner: see Invokes.
+	Script string
+	Args   []string
 	// Matrix holds the combinations that its tests run under, or is nil.
 	Matrix []Variant
 }
 
 func (s *Suite) keys() keys {
 	return keys{
+		"script": into(&s.Script, text), "args": into(&s.Args, listOf(argument)),
 		"default": into(&s.Default, boolean), "requires_env": into(&s.RequiresEnv, listOf(variableName)),
 		"preflight": into(&s.Preflight, command), "unchanged": into(&s.Unchanged, command), "budget": into(&s.Budget, duration),
 		"matrix": into(&s.Matrix, matrix),
@@ -198,7 +202,7 @@ func (c *Config) decodeSuites(n *node) error {
 		if err := known.decode(child, header); err != nil {
 			return err
 		}
-		if rule.Match == "" && rule.Name == nil {
+		if rule.Match == "" && rule.Name == nil && !rule.Suite.Invokes() {
 			return invalid(child.line, "%s does not say which tests it has", header).WithHelp(`Add a target: match = "./e2e/...".`)
 		}
 		rule.PassEnv = append(rule.PassEnv, rule.Suite.RequiresEnv...)

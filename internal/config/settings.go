@@ -27,6 +27,8 @@ type Settings struct {
 	// Needs names the actions to build first.
 	Needs  []string
 	Suites []*Suite
+	// Args are those of its suites.
+	Args []string
 }
 
 // Settings merges [test] with each of c.Test.Rules whose index applies, later
@@ -73,7 +75,7 @@ func (s *Settings) apply(r *Rule) {
 	maps.Copy(s.Env, r.Env)
 	s.PassEnv, s.Needs = append(s.PassEnv, r.PassEnv...), append(s.Needs, r.Needs...)
 	if r.Suite != nil {
-		s.Suites = append(s.Suites, r.Suite)
+		s.Suites, s.Args = append(s.Suites, r.Suite), append(s.Args, r.Suite.Args...)
 	}
 }
 

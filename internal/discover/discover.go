@@ -5,12 +5,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/internal/environ"
@@ -44,6 +41,9 @@ func (t *Toolchains) Save() error {
 
 // ParseTarget lets each planner read a target in its own way first. Paths start at dir.
 func (t *Toolchains) ParseTarget(dir, text string) (toolchain.Target, error) {
+	if target, ok := t.parseCommand(text); ok {
+		return target, nil
+	}
 	for _, planner := range t.Planners {
 		if target, ok := planner.ParseTarget(dir, text); ok {
 			return target, nil
@@ -82,47 +82,67 @@ type Query struct {
 	Request toolchain.Request
 	// Options are those of the request's flags.
 	Options *toolchain.Options
-	// Tools, if not nil, names the only runners to ask.
-	Tools []string
+	// Selector has the rules and the suite that was asked for. Args are the user's own.
+	Selector *selection.Selector
+	Args     []string
+	// Tool, if not "", is the only runner to ask, whatever the configuration says.
+	Tool string
+	// tools, if not nil, names the only runners to ask.
+	tools []string
 	// OnlyCompiled leaves out the runners that give units.
 	OnlyCompiled bool
 }
 
-// Find returns the planners' groups, and then those of the other runners' units.
+// Find returns the planners' groups, then those of the other runners' units, and then the declared commands.
 func (t *Toolchains) Find(ctx context.Context, runner *steps.Runner, q Query) (all toolchain.Found, err error) {
-	if err := CheckTools(q.Tools, "test runner", detect.Known().Runners); err != nil {
+	if q.tools = runner.Config.Test.Tools; q.Tool != "" {
+		q.tools = []string{q.Tool}
+	}
+	if err := CheckTools(q.tools, "test runner", append(detect.Known().Runners, commandTool)); err != nil {
 		return all, err
 	}
-	targets := q.Request.Targets
+	targets, suites := q.Request.Targets, suitesOf(q.Selector)
 	var dirs []string
 	for _, target := range targets {
-		if target.Tool == "" && !q.OnlyCompiled {
+		if target.Tool == "" && !q.OnlyCompiled && target.File != t.configFile() {
 			dirs = append(dirs, target.Dir)
 		}
 	}
 	detected := make(chan []detect.Project, 1)
-	go func() { detected <- detect.Find(t.workspace.Root, dirs, q.Tools) }()
+	go func() { detected <- detect.Survey(t.workspace.Root, dirs, q.tools) }()
 	all, err = plan(ctx, t.Planners, q)
-	projects := slices.DeleteFunc(<-detected, func(project detect.Project) bool {
-		return project.Runner == nil || project.Runner.Adapter.Units == nil || !slices.ContainsFunc(targets, func(target toolchain.Target) bool {
-			return selection.Enters(target, project.Dir+"/") || target.Tool == "" && workspace.Within(project.Dir, target.Dir)
-		})
-	})
-	switch {
-	case err != nil || q.OnlyCompiled:
+	projects := slices.DeleteFunc(<-detected, func(p detect.Project) bool { return dirs == nil || !isTouched(p, targets) })
+	if err != nil || q.OnlyCompiled {
 		return all, err
-	case len(projects) == 0:
+	}
+	for i := range projects {
+		projects[i].Args = q.Args
+		for _, s := range suites {
+			projects[i].Suites = append(projects[i].Suites, s.Invocation)
+		}
+	}
+	listings, err := listAll(ctx, runner, projects, suites)
+	if err != nil {
+		return all, err
+	}
+	addUnits(&all, listings, q)
+	commands := t.commands(ctx, runner, q)
+	all.Groups, all.Notices = append(all.Groups, commands...), slices.Concat(all.Notices, omissions(runner.Config, projects, q))
+	if !q.Selector.Typed {
+		all.Notices = append(all.Notices, unusedScripts(suites, projects)...)
+	}
+	if all.NoProject != nil && len(listings)+len(commands) == 0 {
+		runner.Engine.Tell(all.Notices...) // They may say what is here instead.
 		return all, all.NoProject
 	}
-	err = addUnits(ctx, &all, runner, projects, q)
-	return all, err
+	return all, nil
 }
 
 func plan(ctx context.Context, planners []detect.NamedPlanner, q Query) (all toolchain.Found, _ error) {
 	for _, planner := range planners {
 		request := q.Request
 		request.Targets = slices.DeleteFunc(slices.Clone(request.Targets), func(t toolchain.Target) bool {
-			return selection.NamesUnit(t) || t.Tool != "" && t.Tool != planner.Tool || q.Tools != nil && !slices.Contains(q.Tools, planner.Tool)
+			return selection.NamesUnit(t) || t.Tool != "" && t.Tool != planner.Tool || q.tools != nil && !slices.Contains(q.tools, planner.Tool)
 		})
 		found, err := planner.Plan(ctx, request)
 		if err != nil {
@@ -151,48 +171,4 @@ func (t *Toolchains) Earlier(ctx context.Context, root string, groups []toolchai
 		}
 	}
 	return byID
-}
-
-// addUnits passes over a tool that is not installed if a planner has found groups, as that
-// language's own command does: many repositories hold a web site that few people build.
-func addUnits(ctx context.Context, found *toolchain.Found, runner *steps.Runner, projects []detect.Project, q Query) error {
-	lists, failures := make([][]toolchain.Unit, len(projects)), make([][]event.Diagnostic, len(projects))
-	var all errgroup.Group
-	all.SetLimit(runner.Jobs)
-	for i, project := range projects {
-		all.Go(func() error {
-			call := &steps.Call{Runner: runner}
-			units, err := project.Runner.Adapter.Units(ctx, call, project.Project)
-			lists[i], failures[i] = units, call.Diagnostics(nil, err)
-			return ctx.Err()
-		})
-	}
-	if err := all.Wait(); err != nil {
-		return err
-	}
-	var groups []toolchain.Group
-	seen, tools := map[[2]string]bool{}, detect.Homes()
-	// Where two projects claim a file, the inner one has it.
-	for i, project := range slices.Backward(projects) {
-		info := toolchain.Info{Tool: project.Runner.Adapter.Name, Workspace: project.Root, Options: q.Options, Tools: tools}
-		if problems := failures[i]; problems != nil {
-			if d := problems[0]; len(found.Groups) > 0 && q.Tools == nil && d.Code == event.ToolMissing {
-				d.Severity, d.Message = event.Warning, d.Message+", so its tests did not run"
-				found.Notices = append(found.Notices, d.WithHelp(fmt.Sprintf("%s; or set tools = [%q] under [test] in assay.toml", d.Help, found.Groups[0].Info().Tool)))
-				continue
-			}
-			// This group only stands for a project whose tests cannot be listed.
-			broken := info
-			broken.Errors = problems
-			groups = append(groups, toolchain.Unit{File: project.Dir, Listed: true}.Group(broken))
-		}
-		for _, u := range lists[i] {
-			if key := [2]string{u.File, u.Label}; !seen[key] {
-				seen[key], groups = true, append(groups, u.Group(info))
-			}
-		}
-	}
-	slices.SortStableFunc(groups, func(a, b toolchain.Group) int { return strings.Compare(a.Info().File, b.Info().File) })
-	found.Groups = append(found.Groups, groups...)
-	return nil
 }

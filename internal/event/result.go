@@ -233,6 +233,8 @@ type Summary struct {
 	Kinds    map[string]int `json:"kinds"`
 	StagesMS Stages         `json:"stages_ms"`
 	Tests    []Test         `json:"tests"`
+	// ProcessPerFile says that test files which their runner loads into one process each had their own.
+	ProcessPerFile bool `json:"process_per_file,omitempty"`
 	// ProcessPerTest says that Go tests which `go test` runs in one process each had
 	// their own, so that none saw what another left in a global.
 	ProcessPerTest bool `json:"process_per_test,omitempty"`

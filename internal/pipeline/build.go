@@ -27,6 +27,7 @@ func (r *run) buildAndRun(works []*work, slots int) {
 	}
 	defer func() { _ = store.RemoveTree(r.dir) }() // Closing the workspace tries again.
 	r.workspace.Sweep()
+	r.crews.slots = max(slots, 1)
 	r.gitFolders = trace.GitFolders(r.workspace.Root)
 	if r.request.Jobs+r.plan.Options.Jobs == 0 {
 		defer shareIdleCores(r.queue, slots)()
@@ -44,8 +45,8 @@ func (r *run) buildAndRun(works []*work, slots int) {
 	var waiting []executor.Job
 	ready := func(g toolchain.Group, built toolchain.Built) {
 		w := byGroup[g]
-		// A given seed gives the same order whichever part is built first.
-		if waiting, programs = append(waiting, r.built(w, built)...), programs-min(len(w.misses), 1); r.request.Seed == nil || programs == 0 {
+		// A given seed gives the same order whichever part is built first. Units wait for each other, to share commands.
+		if waiting, programs = append(waiting, r.built(w, built)...), programs-min(len(w.misses), 1); r.request.Seed == nil && w.part.Compiled() || programs == 0 {
 			r.queue.Add(waiting...)
 			waiting = nil
 		}
@@ -56,12 +57,17 @@ func (r *run) buildAndRun(works []*work, slots int) {
 			r.fail(err)
 			break
 		}
+		if r.request.Seed == nil {
+			r.queue.Add(waiting...)
+			waiting = nil
+		}
 	}
 	r.queue.Add(waiting...)
 	r.tally.setBuilding(false, compiled...)
 	r.tally.summary.StagesMS.Build = time.Since(start).Milliseconds()
 	r.dispatcher.Wait(r.pending)
 	r.queue.Wait()
+	r.tryUnitsTogether()
 }
 
 // orders says what the run wants of each builder. Those with nothing to compile come first.
@@ -131,7 +137,7 @@ func (r *run) built(w *work, built toolchain.Built) (here []executor.Job) {
 	r.reuse(w)
 	for _, j := range w.misses {
 		if !r.sendToWorker(j) {
-			here = append(here, r.queued(j))
+			here = append(here, r.enlist(j))
 		}
 	}
 	return here

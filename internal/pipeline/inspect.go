@@ -47,7 +47,7 @@ func (s *Session) inspect(ctx context.Context, request Request, remote bool, vis
 		tally.diagnose(part.Errors...)
 		for _, t := range part.Tasks {
 			stale := ""
-			if t.Reusable {
+			if t.Reusable || t.Earlier != nil {
 				stale = needs.WhyStale(ctx, t.Rules.Needs)
 			}
 			for i, test := range t.Tests {
@@ -90,7 +90,7 @@ func (s *Session) entry(p *plan.Plan, t *plan.Task, i int) Entry {
 	case ran:
 		entry.Test = t.Result(test, report)
 	}
-	if entry.Cached, entry.Reason = t.Reusable, t.Env.Secrets.Redact(t.Affected); p.Request.Verbose && entry.Status != event.NotRun {
+	if entry.Cached, entry.Reason = t.Reusable || t.Keeps(test.Name), t.Env.Secrets.Redact(t.Affected); p.Request.Verbose && entry.Status != event.NotRun {
 		output, _ := s.Workspace.Cache.Read(result, entry.Name) // The verdict holds without it.
 		entry.Output, entry.Reason = string(output), last.Reason
 	}
@@ -113,7 +113,7 @@ func (s *Session) Flakes(ctx context.Context, request Request) (flakes []event.F
 func (s *Session) Why(ctx context.Context, request Request) (explanations []event.Explanation, diagnostics []event.Diagnostic, err error) {
 	diagnostics, err = s.inspect(ctx, request, true, func(p *plan.Plan, t *plan.Task, i int, stale string) {
 		id := t.Tests[i].ID
-		e := event.Explanation{ID: id, Cached: t.Reusable && stale == "", Reason: stale, LastStatus: s.entry(p, t, i).Status, LastReason: p.History.Lasts[id].Reason}
+		e := event.Explanation{ID: id, Cached: (t.Reusable || t.Keeps(t.Tests[i].Name)) && stale == "", Reason: stale, LastStatus: s.entry(p, t, i).Status, LastReason: p.History.Lasts[id].Reason}
 		if e.Cached {
 			e.Inputs = p.Inputs(t)
 		} else if stale == "" {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/assay-build/assay/executor"
 	"github.com/assay-build/assay/internal/cluster"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/history"
@@ -14,6 +15,7 @@ import (
 	"github.com/assay-build/assay/internal/stamp"
 	"github.com/assay-build/assay/internal/toolchain"
 	"github.com/assay-build/assay/internal/trace"
+	"github.com/assay-build/assay/sandbox"
 )
 
 // perform runs a job that missed, and reports and records its tests.
@@ -88,15 +90,18 @@ func (r *run) launch(t *plan.Task) (id string, _ toolchain.Launch) {
 	if id = t.Part.Info.ID; len(t.Tests) == 1 && !t.Part.Info.Open {
 		id = t.Tests[0].ID
 	}
-	return id, toolchain.Launch{
-		Tests: t.Names(), Piece: t.Piece, Args: r.request.Args, Env: t.Env, Timeout: t.Timeout, Seed: r.seed, Level: t.Level, Update: r.request.Write,
-		Extra: map[string]string{"ASSAY_SEED": strconv.FormatInt(r.seed, 10), "ASSAY_TEST_ID": id},
+	l := r.plan.Launch(t)
+	l.Env, l.Timeout, l.Seed, l.Level, l.Update = t.Env, t.Timeout, r.seed, t.Level, r.request.Write
+	l.Extra, l.WholeFiles = map[string]string{"ASSAY_SEED": strconv.FormatInt(r.seed, 10), "ASSAY_TEST_ID": id}, t.Rules.PackageKeys || t.Level == sandbox.None
+	if t.Earlier != nil {
+		l.Kept = t.Earlier.Kept
 	}
+	return id, l
 }
 
 // process forms a job's action, with the servers and the freedom that its rules give it.
-func (r *run) process(j *job, program toolchain.Program, launch toolchain.Launch) servers.Process {
-	t, action := j.task, program.Action(launch)
+func (r *run) process(j *job, action executor.Action) servers.Process {
+	t := j.task
 	action.StandIns, action.Readable = !j.seesMachine, slices.Concat(action.Readable, r.gitFolders)
 	action.Network, action.WriteWorkspace = t.Rules.Network || !t.Rules.Sandbox, r.request.Write
 	return t.Pool.Process(action, t.Rules, t.Part.Info.Tools, t.Env)
@@ -105,31 +110,43 @@ func (r *run) process(j *job, program toolchain.Program, launch toolchain.Launch
 // execute runs one process on this machine. An error says that the sandbox broke, that a
 // limit of the machine made it fail, or that ctx ended.
 func (r *run) execute(ctx context.Context, j *job, program toolchain.Program) (*attempt, error) {
-	t, began := j.task, time.Now()
-	e, err := r.workspace.Executor(t.Rules.Sandbox)
-	if err != nil {
-		return nil, err
+	if j.crew != nil {
+		if a, err := r.executeInCrew(ctx, j); a != nil || err != nil {
+			return a, err
+		}
 	}
-	e.Workspace, e.Scratch = t.Part.Info.Workspace, r.dir
-	id, launch := r.launch(t)
+	t := j.task
+	_, launch := r.launch(t)
 	live, end := r.follow(j, program.Follow(launch))
-	if live != nil {
-		e.Live = live
-	}
-	outcome, used, err := t.Pool.Run(ctx, e, id, r.process(j, program, launch), r.request.KeepFailed && !t.Together)
+	outcome, used, err := r.start(ctx, j, program.Action(launch), live)
 	if end(); r.ctx.Err() != nil && err != nil && len(outcome.Output) > 0 && !t.Together {
 		for _, result := range program.Read(launch, outcome).Results {
 			j.stopped = append(j.stopped, t.Env.Secrets.Redact(result.Output))
 		}
 	}
+	if err != nil {
+		return nil, err
+	}
+	return r.judge(ctx, j, program.Read(launch, outcome), used)
+}
+
+// start runs an action under a job's rules. live may be nil.
+func (r *run) start(ctx context.Context, j *job, action executor.Action, live *lines) (executor.Outcome, servers.Used, error) {
+	t, began := j.task, time.Now()
+	e, err := r.workspace.Executor(t.Rules.Sandbox)
+	if err != nil {
+		return executor.Outcome{}, servers.Used{}, err
+	}
+	if e.Workspace, e.Scratch = t.Part.Info.Workspace, r.dir; live != nil {
+		e.Live = live
+	}
+	id, _ := r.launch(t)
+	outcome, used, err := t.Pool.Run(ctx, e, id, r.process(j, action), r.request.KeepFailed && !t.Together)
 	r.request.Series.NoteWrites(used.Observations(trace.Observation{Outcome: outcome, Level: t.Level}), began, r.request.Write)
 	if broken := used.Database.Migration; err == nil && broken != nil && Diagnose(broken).Code == event.MachineLimit {
 		err = broken
 	}
-	if err != nil {
-		return nil, err
-	}
-	return r.newAttempt(j, t, program.Read(launch, outcome), used), nil
+	return outcome, used, err
 }
 
 // sendToWorker reports false if a job stays here. Otherwise it comes back to the queue,
@@ -144,7 +161,7 @@ func (r *run) sendToWorker(j *job) bool {
 	}
 	_, launch := r.launch(t)
 	r.tally.started(nil, false)
-	r.dispatcher.Send(r.pending, cluster.Shipment{Process: r.process(j, j.work.program, launch), Cost: r.plan.ExpectedTime(t), Back: func(receipt *cluster.Receipt) {
+	r.dispatcher.Send(r.pending, cluster.Shipment{Process: r.process(j, j.work.program.Action(launch)), Cost: r.plan.ExpectedTime(t), Back: func(receipt *cluster.Receipt) {
 		j.receipt = receipt
 		r.queue.Add(r.queued(j))
 	}})

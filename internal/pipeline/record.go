@@ -57,19 +57,25 @@ func (r *run) reuseJob(j *job) {
 func (r *run) deliver(a *attempt) {
 	t, miss := a.task, r.plan.Miss(a.task)
 	reason := miss.Reason
-	r.tally.missed(plan.Count(a.tests), miss.Causes)
-	result := actions.Result{Failed: r.noteFlakes(a) || history.AnyFailing(a.reports), Report: history.Encode(a.reports...)}
+	r.tally.missed(a.executed(), miss.Causes)
+	result := actions.Result{Failed: r.noteFlakes(a) || history.AnyFailing(a.reports), Report: history.Encode(a.reports...), Files: a.usesFiles()}
 	a.job.reports = a.reports
 	for i, report := range a.reports {
 		test := t.Result(a.tests[i], report)
-		if test.Reason = reason; r.request.Verbose || test.Status != event.Passed {
+		ranFor := reason
+		if test.Cached = a.kept(i); test.Cached {
+			ranFor = r.plan.History.Lasts[test.ID].Reason
+		} else {
+			test.Reason = reason
+		}
+		if r.request.Verbose || test.Status != event.Passed {
 			test.Output = a.outputs[i]
 		}
 		if neverStarted(test.Verdict) {
 			r.tally.notice(event.Errorf(event.NotStarted, "never started, though its process ended without an error").
 				WithHelp("if TestMain is meant to leave it out, "+t.RuleHelp("may_not_start = true")), test.ID)
 		}
-		if r.tally.finish(a.tests[i], test, true); t.Audited {
+		if r.tally.finish(a.tests[i], test, !test.Cached && test.Status != event.NotRun); t.Audited {
 			r.compareWithCached(t, a.tests[i], test.Status)
 		}
 		r.noteWithheld(t, a.tests[i], report)
@@ -78,7 +84,7 @@ func (r *run) deliver(a *attempt) {
 		if result.Files = append(result.Files, output); test.Status.Failing() || !t.Partial() {
 			last := actions.Result{Failed: test.Status.Failing(), Report: history.Encode(report), Files: []actions.File{output}}
 			r.noteStanding(test.ID, last.Failed)
-			r.setLast(t, a.tests, i, actions.Last{Result: last, Reason: reason, Seed: r.seed})
+			r.setLast(t, a.tests, i, actions.Last{Result: last, Reason: ranFor, Seed: r.seed})
 		}
 	}
 	if t.Part.Info.Options.Cover && t.Part.Compiled() {
@@ -112,7 +118,7 @@ func (r *run) record(a *attempt, result actions.Result) {
 // its tests says which there are, or that the file as a whole is well.
 func (r *run) setLast(t *plan.Task, tests []selection.Test, i int, last actions.Last) {
 	if t.Part.Info.Open && i == 0 {
-		if t.NamePart != "" && !last.Result.Failed {
+		if t.Narrowed() && !last.Result.Failed {
 			return
 		}
 		last.Result.Files = append(slices.Clip(last.Result.Files), history.ListingFile(tests[1:]))
@@ -123,7 +129,7 @@ func (r *run) setLast(t *plan.Task, tests []selection.Test, i int, last actions.
 // markUnfinished lets --failed find tests that a run did not get to, even if it is killed.
 func (r *run) markUnfinished(j *job) {
 	t, tests := j.task, j.tests
-	if t.Partial() || t.Together || t.NamePart != "" {
+	if t.Partial() || t.Together || t.Narrowed() {
 		return
 	} else if t.Part.Info.Open {
 		tests = tests[:1] // The file stands for them all.

@@ -42,6 +42,7 @@ type run struct {
 	queue      *executor.Queue
 	dispatcher *cluster.Dispatcher
 	suites     *suites.Run
+	crews      crews
 	scripts    environ.Scripts
 	// gitFolders stay visible to tests, as a worktree's may lie in a hidden folder.
 	gitFolders []string
@@ -172,6 +173,7 @@ func (r *run) announce() {
 		apart = apart || part.Compiled() && len(part.Tasks) > 0 && len(part.Candidates) > 1
 		unshuffled = unshuffled || part.Compiled() && len(part.Tasks) > 1 && part.Info.Options.Shuffles(r.request.Args)
 	}
+	r.tally.summary.ProcessPerFile = p.PartsFiles()
 	r.tally.planned(event.Planned{Total: p.Count(), Cached: cached, Seed: r.seed, Sandbox: string(p.Level)}, apart)
 	pools := []*servers.Pool{p.Servers}
 	for _, t := range p.Tasks() {

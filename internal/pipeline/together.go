@@ -162,7 +162,7 @@ const togetherLimit = 20 * time.Second
 func (r *run) suspect(a *attempt) bool {
 	t, w, v, spent := a.task, a.job.work, a.reports[0].Verdict, a.processes[0].Duration
 	if !w.part.Compiled() {
-		return false
+		return r.suspectUnit(a)
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -48,6 +48,10 @@ type job struct {
 	reports []history.Report
 	// receipt is a worker's outcome, until it has been judged.
 	receipt *cluster.Receipt
+	// crew, if not nil, runs it in one command with others. rank is its place in the queue, and expected its share of that command.
+	crew     *crew
+	rank     uint64
+	expected time.Duration
 	// seesMachine says that it runs without the sandbox's stand-ins for the machine's files.
 	seesMachine bool
 	// live says that its output has been told as it was printed.

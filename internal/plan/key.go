@@ -74,7 +74,11 @@ func (p *Plan) newProfile(t *Task, pr Profile) *Profile {
 
 // Launch says what a task's process is to run.
 func (p *Plan) Launch(t *Task) toolchain.Launch {
-	return toolchain.Launch{Tests: t.Names(), Piece: t.Piece, Args: p.Request.Args}
+	l := toolchain.Launch{Tests: t.Names(), Piece: t.Piece, Only: t.Only, Args: p.Request.Args}
+	if t.Profile != nil && t.Part.Compiled() {
+		l.Args = slices.Concat(t.Rules.Args, l.Args) // A unit's command has them already.
+	}
+	return l
 }
 
 func (p *Plan) machine() cluster.Machine {
@@ -92,7 +96,7 @@ func (pr Profile) on(m cluster.Machine, endpoints cas.Digest, args []string) *Pr
 		"the set of servers":        endpoints.String(),
 		"the timeout":               pr.Timeout.String(),
 		"running as root":           strconv.FormatBool(m.AsRoot),
-		"the tests' arguments":      cas.Join(args...).String(),
+		"the tests' arguments":      cas.Join(slices.Concat(rules.Args, args)...).String(),
 		"the rule for caching":      strconv.FormatBool(rules.Cache),
 		"the rule for keys":         strconv.FormatBool(rules.PackageKeys),
 		"the rule for the network":  strconv.FormatBool(rules.Network),
@@ -117,6 +121,8 @@ func (p *Plan) key(t *Task, shared map[*Profile]*actions.Settings) (err error) {
 	}
 	if part.Compiled() {
 		t.Entry.State.Source = part.Group.Code()
+	} else if part.Info.Functions != nil {
+		t.Entry.State.Source = part.Info.Functions
 	}
 	if t.Together {
 		t.Entry.Action.Name = "parallel tests " + form.Name + t.Variant

@@ -176,10 +176,7 @@ func (pl Planner) Plan(ctx context.Context, request Request) (*Plan, error) {
 	})
 	query := discover.Query{
 		Request: toolchain.Request{Dir: w.Dir, Targets: p.selector.Targets, Flags: request.Flags, Fresh: request.NoCache},
-		Options: pl.Options, Tools: c.Test.Tools, OnlyCompiled: request.CheckOnly,
-	}
-	if request.Tool != "" {
-		query.Tools = []string{request.Tool}
+		Options: pl.Options, Selector: &p.selector, Args: request.Args, Tool: request.Tool, OnlyCompiled: request.CheckOnly,
 	}
 	found, err := pl.Toolchains.Find(ctx, pl.Runner, query)
 	if pl.Runner.Engine.Warn(reading.Wait()); err != nil {
@@ -194,6 +191,7 @@ func (pl Planner) Plan(ctx context.Context, request Request) (*Plan, error) {
 	if err = p.form(ctx); err == nil {
 		p.Made = time.Now()
 		p.fetch(ctx)
+		p.findEarlier()
 		err = p.narrow(ctx)
 	}
 	if err != nil {
@@ -314,24 +312,10 @@ func (p *Plan) formAt(ctx context.Context, level sandbox.Level) {
 			}
 		}
 	}
+	p.joinPeers()
 	runner.Engine.LookUp(p.entries(func(*Part, *Task) bool { return true })...)
 	p.readAnswers()
-
-	// An open unit that must run anyway can leave out the tests that were not asked for.
-	var narrowed []*engine.Entry
-	for _, t := range p.Tasks() {
-		if t.Part.Info.Open && !t.Reusable {
-			if t.NamePart = p.selector.NamePart(t.Part.Info); t.NamePart != "" {
-				t.Profile = p.newProfile(t, *t.Profile)
-				_ = p.key(t, nil) // Its program is the same.
-				narrowed = append(narrowed, &t.Entry)
-			}
-		}
-	}
-	if narrowed != nil {
-		runner.Engine.LookUp(narrowed...)
-		p.readAnswers()
-	}
+	p.narrowUnits()
 }
 
 // entries lists those of the checks and tasks that pass a test. A check has no task.
@@ -366,6 +350,14 @@ func (p *Plan) readAnswers() {
 			}
 			return other
 		})
+	}
+	for _, t := range p.Tasks() {
+		// Tests that share a process are reused together or not at all.
+		if !t.Reusable {
+			for _, peer := range t.Peers {
+				peer.Reusable = false
+			}
+		}
 	}
 }
 

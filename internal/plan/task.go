@@ -30,6 +30,11 @@ type Task struct {
 	Tests []selection.Test
 	// NamePart is what an open unit's tests must have in their names to be run. It may be "".
 	NamePart string
+	// Only, if not nil, narrows an open unit too. Earlier, if not nil, answers some of its tests.
+	Only    *toolchain.Only
+	Earlier *Earlier
+	// Peers, if not nil, are all the units that share its process.
+	Peers []*Task
 	// Piece is nil unless it runs a share of a test whose subtests run apart. Whole is that test.
 	Piece *toolchain.Piece
 	Whole selection.Test
@@ -49,6 +54,10 @@ type Task struct {
 	OnWorker *Task
 	// Held, if not nil, is the verdict of tests that must not start.
 	Held *event.Verdict
+
+	applying selection.Applying
+	// unnarrowed is a Narrowed task as it was for the whole unit.
+	unnarrowed *Task
 }
 
 // Count leaves out the tests that a report shows only if they fail, or never.
@@ -102,7 +111,7 @@ func (p *Plan) newPart(g toolchain.Group, chosen string, profiles map[profileKey
 func (p *Plan) newTasks(part *Part, choice selection.Choice, v config.Variant, profiles map[profileKey]*Profile) []*Task {
 	info, test := part.Info, choice.Test
 	test.ID += v.Label
-	t := &Task{Part: part, Tests: []selection.Test{test}}
+	t := &Task{Part: part, Tests: []selection.Test{test}, applying: choice.Rules}
 	if !test.Implicit {
 		p.selectable++
 	}

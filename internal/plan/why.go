@@ -12,6 +12,10 @@ func (p *Plan) Miss(t *Task) trace.Difference {
 		return trace.Difference{Reason: t.Bypass}
 	case history.AnyFailing(t.Stored):
 		return trace.Difference{Reason: "it failed last time, and failures are never reused"}
+	case t.Entry.Answer.Found && t.Peers != nil && !t.Entry.Answer.Result.Failed:
+		return trace.Difference{Reason: "it shares its process with a test that has to run"}
+	case t.unnarrowed != nil && !t.Entry.Answer.Found:
+		return p.Miss(t.unnarrowed)
 	case t.Entry.Answer.Found:
 		return trace.Difference{Reason: "its last result could not be cached"}
 	}
@@ -40,6 +44,11 @@ func (p *Plan) Inputs(t *Task) (inputs []string) {
 	stored, ok := w.Cache.Trace(t.Entry.Answer)
 	if code := t.Part.Group.Code(); ok && code != nil {
 		inputs = code.Explain(stored.Code)
+	} else {
+		for _, input := range stored.Code {
+			text, _ := t.Entry.State.Describe(input.Name)
+			inputs = append(inputs, "the code of "+text)
+		}
 	}
 	for _, text := range trace.DescribeInputs(w.Root, stored.Paths) {
 		inputs = append(inputs, t.Env.Secrets.Redact(text))

@@ -47,7 +47,7 @@ func isGo(test *event.Test) bool { return test.Tool == "go" || test.Tool == "" }
 func (o Options) target(test *event.Test) string {
 	file, name := packageOf(test), ":"+test.Name
 	switch {
-	case isGo(test) && test.Name != "init":
+	case isGo(test) && test.Name != "init", test.Tool == "command":
 		return test.ID // It starts from the workspace's root, in any folder.
 	case isGo(test):
 		// A package without tests fails as init, and its file is the target.

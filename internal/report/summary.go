@@ -239,6 +239,9 @@ func particulars(s event.Summary) string {
 	if s.Sandbox != "" && s.Sandbox != "namespaces" {
 		parts = append(parts, "sandbox "+printable.Line(s.Sandbox))
 	}
+	if s.ProcessPerFile {
+		parts = append(parts, `test files ran apart (process = "package" joins them)`)
+	}
 	if s.ProcessPerTest {
 		parts = append(parts, RanApart)
 	}

@@ -183,6 +183,13 @@ func (m *Impact) reaches(g toolchain.Group, s Subject, touched string) string {
 		}
 	}
 	if code == nil {
+		// A unit's functions are not compared with the revision's, so any change to their files counts.
+		for _, input := range s.Trace.Code {
+			file, _ := toolchain.SplitCode(input.Name)
+			if name := m.touchingPath(s.State.View.Name(graph.Content, file)); name != "" {
+				return changed(name)
+			}
+		}
 		return changed(m.manifest)
 	} else if touched == "" {
 		return ""

@@ -124,7 +124,8 @@ func (s *Selector) test(group *toolchain.Info, t toolchain.Test) Test {
 func (s *Selector) applying(takes func(toolchain.Target) bool, test string, whole bool) Applying {
 	applies := make([]byte, len(s.Matches))
 	for i, match := range s.Matches {
-		if name := s.Rules[i].Name; match != nil && takes(*match) && (name == nil || !whole && name.MatchString(test)) {
+		takesAny := s.Rules[i].Match != "" || !s.Rules[i].Suite.Invokes()
+		if name := s.Rules[i].Name; match != nil && takesAny && takes(*match) && (name == nil || !whole && name.MatchString(test)) {
 			applies[i] = 1
 		}
 	}
@@ -133,7 +134,16 @@ func (s *Selector) applying(takes func(toolchain.Target) bool, test string, whol
 
 // unitRules gives all the tests of an open unit the same rules.
 func (s *Selector) unitRules(group *toolchain.Info, name string) Applying {
-	return s.applying(func(t toolchain.Target) bool { return Enters(t, group.File) && (group.Open || names(t, name)) }, name, group.Open)
+	applies := []byte(s.applying(func(t toolchain.Target) bool { return Enters(t, group.File) && (group.Open || names(t, name)) }, name, group.Open))
+	for i, rule := range s.Rules {
+		// A suite with a command of its own has just what that found.
+		if rule.Suite != nil && rule.Suite.Name == group.Suite {
+			applies[i] = 1
+		} else if rule.Suite.Invokes() {
+			applies[i] = 0
+		}
+	}
+	return Applying(applies)
 }
 
 // ProjectRules returns those that may apply to some test of the project in a folder.
@@ -180,6 +190,14 @@ func (s *Selector) NamePart(group *toolchain.Info) string {
 	}
 	name, _, _ = strings.Cut(name, toolchain.RepeatMark)
 	return name
+}
+
+// Line returns the line of an open unit's own file that its only target names, or 0.
+func (s *Selector) Line(group *toolchain.Info) int {
+	if own := s.askingFor(group); len(own) == 1 && own[0].File == group.File {
+		return own[0].Line
+	}
+	return 0
 }
 
 // Mark returns all of some tests of a unit, and marks those that the targets and names leave out.

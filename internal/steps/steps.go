@@ -202,6 +202,9 @@ func (c *Call) Warn(d event.Diagnostic) {
 	c.Runner.Engine.Tell(d.At(c.Runner.Engine.Workspace.Name(d.File), d.Line))
 }
 
+// View implements toolchain.Steps.
+func (c *Call) View() *trace.View { return c.Runner.Engine.View() }
+
 // Folder implements toolchain.Steps.
 func (c *Call) Folder(name string) (string, error) { return c.Runner.Engine.Workspace.ToolFolder(name) }
 

@@ -1,10 +1,12 @@
 package toolchain
 
 import (
+	"strconv"
 	"time"
 
 	"github.com/assay-build/assay/executor"
 	"github.com/assay-build/assay/internal/environ"
+	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/sandbox"
 )
 
@@ -35,6 +37,8 @@ type Command struct {
 	Readable, Shared, Trusted []string
 	// Weigh, if not nil, says how each path that it used joins the trace.
 	Weigh func(sandbox.Access) Weight
+	// Spawned, if not nil, reports whether a test started a program, for a tool that starts some of its own.
+	Spawned func(sandbox.Outcome) bool
 	// SeesTimes adds the modification times of the workspace's files to the trace.
 	SeesTimes bool
 }
@@ -91,6 +95,7 @@ type Step struct {
 type Outcome struct {
 	// ExitCode is -1 if a signal or the timeout ended it.
 	ExitCode int
+	TimedOut bool
 	Duration time.Duration
 	// Output is standard output and standard error, as one stream. The middle of
 	// a very long one is left out.
@@ -103,4 +108,25 @@ type Outcome struct {
 	// Redact, if not nil, takes the secrets out of a text. Output and Files hold
 	// them, and the pipeline redacts whole messages, so call it before cutting one.
 	Redact func(string) string
+}
+
+// skipStatus is the exit code with which a command says that it tested nothing, as for Automake.
+const skipStatus = 77
+
+// JudgedByExit is the Read of a unit whose test is a whole command.
+func JudgedByExit(test Test, outcome Outcome) ([]Result, bool) {
+	r := Result{
+		Verdict: event.Verdict{Name: test.Name, Status: event.Passed, DurationMS: outcome.Duration.Milliseconds()},
+		File:    test.File, Line: test.Line, Output: string(outcome.Output),
+	}
+	switch outcome.ExitCode {
+	case 0:
+	case skipStatus:
+		r.Verdict.Status, r.Verdict.SkipReason = event.Skipped, "it ended with status "+strconv.Itoa(skipStatus)
+	default:
+		r.Verdict.Status, r.Verdict.Failure = event.Failed, &event.Failure{
+			Code: event.AssertionFailed, Message: "it ended with status " + strconv.Itoa(outcome.ExitCode), File: test.File, Line: test.Line,
+		}
+	}
+	return []Result{r}, outcome.ExitCode >= 0
 }

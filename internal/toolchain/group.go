@@ -75,6 +75,12 @@ type Info struct {
 	// Open says that its tests are known only once they have run. Tests then holds
 	// just one, which stands for the whole file.
 	Open bool
+	// Suite names the suite whose own script or arguments found a unit, or is "".
+	Suite string
+	// These are a Unit's.
+	Company   *Company
+	Functions Functions
+	Narrows   bool
 	// HasSetUp says that code of the user's runs around the tests, once in each process.
 	HasSetUp bool
 	// MarksErrors is for event.Test.
@@ -214,6 +220,11 @@ type Launch struct {
 	// Piece, if not nil, narrows its one test.
 	Piece *Piece
 	Env   *environ.Environment
+	// Only, if not nil, narrows a unit that Narrows. Kept names tests that it need not run, as they have results.
+	Only *Only
+	Kept []string
+	// WholeFiles asks a unit for no keys by function.
+	WholeFiles bool
 	// Extra variables are in no key.
 	Extra map[string]string
 	// Timeout is zero for none.
@@ -232,6 +243,9 @@ type Evidence struct {
 	// Observation is what they depend on besides Code.
 	Observation trace.Observation
 	Code        []actions.Input
+	// Apart says that each of an open unit's results has all that it Entered, and that only
+	// those which say so leave anything that another can meet.
+	Apart bool
 	// Unknown, if not empty, says why what they depend on is not known.
 	Unknown string
 	// NeedsPlain says that probes, or other groups in the program, may have changed a verdict.

@@ -96,9 +96,14 @@ func (c Command) Observation(tools environ.Tools, env *environ.Environment, leve
 		Outcome: outcome, Level: level, Trusted: slices.Concat(tools.Trusted, c.Trusted),
 		SeesPath: true, SeesSource: true, ByTool: true,
 	}
+	o.Spawned = o.Spawned && (c.Spawned == nil || c.Spawned(outcome.Outcome))
 	if c.SeesTimes {
 		o.SeesTime = func(a sandbox.Access) bool { return !workspace.IsFolder(a.Path) }
 	}
+	// That a path was hidden explains nothing if no verdict depends on it.
+	o.Hidden = slices.DeleteFunc(slices.Clone(o.Hidden), func(path string) bool {
+		return c.Weigh != nil && c.Weigh(sandbox.Access{Path: path, Missing: true}) == Unused
+	})
 	if o.Accesses = nil; level == sandbox.None {
 		path, _ := c.Program(env) // It has just run.
 		path, _ = filepath.EvalSymlinks(path)
@@ -124,7 +129,7 @@ func (c Command) Observation(tools environ.Tools, env *environ.Environment, leve
 
 // OutcomeOf keeps of an outcome what adapters read.
 func OutcomeOf(o executor.Outcome) Outcome {
-	return Outcome{ExitCode: o.ExitCode, Duration: o.Duration, Output: o.Output, Files: o.Files}
+	return Outcome{ExitCode: o.ExitCode, TimedOut: o.TimedOut, Duration: o.Duration, Output: o.Output, Files: o.Files}
 }
 
 // Ending words how a process ended.

@@ -9,6 +9,7 @@ import (
 	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/store"
+	"github.com/assay-build/assay/internal/trace"
 )
 
 // Ecosystem is a language's tools. Of two tools with equal clues, the earlier wins.
@@ -46,6 +47,9 @@ type Ecosystem struct {
 	Runners  []Runner
 	Checkers []Checker
 	Builders []Builder
+	// Omissions, if not nil, says what the project's own test command would do besides
+	// the work of some runners. It reads a few files and starts no process.
+	Omissions func(p Project, running []string) []Omission
 }
 
 // Project is a folder that tools are run in. Its paths are absolute, with links resolved.
@@ -55,6 +59,23 @@ type Project struct {
 	// Nested lists the folders below Dir that are projects of the same ecosystem
 	// with a runner of their own. Their tests are not this project's.
 	Nested []string
+	// Suites are the other ways in which assay.toml starts runners. Suite is the one
+	// whose tests are wanted, and is zero for the project's usual tests.
+	Suites []Invocation
+	Suite  Invocation
+	// Args are the user's own. Each Unit.Command gets them too.
+	Args []string
+}
+
+// Invocation is a suite's own way to start a project's runner.
+type Invocation struct {
+	// Name is the suite's.
+	Name string
+	// Script is a script of the project's manifest to follow in place of its usual one, or "".
+	Script string
+	Args   []string
+	// Within, if not "", is the absolute path to search in place of the usual ones.
+	Within string
 }
 
 // Strength orders the kinds of clue for a tool.
@@ -89,6 +110,8 @@ type Runner struct {
 	// Units finds the project's tests. It is called for every run, so whatever is
 	// slow goes through the Steps. An error is an event.Diagnostic.
 	Units func(context.Context, Steps, Project) ([]Unit, error)
+	// Follows, if not nil, reports whether a script of the project's manifest starts it.
+	Follows func(p Project, script string) bool
 }
 
 // Checker is a linter or type checker. A project uses every one that it has a
@@ -116,6 +139,8 @@ type Steps interface {
 	// Folder returns a folder for a tool's own cache, which lasts between runs.
 	// It belongs among a command's Shared folders.
 	Folder(name string) (string, error)
+	// View returns a new view of the files. A watch follows what is read through it.
+	View() *trace.View
 	// Warn adds a diagnostic to the report. Its file is absolute.
 	Warn(event.Diagnostic)
 }

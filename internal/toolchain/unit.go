@@ -38,6 +38,13 @@ type Unit struct {
 	// the runner itself reported reaching its end, and that the results explain its
 	// exit code. Without that the unit fails, with its whole output.
 	Read func(name string, outcome Outcome) (results []Result, complete bool)
+	// Amend, if not nil, tells a command more of its launch. What it adds is in no key.
+	Amend func(Command, Launch) Command
+	// Narrows says that Amend heeds Launch.Only and Launch.Kept.
+	Narrows bool
+	// Company and Functions may be nil.
+	Company   *Company
+	Functions Functions
 }
 
 // Test is a test's name and place.
@@ -67,6 +74,11 @@ type Result struct {
 	Parallel bool
 	// Mixed says that it was repeated in one process, and both passed and failed.
 	Mixed bool
+	// Entered indexes Evidence.Code. Leaves says that a later test of its process can tell that it ran.
+	Entered []int
+	Leaves  bool
+	// Kept says that it did not run, as Launch.Kept asked.
+	Kept bool
 }
 
 // RepeatMark and a number tell a test from an earlier one of the same name.
@@ -82,6 +94,7 @@ type unitGroup struct {
 func (u Unit) Group(info Info) Group {
 	info.ID = "./" + workspace.Name(info.Workspace, u.File)
 	info.Path, info.File, info.Tests, info.Open, info.Builder = info.ID, u.File, u.Tests, !u.Listed, unitBuilder{}
+	info.Company, info.Functions, info.Narrows = u.Company, u.Functions, u.Narrows
 	if info.Open {
 		info.Tests = []Test{{Name: "(" + cmp.Or(u.Label, "file") + ")", Line: 1}}
 	}
@@ -112,19 +125,36 @@ func (g *unitGroup) Debuggee(context.Context, string, Launch) ([]string, error) 
 }
 
 func (g *unitGroup) Form(l Launch) Form {
-	command := g.unit.Command(l.Tests[0], l.Args)
+	name, test := strings.Join([]string{g.info.Tool, g.info.ID, g.unit.Label, l.Tests[0]}, " "), l.Tests[0]
+	if l.Only != nil {
+		name += fmt.Sprintf(" %d %q", l.Only.Line, l.Only.Names)
+	}
+	if g.info.Open {
+		test = "" // The name has it, and the settings stay those of the whole unit.
+	}
+	command := g.unit.Command(test, l.Args)
 	return Form{
-		Name: strings.Join([]string{g.info.Tool, g.info.ID, g.unit.Label, l.Tests[0]}, " "), Variables: command.Variables(),
+		Name: name, Variables: command.Variables(),
 		Inputs: func(env *environ.Environment) ([]actions.Input, error) { return command.Inputs(g.info.Workspace, env) },
 	}
 }
 
-func (g *unitGroup) Action(l Launch) executor.Action {
+func (g *unitGroup) command(l Launch) Command {
+	c := g.unit.Command(l.Tests[0], l.Args)
+	if g.unit.Amend != nil {
+		c = g.unit.Amend(c, l)
+	}
+	return c
+}
+
+func (g *unitGroup) Action(l Launch) executor.Action { return g.action(g.command(l), l) }
+
+func (g *unitGroup) action(c Command, l Launch) executor.Action {
 	extra := maps.Clone(l.Extra)
 	if l.Update {
 		extra["ASSAY_WRITE"] = "1" // The runner's driver then updates snapshots.
 	}
-	action := g.unit.Command(l.Tests[0], l.Args).Action(g.info.Tools, l.Env, extra)
+	action := c.Action(g.info.Tools, l.Env, extra)
 	action.Timeout = l.Timeout
 	return action
 }
@@ -140,6 +170,9 @@ func (g *unitGroup) Read(l Launch, outcome executor.Outcome) Evidence {
 			e.Scripts = append(e.Scripts, a.Path)
 		}
 	}
+	if g.unit.Functions != nil && l.Level != sandbox.None {
+		g.unit.Functions.Trace(OutcomeOf(outcome), &e)
+	}
 	return e
 }
 
@@ -151,8 +184,18 @@ func (g *unitGroup) results(l Launch, outcome executor.Outcome) (results []Resul
 	if open {
 		whole.Verdict.Name = g.info.Tests[0].Name
 	}
+	kept, timedOut := map[string]bool{}, "it ran for longer than "+l.Timeout.String()
+	for _, name := range l.Kept {
+		kept[name] = true
+	}
+	// A test that hung accounts for the end of its process.
+	hung := false
 	for _, r := range read {
 		name := r.Verdict.Name
+		if f := r.Verdict.Failure; outcome.TimedOut && f != nil && f.Code == event.Timeout && open {
+			hung, f.Message = true, timedOut
+		}
+		r.Kept = kept[name] && r.Verdict.Status == event.NotRun
 		r.Verdict, failed = r.Verdict.Edited(g.place), failed || r.Verdict.Status == event.Failed
 		if name == "" && open && r.Verdict.Status == event.Failed {
 			r.Verdict.Name = whole.Verdict.Name
@@ -165,10 +208,10 @@ func (g *unitGroup) results(l Launch, outcome executor.Outcome) (results []Resul
 		results = append(results, r)
 	}
 	// A runner may take it amiss that no test has the name that was asked for.
-	if !complete || outcome.TimedOut || outcome.ExitCode != 0 && !failed && len(read) > 0 || !open && len(read) != 1 {
+	if !hung && (!complete || outcome.TimedOut || open && outcome.ExitCode != 0 && !failed && len(read) > 0 || !open && len(read) != 1) {
 		f := &event.Failure{Code: event.Fault, Message: fmt.Sprintf("%s did not report on all its tests: %s", g.info.Tool, Ending(outcome.Outcome))}
 		if outcome.TimedOut {
-			f.Code, f.Message = event.Timeout, "it ran for longer than "+l.Timeout.String()
+			f.Code, f.Message = event.Timeout, timedOut
 		}
 		whole.Verdict.Status, whole.Verdict.Failure, whole.Output = event.Failed, f, string(outcome.Output)
 	}

@@ -24,6 +24,47 @@ type Project struct {
 	Runner   *Choice[toolchain.Runner]
 	Builder  *Choice[toolchain.Builder]
 	Checkers []Choice[toolchain.Checker]
+	// Others are the runners besides Runner that were asked for by name, and that it shows signs of.
+	Others []Choice[toolchain.Runner]
+}
+
+// Runners returns all that run its tests.
+func (p Project) Runners() []Choice[toolchain.Runner] {
+	if p.Runner == nil {
+		return nil
+	}
+	return append([]Choice[toolchain.Runner]{*p.Runner}, p.Others...)
+}
+
+// Following returns the first runner that a script of the project's manifest starts.
+func (p Project) Following(script string) (toolchain.Runner, bool) {
+	for _, r := range p.ecosystem().Runners {
+		if r.Follows != nil && r.Follows(p.Project, script) {
+			return r, true
+		}
+	}
+	return toolchain.Runner{}, false
+}
+
+func (p Project) ecosystem() toolchain.Ecosystem {
+	return ecosystems()[slices.IndexFunc(ecosystems(), func(e toolchain.Ecosystem) bool { return e.Name == p.Ecosystem })]
+}
+
+// Omissions says what the project's own test command would do, and the runners of all the projects do not.
+func (p Project) Omissions(all []Project) []toolchain.Omission {
+	var running []string
+	for _, other := range all {
+		for _, r := range other.Runners() {
+			// A runner above takes the tests of a folder that has none of its own.
+			if other.Dir == p.Dir || p.Runner == nil && workspace.Within(other.Dir, p.Dir) {
+				running = append(running, r.Adapter.Name)
+			}
+		}
+	}
+	if find := p.ecosystem().Omissions; find != nil {
+		return find(p.Project, running)
+	}
+	return nil
 }
 
 // Choice is a tool and what showed it.
@@ -35,14 +76,20 @@ type Choice[T toolchain.Runner | toolchain.Builder | toolchain.Checker] struct {
 // Find returns the projects above, at and below some folders of a workspace,
 // outermost first. If forced names tools, no others are chosen, and those need no evidence.
 func Find(root string, dirs, forced []string) []Project {
+	return slices.DeleteFunc(Survey(root, dirs, forced), Project.bare)
+}
+
+// Survey is Find, with the projects for which assay has no tool.
+func Survey(root string, dirs, forced []string) []Project {
 	f := finder{root: root, forced: forced, ecosystems: ecosystems(), named: dirs}
 	f.walk(root, depth)
-	// make is the last resort: a Makefile beside other tools only wraps them.
+	// make is the last resort: a Makefile beside other tools only wraps them, unless it was asked for.
 	last := f.ecosystems[len(f.ecosystems)-1].Name
 	for i := range f.found {
 		for _, other := range f.found {
 			if p := &f.found[i]; p.Ecosystem == last && other.Ecosystem != last {
-				if other.Runner != nil && (workspace.Within(other.Dir, p.Dir) || workspace.Within(p.Dir, other.Dir)) {
+				asked := forced != nil && p.Runner != nil && p.Runner.Clue.Strength > toolchain.Layout
+				if other.Runner != nil && !asked && (workspace.Within(other.Dir, p.Dir) || workspace.Within(p.Dir, other.Dir)) {
 					p.Runner = nil
 				}
 				if other.Builder != nil && workspace.Within(other.Dir, p.Dir) {
@@ -51,7 +98,6 @@ func Find(root string, dirs, forced []string) []Project {
 			}
 		}
 	}
-	f.found = slices.DeleteFunc(f.found, Project.bare)
 	for i := range f.found {
 		for _, other := range f.found[i+1:] {
 			if p := &f.found[i]; other.Ecosystem == p.Ecosystem && other.Runner != nil && workspace.Within(p.Dir, other.Dir) {
@@ -105,7 +151,7 @@ func (f *finder) walk(dir string, left int) {
 func (f *finder) consider(e toolchain.Ecosystem, dir string, marked bool) {
 	p := Project{Project: toolchain.Project{Root: f.root, Dir: dir}, Ecosystem: e.Name}
 	if e.Member != nil && slices.ContainsFunc(f.found, func(outer Project) bool {
-		return outer.Ecosystem == e.Name && workspace.Within(outer.Dir, dir) && e.Member(p.Project, outer.Project)
+		return !outer.bare() && outer.Ecosystem == e.Name && workspace.Within(outer.Dir, dir) && e.Member(p.Project, outer.Project)
 	}) {
 		return
 	}
@@ -119,7 +165,10 @@ func (f *finder) consider(e toolchain.Ecosystem, dir string, marked bool) {
 		}
 		return found
 	}
-	p.Runner = best(rate(e.Runners, func(r toolchain.Runner) toolchain.Clue { return evidence(r.Tool) }))
+	runners := rate(e.Runners, func(r toolchain.Runner) toolchain.Clue { return evidence(r.Tool) })
+	if p.Runner = best(runners); p.Runner != nil && f.forced != nil {
+		p.Others = slices.DeleteFunc(runners[1:], func(r Choice[toolchain.Runner]) bool { return r.Clue.File == "" })
+	}
 	p.Builder = best(rate(e.Builders, func(b toolchain.Builder) toolchain.Clue { return evidence(b.Tool) }))
 	checkers := rate(e.Checkers, func(c toolchain.Checker) toolchain.Clue { return evidence(c.Tool) })
 	for _, c := range checkers {
@@ -130,7 +179,7 @@ func (f *finder) consider(e toolchain.Ecosystem, dir string, marked bool) {
 	if p.Checkers == nil && checkers != nil {
 		p.Checkers = checkers[:1]
 	}
-	if !p.bare() {
+	if marked || !p.bare() {
 		f.found = append(f.found, p)
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/assay-build/assay/internal/toolchain/node"
 	"github.com/assay-build/assay/internal/toolchain/python"
 	"github.com/assay-build/assay/internal/toolchain/rust"
+	"github.com/assay-build/assay/internal/toolchain/unknown"
 )
 
 // ecosystems ends with make, the last resort.
@@ -29,6 +30,7 @@ var ecosystems = sync.OnceValue(func() []toolchain.Ecosystem {
 		python.Ecosystem(),
 		node.Ecosystem(),
 		rust.Ecosystem(),
+		unknown.Ecosystem(),
 		makefile.Ecosystem(),
 	}
 })

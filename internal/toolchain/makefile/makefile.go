@@ -20,7 +20,7 @@ var makefiles = []string{"GNUmakefile", "makefile", "Makefile"}
 // Ecosystem returns make and CMake.
 func Ecosystem() toolchain.Ecosystem {
 	return toolchain.Ecosystem{
-		Name: "make", Markers: append(slices.Clone(makefiles), cmakeLists), Member: isMember,
+		Name: "make", Markers: append(slices.Clone(makefiles), cmakeLists), Member: isMember, Omissions: omissions,
 		// A Makefile can wrap the tools of any language.
 		LockFiles: []string{"*.lock", "*.lockfile", "*.locked", "*.lock.json", "*-lock.json", "*.lock.hcl", "vcpkg.json", "conanfile.*"},
 		Foreign:   []string{"third_party", "fixtures"}, ForeignMarks: []string{"CMakeCache.txt"},
@@ -49,24 +49,12 @@ func detectMake(p toolchain.Project) toolchain.Clue {
 }
 
 func detectTest(p toolchain.Project) toolchain.Clue {
-	if found := detectMake(p); found.File != "" && testLine(filepath.Join(p.Dir, found.File)) > 0 {
-		return found
-	}
-	return toolchain.Clue{}
-}
-
-// testLine returns the line of the first rule for the target test, or 0.
-func testLine(makefile string) int {
-	number := 0
-	for line := range strings.Lines(adapter.Text(makefile)) {
-		number++
-		targets, rest, isRule := strings.Cut(line, ":")
-		if isRule && line[0] != '\t' && !strings.ContainsAny(targets, "#=") && !strings.HasPrefix(strings.TrimLeft(rest, ":"), "=") &&
-			slices.Contains(strings.Fields(targets), "test") {
-			return number
+	if found := detectMake(p); found.File != "" {
+		if r := readRules(filepath.Join(p.Dir, found.File)); r[r.testTarget()].line > 0 {
+			return found
 		}
 	}
-	return 0
+	return toolchain.Clue{}
 }
 
 // command has the user's variables that say how to compile.

@@ -18,7 +18,7 @@ func TestTestLine(t *testing.T) {
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if got := testLine(path); got != want {
+		if got := readRules(path)["test"].line; got != want {
 			t.Errorf("%q: got %d, want %d", text, got, want)
 		}
 	}

@@ -25,7 +25,7 @@ fi
 makefile=$1
 shift
 export ASSAY_RAN="$0/` + ranFile + `"
-exec make -f "$0/prelude.mk" -f "$makefile" "$@" test`
+exec make -f "$0/prelude.mk" -f "$makefile" "$@"`
 
 // ranFile says whether make started a recipe's command.
 const ranFile = "ran"
@@ -35,7 +35,7 @@ const ranFile = "ran"
 // and the make 3.81 of macOS lacks it. An exported variable is expanded for each
 // recipe that starts, whatever make prints. The note is reset when make restarts.
 const prelude = `MAKEFILE_LIST :=
-.PHONY: test
+.PHONY: TARGET
 assay_note = $(if $(filter 3.%,$(MAKE_VERSION)),$(shell echo $1 >"$$ASSAY_RAN"),$(file >$(value ASSAY_RAN),$1))
 unexport assay_note
 $(call assay_note,no)
@@ -48,19 +48,22 @@ func units(_ context.Context, _ toolchain.Steps, p toolchain.Project) ([]toolcha
 		return nil, err
 	}
 	name := detectMake(p).File
-	if name == "" {
+	if name == "" || p.Suite.Script+p.Suite.Within != "" {
 		return nil, nil
 	}
 	s, file := findSuspects(p.Dir), filepath.Join(p.Dir, name)
+	rules := readRules(file)
+	target := rules.testTarget()
 	base.SeesTimes, base.Wanted, base.Given = true, []string{ranFile}, map[string][]byte{
-		"prelude.mk": []byte(prelude), "compiled": []byte(strings.Join(s.compiled, "\x00")), "backdated": []byte(strings.Join(s.backdated, "\x00")),
+		"prelude.mk": []byte(strings.Replace(prelude, "TARGET", target, 1)),
+		"compiled":   []byte(strings.Join(s.compiled, "\x00")), "backdated": []byte(strings.Join(s.backdated, "\x00")),
 	}
-	test := toolchain.Test{Name: "test", File: file, Line: max(testLine(file), 1)}
+	test := toolchain.Test{Name: target, File: file, Line: max(rules[target].line, 1)}
 	return []toolchain.Unit{{
 		File: file, Listed: true, Tests: []toolchain.Test{test},
 		Command: func(_ string, args []string) toolchain.Command {
 			c := base
-			c.Args = slices.Concat([]string{"/bin/sh", "-c", testScript, toolchain.Folder, name}, args)
+			c.Args = slices.Concat([]string{"/bin/sh", "-c", testScript, toolchain.Folder, name}, p.Suite.Args, args, []string{target})
 			return c
 		},
 		Read: func(_ string, outcome toolchain.Outcome) ([]toolchain.Result, bool) {
@@ -74,14 +77,14 @@ func readTest(p toolchain.Project, test toolchain.Test, outcome toolchain.Outcom
 		Verdict: event.Verdict{Name: test.Name, Status: event.Passed, DurationMS: outcome.Duration.Milliseconds()},
 		File:    test.File, Line: test.Line, Output: string(outcome.Output),
 	}
-	f := &event.Failure{Code: event.AssertionFailed, Message: "make test ended with status " + strconv.Itoa(outcome.ExitCode), File: test.File, Line: test.Line}
+	f := &event.Failure{Code: event.AssertionFailed, Message: "make " + test.Name + " ended with status " + strconv.Itoa(outcome.ExitCode), File: test.File, Line: test.Line}
 	switch {
 	case outcome.ExitCode != 0:
 		if found := errorsIn(p.Dir, r.Output); found != nil {
 			f.Message, f.File, f.Line = found[0].Message, found[0].File, found[0].Line
 		}
 	case !strings.HasPrefix(string(outcome.Files[ranFile]), "yes"):
-		f.Code, f.Message = event.NoTests, "make test ran no command"
+		f.Code, f.Message = event.NoTests, "make "+test.Name+" ran no command"
 	default:
 		return r
 	}

@@ -23,11 +23,27 @@ func command(p toolchain.Project) toolchain.Command {
 		toolchain.Variable{Name: "BABEL_DISABLE_CACHE", Value: "1"},
 		toolchain.Variable{Name: "JITI_CACHE", Value: "false"},
 		toolchain.Variable{Name: "JITI_FS_CACHE", Value: "false"},
-		// It would be filled, and thrown away with the private TMPDIR.
+		// These would be filled, and thrown away with the private TMPDIR.
 		toolchain.Variable{Name: "NODE_DISABLE_COMPILE_CACHE", Value: "1"},
+		toolchain.Variable{Name: "DISABLE_V8_COMPILE_CACHE", Value: "1"},
 	)
-	return toolchain.Command{Dir: p.Dir, Env: slices.Clip(env), Readable: slices.Concat(toolchain.Installation("node"), linked(p)), Weigh: weigh}
+	return toolchain.Command{Dir: p.Dir, Env: slices.Clip(env), Readable: slices.Concat(toolchain.Installation("node"), linked(p)), Weigh: weigh, Spawned: spawned}
 }
+
+var startsPrograms = adapter.Pattern(`child_process|\b(execa|tinyexec|cross-spawn|shelljs|nano-spawn)\b|["']zx["']|Bun\.spawn|node:cluster`)
+
+// spawned passes over a runner's workers and compilers. A worker cannot be told from a node
+// that a test starts, so the test's own source decides.
+func spawned(outcome sandbox.Outcome) bool {
+	return slices.ContainsFunc(outcome.Accesses, func(a sandbox.Access) bool {
+		own := !strings.Contains(a.Path, "/"+modules+"/")
+		return own && a.Ops&sandbox.Read != 0 && sourceName().MatchString(a.Path) && startsPrograms().MatchString(adapter.Text(a.Path))
+	}) || slices.ContainsFunc(outcome.Programs, func(program string) bool {
+		return !strings.Contains(program, "/"+modules+"/") && !slices.Contains(strings.Fields("node nodejs bun sh dash bash env"), filepath.Base(program))
+	})
+}
+
+var sourceName = adapter.Pattern(`\.[cm]?[jt]sx?$`)
 
 // scratch matches the copy of a configuration that Vite makes to load it, and the
 // record of vitest's type check, which tsc compares with the sources' content.

@@ -1,4 +1,4 @@
-// Package node adapts jest, vitest, mocha, eslint, tsc, npm and pnpm. The test
+// Package node adapts jest, vitest, mocha, node --test, bun test, eslint, tsc, npm and pnpm. The test
 // runners are driven from inside by the files in driver, which give one kind of
 // report and keep a runner's search for test files out of each file's trace.
 package node
@@ -29,7 +29,8 @@ func Ecosystem() toolchain.Ecosystem {
 		Manifests: []string{manifestFile}, Foreign: []string{"node_modules"}, Installed: []string{"/node_modules/"},
 		Homes:       map[string]string{"FNM_DIR": ".local/share/fnm", "NVM_DIR": ".nvm", "VOLTA_HOME": ".volta"},
 		VariableUse: `env(?:\.get\(|\[|\.)\s*["']?NAME|["']NAME["'] in process\.env`,
-		Runners:     []toolchain.Runner{vitest.tool(), jest.tool(), mocha.tool()},
+		Runners:     []toolchain.Runner{vitest.tool(vitest.units), jest.tool(jest.units), mocha.tool(mocha.units), builtin.tool(builtinUnits), bun.tool(bunUnits), wholeScript},
+		Omissions:   omissions,
 		Checkers: []toolchain.Checker{
 			{Tool: toolchain.Tool{Name: "eslint", Cmd: "npx eslint .", Detect: detectESLint}, Check: checkESLint},
 			{Tool: toolchain.Tool{Name: "tsc", Cmd: "npx tsc --noEmit", Detect: adapter.ConfiguredBy(tsconfig)}, Check: checkTSC},

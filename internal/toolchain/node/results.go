@@ -33,7 +33,8 @@ type failure struct {
 	Expected, Actual     *string
 }
 
-func readReport(root, file string, outcome toolchain.Outcome) (results []toolchain.Result, complete bool) {
+func readReport(p toolchain.Project, file string, outcome toolchain.Outcome) (results []toolchain.Result, complete bool) {
+	root := p.Root
 	var r report
 	if json.Unmarshal(outcome.Files[adapter.ReportFile], &r) != nil || !r.Ended {
 		return nil, false

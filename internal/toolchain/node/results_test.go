@@ -67,7 +67,7 @@ func FuzzRead(f *testing.F) {
 		if found, ok := readESLint(failed); ok && len(found) == 0 {
 			t.Error("eslint passed")
 		}
-		if results, complete := readReport("/w", "/w/t.js", failed); complete && len(results) == 0 {
+		if results, complete := readReport(toolchain.Project{Root: "/w"}, "/w/t.js", failed); complete && len(results) == 0 {
 			t.Error("the file passed with no tests")
 		}
 		for _, frame := range frames("/w", text) {

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"encoding/json"
@@ -57,9 +58,21 @@ var (
 	}
 )
 
-func (r runner) tool() toolchain.Runner {
-	return toolchain.Runner{Tool: toolchain.Tool{Name: r.name, Cmd: r.cmd, Detect: r.detect}, Units: r.units}
+func runners() []runner { return []runner{vitest, jest, mocha, builtin, bun} }
+
+func (r runner) tool(units func(context.Context, toolchain.Steps, toolchain.Project) ([]toolchain.Unit, error)) toolchain.Runner {
+	return toolchain.Runner{Tool: toolchain.Tool{Name: r.name, Cmd: r.cmd, Detect: r.detect}, Units: units, Follows: r.follows}
 }
+
+func (r runner) follows(p toolchain.Project, script string) bool {
+	_, ok := readManifest(p.Dir).findCall(r.name, script)
+	return ok
+}
+
+func (r runner) startedBy(words []word) bool { return startOf(r.name, words) >= 0 }
+
+// isRuntime reports whether the runner is a part of a runtime, and no package.
+func (r runner) isRuntime() bool { return verbs[r.name] != "" }
 
 var viteTests = regexp.MustCompile(`\btest\s*:|vitest`)
 
@@ -68,7 +81,7 @@ func (r runner) configuration(dir string, m manifest) string {
 	if file := first(dir, r.configs...); file != "" {
 		return file
 	}
-	if _, called := m.findCall(r.name, "test"); called || m.fields[r.name] != nil {
+	if _, called := m.findCall(r.name, testScript); called || m.fields[r.name] != nil && !r.isRuntime() {
 		return manifestFile
 	}
 	if file := first(dir, "vite.config.*"); r.name == "vitest" && file != "" && viteTests.MatchString(adapter.Text(dir, file)) {
@@ -79,15 +92,19 @@ func (r runner) configuration(dir string, m manifest) string {
 
 func (r runner) detect(p toolchain.Project) toolchain.Clue {
 	m := readManifest(p.Dir)
-	calls := func(name string) bool {
-		_, ok := m.findCall(name, "test")
+	calls := func(other runner) bool {
+		_, ok := m.findCall(other.name, testScript)
 		return ok
 	}
 	switch file := r.configuration(p.Dir, m); {
-	case file != "" && !calls(r.name) && slices.ContainsFunc([]string{"jest", "vitest", "mocha"}, calls):
+	case file != "" && !calls(r) && slices.ContainsFunc(runners(), calls):
 		return toolchain.Clue{Strength: toolchain.LockFile, File: file} // What `npm test` runs comes first.
 	case file != "":
 		return configured(file)
+	case r.name == bun.name && m.Scripts[testScript] == "" && first(p.Dir, "bun.lock*", "bunfig.toml") != "":
+		return toolchain.Clue{Strength: toolchain.Layout, File: manifestFile}
+	case r.isRuntime():
+		return toolchain.Clue{}
 	case m.err != nil && adapter.Exists(p.Dir, modules, r.name):
 		return toolchain.Clue{Strength: toolchain.Layout, File: manifestFile} // So that the broken file is reported.
 	case !m.depends(r.name):
@@ -103,13 +120,17 @@ type order struct {
 	Tool       string   `json:"tool"`
 	Bins       []string `json:"bins"`
 	SurveyMark string   `json:"surveyMark"`
-	// File holds the tests to run. Without one, the driver lists the files.
-	File string `json:"file"`
+	// Files hold the tests to run. Without any, the driver lists them.
+	Files []string `json:"files,omitempty"`
+	// Turns asks for the files one by one, with a mark before each.
+	Turns bool `json:"turns,omitempty"`
 	// Name is a part of the name of every test to run.
 	Name string `json:"name"`
 	// Shared is the listing's.
 	Shared json.RawMessage `json:"shared,omitempty"`
 }
+
+const orderFile = "order.json"
 
 // listing is what a runner finds without loading a test.
 type listing struct {
@@ -119,15 +140,15 @@ type listing struct {
 	Shared json.RawMessage
 }
 
-func (r runner) ordered(c toolchain.Command, o order, args []string) toolchain.Command {
+func (r runner) ordered(c toolchain.Command, o order) toolchain.Command {
 	// The manifest ends node's search for one above the drivers.
-	c.Args, c.Given = slices.Concat(c.Args, r.start(o.Tool, args)), map[string][]byte{manifestFile: []byte("{}")}
-	c.Given["order.json"], _ = json.Marshal(o) // It is text, and JSON that was just parsed.
+	c.Given = map[string][]byte{manifestFile: []byte("{}")}
+	c.Given[orderFile], _ = json.Marshal(o) // It is text, and JSON that was just parsed.
 	for _, name := range []string{"report.cjs", r.name + ".cjs"} {
 		c.Given[name], _ = drivers.ReadFile("driver/" + name) // It is embedded.
 	}
 	c.Weigh = weighListing
-	if o.File != "" {
+	if o.Files != nil {
 		c.Weigh = weighTest
 	}
 	return c
@@ -151,49 +172,86 @@ func weighTest(a sandbox.Access) toolchain.Weight {
 	return weigh(a)
 }
 
-func (r runner) units(ctx context.Context, steps toolchain.Steps, p toolchain.Project) ([]toolchain.Unit, error) {
-	m := readManifest(p.Dir)
+// invocation returns how the project, or the suite in question, starts the runner.
+func (r runner) invocation(p toolchain.Project) (call, error) {
+	m, name := readManifest(p.Dir), cmp.Or(p.Suite.Script, testScript)
 	if m.err != nil {
-		return nil, m.err
+		return call{}, m.err
 	}
-	script, _ := m.findCall(r.name, "test")
+	script, _ := m.findCall(r.name, name)
 	if script.dynamic {
-		return nil, event.Errorf(event.BuildFailed, "the test script gives %s a value that only a shell can work out", r.name).
+		return call{}, event.Errorf(event.BuildFailed, "the %s script gives %s a value that only a shell can work out", name, r.name).
 			At(filepath.Join(p.Dir, manifestFile), 0).WithHelp("Write the value out, or move it to " + r.name + "'s configuration file.")
 	}
-	script = script.without(r.switches, r.valued)
+	if script = script.without(r.switches, r.valued); p.Suite.Within != "" {
+		script = script.within(p.Dir, p.Suite.Within)
+	}
+	for _, arg := range p.Suite.Args {
+		script.args = append(script.args, word{text: arg})
+	}
+	return script, nil
+}
+
+func newOrder(p toolchain.Project, tool string) order {
+	o := order{Tool: tool, SurveyMark: toolchain.SurveyMark}
+	for _, dir := range adapter.UpTo(p.Root, p.Dir) {
+		o.Bins = append(o.Bins, filepath.Join(dir, modules, ".bin"))
+	}
+	return o
+}
+
+func (r runner) units(ctx context.Context, steps toolchain.Steps, p toolchain.Project) ([]toolchain.Unit, error) {
+	script, err := r.invocation(p)
+	if err != nil {
+		return nil, err
+	}
 	base, dir, err := toolCommand(p, r.name, r.name, script)
 	if err != nil {
 		return nil, err
 	}
-	o := order{Tool: dir, SurveyMark: toolchain.SurveyMark}
-	for _, dir := range adapter.UpTo(p.Root, p.Dir) {
-		o.Bins = append(o.Bins, filepath.Join(dir, modules, ".bin"))
+	form := func(o order, args []string) toolchain.Command {
+		c := r.ordered(base, o)
+		c.Args = slices.Concat(c.Args, r.start(dir, args))
+		return c
 	}
-	found, err := r.list(ctx, steps, r.ordered(base, o, script.expanded(p.Dir)))
+	o := newOrder(p, dir)
+	found, err := r.list(ctx, steps, form(o, script.expanded(p.Dir)))
 	if err != nil {
 		return nil, err
 	}
-	warnOfStrays(steps, p, r.name, found.Files)
-	var units []toolchain.Unit
-	for _, file := range found.Files {
+	return r.unitsOf(steps, p, found.Files, readReport, r.company(p), func(file, name string, args []string) toolchain.Command {
+		own := o
+		own.Files, own.Name, own.Shared = []string{file}, name, found.Shared
+		// Patterns stay as they are, so that a new test file changes no other's key.
+		return form(own, slices.Concat(script.literal(), args))
+	}), nil
+}
+
+// reader interprets the outcome of a test file's command.
+type reader func(p toolchain.Project, file string, outcome toolchain.Outcome) ([]toolchain.Result, bool)
+
+// unitsOf makes a unit of each file that is the project's own.
+func (r runner) unitsOf(
+	steps toolchain.Steps, p toolchain.Project, files []string, read reader, company *toolchain.Company,
+	form func(file, name string, args []string) toolchain.Command,
+) (units []toolchain.Unit) {
+	if p.Suite.Name == "" {
+		warnOfStrays(steps, p, r.name, files)
+	}
+	for _, file := range files {
 		if slices.ContainsFunc(p.Nested, func(dir string) bool { return workspace.Within(dir, file) }) {
 			continue
 		}
 		units = append(units, toolchain.Unit{
-			File: file,
-			Command: func(name string, args []string) toolchain.Command {
-				own := o
-				own.File, own.Name, own.Shared = file, name, found.Shared
-				// Patterns stay as they are, so that a new test file changes no other's key.
-				return r.ordered(base, own, slices.Concat(script.literal(), args))
-			},
+			Company: company,
+			File:    file,
+			Command: func(name string, args []string) toolchain.Command { return form(file, name, args) },
 			Read: func(_ string, outcome toolchain.Outcome) ([]toolchain.Result, bool) {
-				return readReport(p.Root, file, outcome)
+				return read(p, file, outcome)
 			},
 		})
 	}
-	return units, nil
+	return units
 }
 
 func (r runner) list(ctx context.Context, steps toolchain.Steps, c toolchain.Command) (found listing, err error) {
@@ -224,11 +282,18 @@ func warnOfStrays(steps toolchain.Steps, p toolchain.Project, tool string, colle
 	for _, file := range ownFiles(p.Dir, skip) {
 		dir, name := filepath.Split(file)
 		switch owner, snapshot := strings.CutSuffix(name, ".snap"); {
-		case testName.MatchString(name) && !known[file]:
+		case testName.MatchString(name) && !known[file] && !inSuite(p, file):
 			steps.Warn(event.Warnf(event.NotCollected, "%s is named like a test file, but %s does not collect it", name, tool).
 				At(file, 0).WithHelp("Include it in " + tool + "'s configuration, or rename it."))
 		case snapshot && testName.MatchString(owner) && filepath.Base(dir) == "__snapshots__" && !adapter.Exists(dir, "..", owner):
 			steps.Warn(event.Warnf(event.NotCollected, "%s holds the snapshots of a test file that is gone", name).At(file, 0).WithHelp("Remove it."))
 		}
 	}
+}
+
+// inSuite reports whether a file lies where a suite searches, or a suite's script may find it.
+func inSuite(p toolchain.Project, file string) bool {
+	return slices.ContainsFunc(p.Suites, func(suite toolchain.Invocation) bool {
+		return suite.Script != "" || suite.Within != "" && workspace.Within(suite.Within, file)
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 )
 
 // word is one word of a shell's command, without its quotes.
@@ -81,9 +82,9 @@ type call struct {
 var (
 	assignment = regexp.MustCompile(`^[A-Za-z_]\w*=`)
 	// wrappers run the command that follows them.
-	wrappers = strings.Fields("c8 cross-env env node npx nyc pnpm yarn")
+	wrappers = strings.Fields("bunx c8 cross-env env node npx nyc pnpm yarn")
 	// starters run the scripts that they name.
-	starters = strings.Fields("npm npm-run-all pnpm run-p run-s yarn")
+	starters = strings.Fields("bun npm npm-run-all pnpm run-p run-s yarn")
 	// elsewhere are the flags that make a starter run another package's scripts.
 	elsewhere = strings.Fields("-r --recursive -F --filter -C --dir -w --workspace --workspaces -ws --prefix workspace workspaces")
 )
@@ -101,8 +102,8 @@ func (m manifest) findCall(tool, script string, seen ...string) (call, bool) {
 		if len(words) == 0 || slices.Contains(starters, words[0].text) && slices.ContainsFunc(words, func(w word) bool { return w.among(elsewhere) }) {
 			continue
 		}
-		if at := slices.IndexFunc(words, func(w word) bool { return w.names(tool) }); at == 0 || at > 0 && slices.Contains(wrappers, words[0].text) {
-			if words[0].text == "node" {
+		if at := startOf(tool, words); at >= 0 {
+			if words[0].text == "node" && at > 0 {
 				c.nodeFlags = call{args: words[1:at]}.literal()
 			}
 			return c.with(words[at+1:]), true
@@ -121,6 +122,20 @@ func (m manifest) findCall(tool, script string, seen ...string) (call, bool) {
 		}
 	}
 	return call{}, false
+}
+
+// verbs are the words that make a runtime run tests.
+var verbs = map[string]string{"node": "--test", "bun": "test"}
+
+// startOf returns the index of the word of a simple command that starts a tool, or -1.
+func startOf(tool string, words []word) int {
+	at := slices.IndexFunc(words, func(w word) bool { return w.names(tool) })
+	if at < 0 || at > 0 && !slices.Contains(wrappers, words[0].text) {
+		return -1
+	} else if verb := verbs[tool]; verb != "" && (!slices.Contains(words[at+1:], word{text: verb}) || words[at+1].text == "run") {
+		return -1
+	}
+	return at
 }
 
 func leadingVariables(words []word) (c call, rest []word) {
@@ -165,6 +180,35 @@ func (c call) without(switches, valued string) call {
 		}
 	}
 	c.args = kept
+	return c
+}
+
+// separate tells flags, of which valued ones may take the next word, from the other arguments.
+func (c call) separate(valued []string) (flags, rest call) {
+	for i, w := range c.args {
+		if strings.HasPrefix(w.text, "-") || i > 0 && slices.Contains(valued, c.args[i-1].text) {
+			flags.args = append(flags.args, w)
+		} else {
+			rest.args = append(rest.args, w)
+		}
+	}
+	return flags, rest
+}
+
+// pathValued are the runners' flags whose next word may be a path, and is no place to search.
+var pathValued = strings.Fields("-c --config -r --root --rootDir --require --import --file --preload --project --setupFiles --exclude --ignore --loader")
+
+// within makes a runner search one path in place of those that the script names.
+func (c call) within(dir, path string) call {
+	var kept []word
+	for i, w := range c.args {
+		isPath := w.pattern || strings.ContainsAny(w.text, "*/") || adapter.Exists(dir, w.text)
+		if !isPath || strings.HasPrefix(w.text, "-") || i > 0 && slices.Contains(pathValued, c.args[i-1].text) {
+			kept = append(kept, w)
+		}
+	}
+	name, _ := filepath.Rel(dir, path) // Both are absolute.
+	c.args = slices.Insert(kept, 0, word{text: name})
 	return c
 }
 

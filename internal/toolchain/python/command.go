@@ -16,10 +16,13 @@ import (
 //go:embed driver/*.py
 var drivers embed.FS
 
+// codeFolder holds compiled modules and their outlines.
+const codeFolder = "python-code"
+
 // command is what all of a project's commands share. Every Python that one starts
 // finds the given sitecustomize, and with it the rules for byte code.
 func (i interpreter) command(steps toolchain.Steps, p toolchain.Project) (toolchain.Command, error) {
-	code, err := steps.Folder("python-code")
+	code, err := steps.Folder(codeFolder)
 	if err != nil {
 		return toolchain.Command{}, err
 	}
@@ -63,7 +66,7 @@ func give(c toolchain.Command, names ...string) toolchain.Command {
 // only by a Python that was started without the drivers' rules, and then it counts.
 func weigh(a sandbox.Access) toolchain.Weight {
 	switch {
-	case a.Surveyed && a.Ops == sandbox.Stat:
+	case a.Surveyed && a.Ops == sandbox.Stat, a.Missing && strings.Contains(a.Path, "/pytest-of-"):
 		return toolchain.Unused
 	case strings.Contains(a.Path+"/", "/__pycache__/") && (a.Missing || isInstalled(a.Path)):
 		return toolchain.Unused

@@ -111,10 +111,18 @@ func layout(p toolchain.Project, path string) toolchain.Clue {
 }
 
 func detectRuff(p toolchain.Project) toolchain.Clue {
-	return cmp.Or(
-		used(p, "ruff", sign{"ruff.toml", ""}, sign{".ruff.toml", ""}, sign{"pyproject.toml", "tool.ruff"}),
-		shown(p.Dir, toolchain.Layout, distribution...),
-	)
+	found := used(p, "ruff", sign{"ruff.toml", ""}, sign{".ruff.toml", ""}, sign{"pyproject.toml", "tool.ruff"})
+	// A package that chose no checker gets ruff only where that is installed.
+	if found.Strength == toolchain.None && findInterpreter(p, "ruff").program("ruff") != "" && !choseOtherChecker(p) {
+		return shown(p.Dir, toolchain.Layout, distribution...)
+	}
+	return found
+}
+
+// choseOtherChecker reports whether a project lints with a tool that assay does not drive.
+func choseOtherChecker(p toolchain.Project) bool {
+	signs := []sign{{".flake8", ""}, {"setup.cfg", "flake8"}, {"tox.ini", "flake8"}, {".pylintrc", ""}, {"pylintrc", ""}, {"pyproject.toml", "tool.pylint"}}
+	return shown(p.Dir, toolchain.Configuration, signs...).Strength != toolchain.None
 }
 
 // distribution holds the signs of a package that can be installed.

@@ -94,7 +94,13 @@ func (f testFile) holdsTests() bool {
 // warnUncollected names the files with tests that no unit stands for. ignored
 // lists the files and folders that the project has told its runner to leave out.
 func warnUncollected(steps toolchain.Steps, p toolchain.Project, files []testFile, units []toolchain.Unit, ignored []string, tool, help string) {
+	if p.Suite.Name != "" {
+		return
+	}
 	known := map[string]bool{}
+	for _, suite := range p.Suites {
+		known[suite.Within] = true
+	}
 	for _, u := range units {
 		known[u.File] = true
 	}

@@ -22,8 +22,8 @@ func Ecosystem() toolchain.Ecosystem {
 		},
 		Manifests: []string{"pyproject.toml", "setup.py", "setup.cfg", "pytest.ini"},
 		Foreign:   []string{"site-packages"}, ForeignMarks: []string{"pyvenv.cfg", "conda-meta"}, Installed: []string{"/lib/python", "/.venv/"},
-		Member: isMember,
-		Homes:  map[string]string{"PYENV_ROOT": ".pyenv", "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python"}, Choices: []string{"PYENV_VERSION"},
+		Member: isMember, Omissions: omissions,
+		Homes: map[string]string{"PYENV_ROOT": ".pyenv", "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python"}, Choices: []string{"PYENV_VERSION"},
 		VariableUse: `(?:environ(?:\.get\(|\[)|getenv\()\s*["']?NAME|["']NAME["'] (?:not )?in os\.environ`,
 		Runners: []toolchain.Runner{
 			{Tool: toolchain.Tool{Name: "pytest", Cmd: "python -m pytest", Detect: detectPytest}, Units: pytestUnits},

@@ -35,7 +35,7 @@ func TestOnlyAWholeReportIsComplete(t *testing.T) {
 		started + passed + ended + started:   false,
 		started + `{"event":"result","name":"a"}` + "\n" + ended: false,
 	} {
-		if _, got := readResults("/p", reported(text, 0)); got != want {
+		if _, got := readResults(toolchain.Project{Root: "/p", Dir: "/p"}, reported(text, 0)); got != want {
 			t.Errorf("complete is %v for %q", got, text)
 		}
 	}
@@ -50,7 +50,7 @@ func FuzzReports(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string, exit int) {
 		outcome := reported(text, exit)
-		results, complete := readResults("/p", outcome)
+		results, complete := readResults(toolchain.Project{Root: "/p", Dir: "/p"}, outcome)
 		if complete && !bytes.ContainsRune(outcome.Files[adapter.ReportFile], '{') {
 			t.Error("a report without a record is complete")
 		}

@@ -35,12 +35,28 @@ type order struct {
 	Nested []string `json:"nested,omitempty"`
 	// Folders is a listing's.
 	Folders map[string][]string `json:"folders,omitempty"`
+	// Clash is a file that pytest collects earlier under the same module's name.
+	Clash string `json:"clash,omitempty"`
+
+	// These come from a launch, and are in no key.
+	Line       int      `json:"line,omitempty"`
+	Only       []string `json:"only,omitempty"`
+	Skip       []string `json:"skip,omitempty"`
+	WholeFiles bool     `json:"whole_files,omitempty"`
+	Timeout    float64  `json:"timeout,omitempty"`
+	// Members are the orders of a company's command, each with the ID of its unit.
+	Members []order `json:"members,omitempty"`
+	ID      string  `json:"id,omitempty"`
+	Fork    bool    `json:"fork,omitempty"`
 }
+
+const orderFile = "order.json"
 
 // runner runs one of the drivers in a project.
 type runner struct {
 	project toolchain.Project
 	base    toolchain.Command
+	company *toolchain.Company
 }
 
 func newRunner(steps toolchain.Steps, p toolchain.Project, python interpreter, driver string) (runner, error) {
@@ -48,11 +64,11 @@ func newRunner(steps toolchain.Steps, p toolchain.Project, python interpreter, d
 		return runner{}, toolchain.Missing("Python", p, installPython)
 	}
 	c, err := python.command(steps, p)
-	c.Args = []string{python.path, toolchain.Folder + "/" + driver}
+	c.Args, c.Wanted = append([]string{python.path, toolchain.Folder + "/" + driver}, p.Suite.Args...), append(c.Wanted, stackFile)
 	c.Env = slices.Concat(c.Env, toolchain.Passed("DJANGO_SETTINGS_MODULE", "PYTEST_ADDOPTS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD", "PYTEST_PLUGINS"),
 		// Hypothesis would otherwise read and write its examples in the workspace.
 		[]toolchain.Variable{{Name: "HYPOTHESIS_STORAGE_DIRECTORY", Value: toolchain.Folder + "/hypothesis"}})
-	return runner{p, give(c, driver, "assay_report.py")}, err
+	return runner{p, give(c, driver, "assay_report.py", "assay_process.py"), newCompany()}, err
 }
 
 func (r runner) relative(path string) string {
@@ -63,7 +79,7 @@ func (r runner) relative(path string) string {
 func (r runner) command(o order, args []string) toolchain.Command {
 	c := give(r.base)
 	o.Root = r.relative(r.project.Root)
-	c.Given["order.json"], _ = json.Marshal(o) // It is only text.
+	c.Given[orderFile], _ = json.Marshal(o) // It is only text.
 	c.Args = slices.Concat(c.Args, args)
 	return c
 }
@@ -77,7 +93,15 @@ func (r runner) unit(o order) toolchain.Unit {
 			return r.command(named, args)
 		},
 		Read: func(_ string, outcome toolchain.Outcome) ([]toolchain.Result, bool) {
-			return readResults(r.project.Dir, outcome)
+			return readResults(r.project, outcome)
+		},
+		Company: r.company,
+		Amend: func(c toolchain.Command, l toolchain.Launch) toolchain.Command {
+			return amended(c, func(o *order) {
+				if o.Skip, o.WholeFiles, o.Timeout = l.Kept, l.WholeFiles, l.Timeout.Seconds(); l.Only != nil {
+					o.Line, o.Only = l.Only.Line, l.Only.Names
+				}
+			})
 		},
 	}
 }
@@ -88,23 +112,44 @@ func pytestUnits(ctx context.Context, steps toolchain.Steps, p toolchain.Project
 	if err != nil {
 		return nil, err
 	}
-	r.base = give(r.base, "assay_collect.py", "assay_outcomes.py")
+	r.base = give(r.base, "assay_collect.py", "assay_outcomes.py", "assay_outline.py", "assay_probes.py", "assay_state.py", "assay_uses.py")
+	if p.Suite.Within != "" {
+		r.base.Args = append(r.base.Args, r.relative(p.Suite.Within))
+	}
 	found, err := r.list(ctx, steps, python)
+	if err != nil {
+		return nil, err
+	}
+	code, err := r.source(ctx, steps, found.Compiler)
 	if err != nil {
 		return nil, err
 	}
 	units := make([]toolchain.Unit, len(found.Files))
 	for i, file := range found.Files {
-		units[i] = r.unit(order{File: file, Folders: found.Folders})
+		units[i] = r.unit(order{File: file, Folders: found.Folders, Clash: found.Clashes[file]})
+		units[i].Functions, units[i].Narrows = code, true
 	}
 	warnUncollected(steps, p, testFiles(p), units, found.Ignored, "pytest", "Name it test_*.py, or see to python_files and testpaths in pytest's settings.")
 	return units, nil
+}
+
+func (r runner) source(ctx context.Context, steps toolchain.Steps, compiler string) (*source, error) {
+	folder, err := steps.Folder(codeFolder)
+	return &source{project: r.project, view: steps.View(), folder: folder, compiler: compiler, outlineAll: func(paths []string) {
+		c := r.base
+		c.Args = append([]string{c.Args[0], toolchain.Folder + "/assay_outline.py"}, paths...)
+		// Its products are its store. Without them, the tests run.
+		_, _ = steps.Run(ctx, toolchain.Step{Name: "the outline of Python's functions", Command: c, Sound: func(toolchain.Outcome) bool { return false }})
+	}}, err
 }
 
 func unittestUnits(_ context.Context, steps toolchain.Steps, p toolchain.Project) ([]toolchain.Unit, error) {
 	r, err := newRunner(steps, p, findInterpreter(p, ""), "assay_unittest.py")
 	if err != nil {
 		return nil, err
+	}
+	if p.Suite.Within != "" {
+		return nil, nil // Its usual search already looks wherever unittest can.
 	}
 	var units []toolchain.Unit
 	files := testFiles(p)
@@ -142,6 +187,10 @@ type listing struct {
 	// Folders has the names that pytest's start-up looks for in some folders.
 	// A unit is told them, so that no other new file there reruns it.
 	Folders map[string][]string
+	// Clashes gives the Clash of each file that has one.
+	Clashes map[string]string
+	// Compiler is in the name of each outline.
+	Compiler string
 }
 
 // noDatabase stands in for a test's database, whose address settings often read

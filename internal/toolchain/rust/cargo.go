@@ -30,6 +30,8 @@ type cargo struct {
 	steps toolchain.Steps
 	// verb is the subcommand, and home is CARGO_HOME.
 	verb, program, home, folder string
+	// features are cargo's flags that choose them.
+	features []string
 }
 
 func newCargo(steps toolchain.Steps, p toolchain.Project, verb string) (*cargo, error) {
@@ -42,7 +44,9 @@ func newCargo(steps toolchain.Steps, p toolchain.Project, verb string) (*cargo, 
 	if c.program, err = exec.LookPath("cargo"); err != nil {
 		return nil, toolchain.Missing("cargo", p, "install Rust from https://rustup.rs")
 	}
-	c.folder, err = steps.Folder("cargo " + verb + " " + p.Dir)
+	// Each set of features has its own folder, so that one build does not replace another's files.
+	c.features, _ = splitArgs(slices.Concat(p.Suite.Args, p.Args))
+	c.folder, err = steps.Folder(strings.Join(append([]string{"cargo", verb, p.Dir}, c.features...), " "))
 	return c, err
 }
 
@@ -73,7 +77,7 @@ func (c *cargo) step(prelude string, flags ...string) toolchain.Step {
 	script := prelude + `exec "$@" >"$0/` + messagesFile + `"`
 	return toolchain.Step{Name: "cargo " + c.verb, Command: toolchain.Command{
 		Args: slices.Concat([]string{"/bin/sh", "-c", script, toolchain.Folder, c.program, c.verb},
-			[]string{"--message-format=json", "--color=never", "--target-dir", c.target()}, scope(c.Project), flags),
+			[]string{"--message-format=json", "--color=never", "--target-dir", c.target()}, scope(c.Project), c.features, flags),
 		Env: append(settings(), toolchain.Variable{Name: "CARGO_HOME", Value: c.home}, toolchain.Variable{Name: "CARGO_BUILD_BUILD_DIR", Value: c.target()},
 			// A compiler cache's server would read the sources unseen.
 			toolchain.Variable{Name: "RUSTC_WRAPPER"}),

@@ -31,6 +31,7 @@ type artifact struct {
 		SrcPath string `json:"src_path"`
 	}
 	Profile    struct{ Test bool }
+	Features   []string
 	Filenames  []string
 	Executable string
 }

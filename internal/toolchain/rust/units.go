@@ -17,6 +17,9 @@ import (
 )
 
 func units(ctx context.Context, steps toolchain.Steps, p toolchain.Project) ([]toolchain.Unit, error) {
+	if p.Suite.Script+p.Suite.Within != "" {
+		return nil, nil
+	}
 	c, err := newCargo(steps, p, "test")
 	if err != nil {
 		return nil, err
@@ -45,7 +48,10 @@ func units(ctx context.Context, steps toolchain.Steps, p toolchain.Project) ([]t
 		}
 		all = append(all, u)
 	}
-	c.warnUncollected(r.artifacts, all)
+	if p.Suite.Name == "" {
+		c.warnUncollected(r.artifacts, all)
+		c.warnGated(r.artifacts)
+	}
 	return all, nil
 }
 
@@ -89,9 +95,13 @@ func (c *cargo) unit(l launch, artifacts []artifact, earlier []toolchain.Unit) (
 	var filtered atomic.Bool
 	u.Command = func(name string, args []string) toolchain.Command {
 		command := base
+		_, args = splitArgs(slices.Concat(c.Suite.Args, args))
 		command.Args = slices.Concat(l.args, selection(l.kind, strings.TrimPrefix(name, prefix), tests, args))
 		filtered.Store(len(args) > 0)
 		return command
+	}
+	if l.kind != plain {
+		u.Company = company(l, prefix, tests)
 	}
 	u.Read = func(name string, outcome toolchain.Outcome) ([]toolchain.Result, bool) {
 		test := u.Tests[slices.IndexFunc(u.Tests, func(t toolchain.Test) bool { return t.Name == name })]

@@ -1,7 +1,8 @@
-// Runs jest's own command line in this process, on one test file or to list them all.
+// Runs jest's own command line in this process, on some test files or to list them all.
 'use strict';
 const { createRequire } = require('node:module');
 const path = require('node:path');
+const vm = require('node:vm');
 const report = require('./report.cjs');
 
 const { order } = report;
@@ -31,7 +32,7 @@ function shareHasteMaps(maps) {
     const build = haste.build.bind(haste);
     haste.build = async () => {
       if (given) return { ...(await build()), moduleMap: HasteMap.getModuleMapFromJSON(given) };
-      if (order.file) return build();
+      if (order.files) return build();
       const built = await report.surveyed(build);
       const map = built.moduleMap.toJSON();
       maps[key] = { ...map, duplicates: map.duplicates.sort(byName), map: map.map.sort(byName), mocks: map.mocks.sort(byName) };
@@ -41,7 +42,8 @@ function shareHasteMaps(maps) {
   };
 }
 
-const tests = [];
+const results = new Map();
+// These are of the file that is running.
 const failures = [];
 const printed = new Map();
 
@@ -93,20 +95,67 @@ function readTest(test) {
   return result;
 }
 
+// The modules that the running file has loaded. jest reads them again for each file.
+const loaded = new Set();
+let running;
+
+function listenToModules() {
+  const { compileFunction, Script } = vm;
+  vm.compileFunction = (code, parameters, options) => {
+    loaded.add(options?.filename);
+    return compileFunction(code, parameters, options);
+  };
+  // jest 29 makes scripts.
+  vm.Script = new Proxy(Script, {
+    construct(target, args, derived) {
+      loaded.add(args[1]?.filename);
+      return Reflect.construct(target, args, derived);
+    },
+  });
+}
+
+function endTurn() {
+  // A type checker remembers every module, and node those that jest's own plugins load.
+  const checked = Object.keys(require.cache).some((file) => file.includes('/node_modules/typescript/'));
+  if (running) report.endTurn(running, results.get(running), checked ? [] : [...loaded].filter((file) => typeof file === 'string' && !require.cache[file]));
+}
+
+// This is jest's sequencer too.
 module.exports = class Reporter {
+  sort(tests) {
+    // A global set-up would be shared by the files.
+    const shared = tests.some(({ context: { config } }) => config.globalSetup || config.globalTeardown);
+    return order.files.slice(0, shared ? 1 : undefined).flatMap((file) => tests.filter((test) => test.path === file));
+  }
+
+  cacheResults() {}
+
+  onTestFileStart(test) {
+    if (!order.turns || test.path === running) return;
+    endTurn();
+    loaded.clear();
+    if (!report.beginTurn(test.path)) process.exit(0);
+    running = test.path;
+  }
+
   onTestFileResult(_, file) {
-    tests.push(...file.testResults.map(readTest));
+    // A file runs once for each of jest's projects that has it.
+    const found = results.get(file.testFilePath) ?? { tests: [], failures: [] };
+    results.set(file.testFilePath, found);
+    found.tests.push(...file.testResults.map(readTest));
     if (file.testExecError) {
       const { message, stack } = file.testExecError;
       failures.push({ kind: 'fault', message: report.plain(message || stack || file.failureMessage).split(/\n\s+at /)[0], stack: report.plain(stack || file.failureMessage) });
     }
     const { uncheckedKeys, added, updated } = file.snapshot;
     failures.push(...report.snapshotFailures({ obsolete: uncheckedKeys, changed: added + updated }));
+    found.failures.push(...failures.splice(0));
   }
 
-  onRunComplete(_, results) {
-    if (results.runExecError) failures.push(report.failure(results.runExecError, 'fault'));
-    if (results.numTotalTestSuites > 0) report.finish(tests, failures);
+  onRunComplete(_, { runExecError }) {
+    for (const found of runExecError ? results.values() : []) found.failures.push(report.failure(runExecError, 'fault'));
+    endTurn();
+    report.finish((file) => results.get(file));
   }
 };
 
@@ -115,11 +164,15 @@ const maps = order.shared ?? {};
 shareHasteMaps(maps);
 const search = require(locate(...core)).SearchSource.prototype;
 const args = [...process.argv.slice(2), '--runInBand', '--coverage=false', '--no-cache', `--cacheDirectory=${path.join(__dirname, 'cache')}`];
-if (order.file) {
+if (order.files) {
   search.getTestPaths = async function () {
-    return this.findTestsByPaths([order.file]);
+    return this.findTestsByPaths(order.files);
   };
   listenToCircus();
+  if (order.turns) {
+    listenToModules();
+    args.push(`--testSequencer=${__filename}`);
+  }
   // Without --forceExit an open handle would hang a file that passes in one of jest's workers.
   args.push(`--reporters=${__filename}`, '--testLocationInResults', '--verbose', '--forceExit', report.updating ? '--updateSnapshot' : '--ci');
 } else {

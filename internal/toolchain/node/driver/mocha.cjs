@@ -1,4 +1,4 @@
-// Mocha loads this through --require. It then runs one test file, or lists them all.
+// Mocha loads this through --require. It then runs some test files, or lists them all.
 'use strict';
 const fs = require('node:fs');
 const path = require('node:path');
@@ -18,14 +18,20 @@ const lines = new WeakMap();
 const { addTest } = Mocha.Suite.prototype;
 Mocha.Suite.prototype.addTest = function (test) {
   const stack = new Error().stack.replace(/file:\/\/\S+/g, decodeURI);
-  lines.set(test, parseInt(stack.split(`${order.file}:`)[1], 10) || 0);
+  lines.set(test, parseInt(stack.split(`${test.file}:`)[1], 10) || 0);
   return addTest.call(this, test);
 };
 
 const nameOf = (test) => test.titlePath().join(report.separator);
 
+// A helper may have added the test to a suite of another file.
+function fileOf(node) {
+  while (node.parent && !node.parent.root) node = node.parent;
+  return order.files.includes(node.file) ? node.file : order.files[0];
+}
+
 function prune(suite) {
-  const own = (node) => !suite.root || !node.file || node.file === order.file;
+  const own = (node) => !suite.root || !node.file || order.files.includes(node.file);
   suite.tests = suite.tests.filter((test) => own(test) && report.wanted(nameOf(test)));
   suite.suites = suite.suites.filter(own);
   suite.suites.forEach(prune);
@@ -38,7 +44,7 @@ function Reporter(runner) {
   const note = (test, status, failure) => {
     const first = test.retriedTest() ?? test;
     if (tests.get(first)?.failure) return;
-    tests.set(first, { name: nameOf(test), status, line: lines.get(first), duration: test.duration, output: heard(), failure });
+    tests.set(first, { file: fileOf(test), name: nameOf(test), status, line: lines.get(first), duration: test.duration, output: heard(), failure });
   };
   runner.on('start', () => prune(runner.suite));
   runner.on('test', heard);
@@ -50,7 +56,7 @@ function Reporter(runner) {
     else failures.push({ ...failure, kind: 'fault', message: `${runnable.title}: ${failure.message}` });
   });
   // A test that has passed can still fail, until the process ends.
-  runner.on('end', () => process.on('exit', () => report.finish([...tests.values()], failures)));
+  runner.on('end', () => process.on('exit', () => report.finish((file) => ({ tests: [...tests.values()].filter((test) => test.file === file), failures }))));
 }
 
 // Mocha searches for files between choosing its reporter and loading them.
@@ -66,18 +72,18 @@ Mocha.prototype.loadFilesAsync = async function (...args) {
   // A test may make a Mocha of its own.
   Object.assign(Mocha.prototype, { reporter, loadFilesAsync });
   endSurvey();
-  if (!order.file) {
+  if (!order.files) {
     const first = (this.options.file ?? []).map((file) => path.resolve(file));
     report.list(this.files, this.files.filter((file) => first.includes(file) || servesOthers(file)));
     process.exit(0);
   }
-  this.files = [...new Set(this.files)].filter((file) => file === order.file || order.shared?.includes(file));
-  if (!this.files.includes(order.file)) this.files.push(order.file);
+  this.files = [...new Set([...this.files, ...order.files])].filter((file) => order.files.includes(file) || order.shared?.includes(file));
   Object.assign(this.options, { forbidOnly: true, failZero: false, fullTrace: true });
   try {
     return await loadFilesAsync.apply(this, args);
   } catch (error) {
-    report.finish([], [error?.code === 'ERR_MOCHA_FORBIDDEN_EXCLUSIVITY' ? report.focused(error.stack) : report.failure(error, 'fault')]);
+    const failure = error?.code === 'ERR_MOCHA_FORBIDDEN_EXCLUSIVITY' ? report.focused(error.stack) : report.failure(error, 'fault');
+    report.finish(() => ({ tests: [], failures: [failure] }));
     throw error;
   }
 };

@@ -1,4 +1,4 @@
-// What the three drivers share: the order that assay gave, and the report that it reads.
+// What the drivers share: the order that assay gave, and the report that it reads.
 'use strict';
 const fs = require('node:fs');
 const path = require('node:path');
@@ -7,6 +7,7 @@ const util = require('node:util');
 // Taken now, because a test may replace any of them.
 const { existsSync, readdirSync, writeFileSync } = fs;
 const { stringify } = JSON;
+const { uptime } = process;
 
 const order = JSON.parse(fs.readFileSync(path.join(__dirname, 'order.json'), 'utf8'));
 const updating = process.env.ASSAY_WRITE === '1';
@@ -87,7 +88,39 @@ function list(files, shared) {
   write({ files: [...new Set(files)].sort(), shared });
 }
 
-// failures are those of the file as a whole.
-const finish = (tests, failures) => write({ ended: true, tests: tests.filter((test) => wanted(test.name)), failures });
+// Writes a line for each of the order's files. read gives a file's tests and the failures
+// of the file as a whole, or nothing if the file did not run.
+function finish(read) {
+  for (const file of order.files) note(file, read(file));
+  save();
+}
 
-module.exports = { order, updating, separator, survey, surveyed, plain, wanted, failure, focused, snapshotFailures, overhear, list, finish };
+const lines = new Map(order.files?.map((file) => [file, {}]));
+const save = () => writeFileSync(path.join(__dirname, 'report'), [...lines.values()].map((line) => stringify(line)).join('\n'));
+
+function note(file, found) {
+  if (found) Object.assign(lines.get(file), { ended: true, tests: found.tests.filter((test) => wanted(test.name)), failures: found.failures });
+}
+
+// The sandbox's private folders, which each file must find as the first did.
+const scratch = [...new Set(['/tmp', '/var/tmp', '/dev/shm', process.env.TMPDIR, process.env.HOME])].filter((dir) => dir && existsSync(dir));
+const leftovers = (own) => scratch.flatMap((dir) => readdirSync(dir).map((name) => path.join(dir, name))).filter((name) => !own.includes(name)).join();
+let clean;
+
+// Starts a file's turn, unless an earlier one has left something behind. own lists the runner's temporary folders.
+function beginTurn(file, own = []) {
+  const now = leftovers(own);
+  if ((clean ??= now) !== now) return false;
+  existsSync(path.join(__dirname, `${order.surveyMark}.turn`));
+  Object.assign(lines.get(file), { started: true, began: uptime() });
+  save();
+  return true;
+}
+
+function endTurn(file, found, modules) {
+  note(file, found);
+  Object.assign(lines.get(file), { modules, duration: (uptime() - lines.get(file).began) * 1000 });
+  save();
+}
+
+module.exports = { order, updating, separator, survey, surveyed, plain, wanted, failure, focused, snapshotFailures, overhear, list, finish, beginTurn, endTurn };

@@ -1,4 +1,4 @@
-// Runs vitest in this process, on one test file or to list them all.
+// Runs vitest in this process, on some test files or to list them all.
 'use strict';
 const { createRequire } = require('node:module');
 const path = require('node:path');
@@ -22,13 +22,33 @@ function namePattern(name) {
 }
 
 function prepare(vitest) {
-  surveyGlobs(vitest, (file) => file === order.file);
+  surveyGlobs(vitest, (file) => order.files.includes(file));
   for (const { config } of [vitest, ...vitest.projects]) {
     config.allowOnly = false;
     config.includeTaskLocation = true;
     if (order.name) config.testNamePattern ??= namePattern(order.name);
     if (report.updating || config.snapshotOptions.updateSnapshot !== 'all') config.snapshotOptions.updateSnapshot = report.updating ? 'all' : 'none';
   }
+}
+
+// Runs each file by itself, and makes Vite read the modules anew for the next.
+function takeTurns(vitest, printed) {
+  const run = vitest.runFiles.bind(vitest);
+  const graphs = vitest.projects.flatMap((project) => Object.values(project.vite?.environments ?? {}).map((environment) => environment.moduleGraph));
+  const shares = ({ config }) => config.globalSetup?.length > 0 || config.isolate === false;
+  const apart = parseInt(vitest.version, 10) >= 4 && ![vitest, ...vitest.projects].some(shares);
+  const own = [vitest._tmpDir, ...vitest.projects.map((project) => project.tmpDir)];
+  vitest.runFiles = async (specifications, ...rest) => {
+    let result;
+    for (const file of apart ? order.files : order.files.slice(0, 1)) {
+      if (!report.beginTurn(file, own)) break;
+      result = await run(specifications.filter((specification) => specification.moduleId === file), ...rest);
+      const modules = graphs.flatMap((graph) => [...graph.idToModuleMap.values()]).filter((node) => node.transformResult);
+      report.endTurn(file, read(vitest, printed, file), modules.map((node) => node.file));
+      for (const graph of graphs) graph.invalidateAll();
+    }
+    return result;
+  };
 }
 
 function failureOf(error, kind) {
@@ -43,13 +63,13 @@ function failureOf(error, kind) {
   return found;
 }
 
-function read(vitest, printed) {
+function read(vitest, printed, name) {
   const tests = [];
   const failures = [];
   const visit = (task, titles) => {
     const errors = task.result?.state === 'fail' ? (task.result.errors ?? []) : [];
     if (errors.some((error) => error.message?.includes('Unexpected .only modifier'))) {
-      failures.push(report.focused(`    at ${order.file}:${task.location?.line ?? 1}:0`));
+      failures.push(report.focused(`    at ${name}:${task.location?.line ?? 1}:0`));
     } else if (task.tasks) {
       failures.push(...errors.map((error) => failureOf(error, 'fault')));
       for (const child of task.tasks) visit(child, [...titles, child.name]);
@@ -67,14 +87,15 @@ function read(vitest, printed) {
       });
     }
   };
-  const files = vitest.state.getFiles().filter((file) => file.filepath === order.file);
+  const files = vitest.state.getFiles().filter((file) => file.filepath === name);
   for (const file of files.sort((a, b) => String(a.projectName).localeCompare(b.projectName))) visit(file, []);
   failures.push(...vitest.state.getUnhandledErrors().map((error) => failureOf(error, 'fault')));
   const { uncheckedKeysByFile, added, updated } = vitest.snapshot.summary;
   if (failures.length === 0 && !tests.some((test) => test.failure)) {
-    failures.push(...report.snapshotFailures({ obsolete: uncheckedKeysByFile.flatMap((file) => file.keys), changed: added + updated }));
+    const obsolete = uncheckedKeysByFile.filter((file) => order.files.length === 1 || file.filePath === name).flatMap((file) => file.keys);
+    failures.push(...report.snapshotFailures({ obsolete, changed: added + updated }));
   }
-  if (files.length > 0) report.finish(tests, failures);
+  return files.length > 0 ? { tests, failures } : undefined;
 }
 
 async function main() {
@@ -89,7 +110,7 @@ async function main() {
     coverage: { enabled: false },
     experimental: { ...given.experimental, fsModuleCache: false },
   };
-  if (!order.file) {
+  if (!order.files) {
     Object.assign(process.env, { TEST: 'true', VITEST: 'true', NODE_ENV: process.env.NODE_ENV ?? 'test' });
     const vitest = await api.createVitest('test', options);
     surveyGlobs(vitest, () => true);
@@ -99,13 +120,17 @@ async function main() {
   }
   const printed = new Map();
   const reporter = {
-    onInit: prepare,
+    onInit(vitest) {
+      prepare(vitest);
+      if (order.turns) takeTurns(vitest, printed);
+    },
     onUserConsoleLog({ taskId, content }) {
       printed.set(taskId, (printed.get(taskId) ?? '') + content);
     },
   };
   // The default reporter maps stacks to the sources, and explains a crash.
-  read(await api.startVitest('test', [order.file], { ...options, reporters: [reporter, 'default'] }), printed);
+  const vitest = await api.startVitest('test', order.files, { ...options, reporters: [reporter, 'default'] });
+  if (!order.turns) report.finish((file) => read(vitest, printed, file));
 }
 
 main().then(

@@ -1,4 +1,4 @@
-"""Plugins that list pytest's files, or narrow its collection to one.
+"""Plugins that list pytest's files, or narrow its collection to some.
 
 Either way pytest gets no path as an argument, which would override the project's
 testpaths, python_files and collect_ignore. Each patch here only spares reruns: where
@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING
 import pytest
 from _pytest.reports import CollectReport
 
-from assay_report import FOLDER, ORDER, PROJECT, emit
+from assay_outline import COMPILER
+from assay_report import FOLDER, MEMBERS, ORDER, PROJECT, emit
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Generator, Iterable
@@ -30,6 +31,17 @@ def nothing(collector: pytest.Collector) -> CollectReport:
 def holds_tests(node: object) -> bool:
     # Before pytest 8, a package is a kind of file.
     return isinstance(node, pytest.File) and not isinstance(node, pytest.Package)
+
+
+def module_name(collector: pytest.Module) -> str:
+    """Returns the name that pytest imports a file under, unless it uses importlib."""
+    from _pytest import pathlib
+
+    namespaces = pytest.version_tuple >= (8, 1) and collector.config.getini("consider_namespace_packages")
+    if namespaces:
+        return str(collector.path)  # Its name depends on sys.path.
+    top = pathlib.resolve_package_path(collector.path) or collector.path
+    return str(collector.path.relative_to(top.parent))
 
 
 def with_conftest(folder: Path) -> list[str]:
@@ -81,6 +93,9 @@ class Listing(Collection):
         super().__init__()
         self.files: dict[str, None] = {}
         self.ignored: list[str] = []
+        # The first file of each module's name, and for each later file that first one.
+        self.modules: dict[str, str] = {}
+        self.clashes: dict[str, str] = {}
         self.surveying = self.stopped = self.skipped = False
         self.nested = {Path(PROJECT, name) for name in ORDER.get("nested", [])}
 
@@ -109,7 +124,12 @@ class Listing(Collection):
         if not holds_tests(collector):
             return None
         if self.nested.isdisjoint(collector.path.parents):
-            self.files[os.path.relpath(collector.path, PROJECT)] = None
+            file = os.path.relpath(collector.path, PROJECT)
+            self.files[file] = None
+            if isinstance(collector, pytest.Module) and collector.config.getoption("importmode") != "importlib":
+                first = self.modules.setdefault(module_name(collector), file)
+                if first != file and os.path.basename(file) not in ("__init__.py", "conftest.py"):
+                    self.clashes[file] = first
         return nothing(collector)
 
     def pytest_collectreport(self, report: CollectReport) -> None:
@@ -131,7 +151,8 @@ class Listing(Collection):
     def finish(self, status: int) -> int:
         if self.stopped or status not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
             return status or 1
-        emit({"files": list(self.files), "ignored": self.ignored, "skipped": self.skipped, "folders": self.folders})
+        found = {"files": list(self.files), "ignored": self.ignored, "clashes": self.clashes}
+        emit({**found, "skipped": self.skipped, "folders": self.folders, "compiler": COMPILER})
         return 0
 
 
@@ -145,20 +166,24 @@ class Entry:
         return self.path
 
 
-class OneFile(Collection):
-    """Keeps pytest from looking at any file but one."""
+class Chosen(Collection):
+    """Keeps pytest from looking at any file but those of the order."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.file = Path(os.path.normpath(os.path.join(PROJECT, ORDER["file"])))
-        self.way = [self.file, *self.file.parents]
-        self.reached = False
+        self.units = {Path(os.path.normpath(os.path.join(PROJECT, member["file"]))): unit for unit, member in enumerate(MEMBERS)}
+        self.way = {path for file in self.units for path in (file, *file.parents)}
+        self.reached: set[Path] = set()
         for module in (sys.modules["_pytest.main"], sys.modules["_pytest.python"]):
             if hasattr(module, "scandir"):
                 vars(module)["scandir"] = self.scandir
 
-    def scandir(self, folder: str | Path, *_: object) -> list[Entry]:
-        return [Entry(path) for path in self.way[:-1] if path.parent == Path(folder)]
+    def scandir(self, folder: str | Path, sort_key: Callable[[Entry], str] = lambda entry: entry.name) -> list[Entry]:
+        folder = Path(folder)
+        return sorted((Entry(path) for path in self.way if path.parent == folder != path), key=sort_key)
+
+    def reach(self, path: Path) -> None:
+        self.reached.update(file for file in self.units if path == file or path in file.parents)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
@@ -169,18 +194,23 @@ class OneFile(Collection):
     def pytest_note_ignored(self, collection_path: Path) -> Generator[None, Outcome[bool], None]:
         outcome = yield
         if collection_path in self.way and not outcome.excinfo and outcome.get_result():
-            self.reached = True  # The project leaves it out for a reason that the listing did not have.
+            self.reach(collection_path)  # The project leaves it out for a reason that the listing did not have.
 
-    def pytest_collectreport(self, report: CollectReport) -> None:
-        self.reached = self.reached or report.skipped
+    @pytest.hookimpl(hookwrapper=True, specname="pytest_make_collect_report")
+    def pytest_note_skipped(self, collector: pytest.Collector) -> Generator[None, Outcome[CollectReport], None]:
+        outcome = yield
+        if not outcome.excinfo:
+            vars(outcome.get_result())["assay_path"] = collector.path
+            if outcome.get_result().skipped:
+                self.reach(collector.path)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> CollectReport | None:
-        self.reached = self.reached or collector.path == self.file
+        self.reached.add(collector.path)
         folder = isinstance(collector, getattr(pytest, "Directory", ()))
         if (holds_tests(collector) or folder) and collector.path not in self.way:
             return nothing(collector)
         return None
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
-        self.reached = self.reached or item.path == self.file
+        self.reached.add(item.path)

@@ -31,6 +31,9 @@ STANDARD = os.path.dirname(os.__file__) + "/"
 # A file in these has a new name in every run, and its entry would never be used.
 PRIVATE = (os.path.dirname(__file__) + "/", os.environ.get("TMPDIR", "/tmp") + "/")
 
+# A runner sets this. It gives the code of one of the project's modules with probes, or None.
+probe: Callable[[str, bytes], CodeType | None] | None = None
+
 _source_to_code = SourceFileLoader.source_to_code
 _fill_cache = FileFinder._fill_cache  # type: ignore[attr-defined]
 
@@ -62,10 +65,10 @@ def cached(path: str, source: bytes, compiler: str, translate: Callable[[], Code
     if not CACHE or (path.startswith(PRIVATE) and not path.startswith(WORKSPACE) and not is_installed(path)):
         return translate()
     what = ascii((path, compiler, sys.version, sys.flags.optimize, sorted(sys._xoptions.items())))
-    entry = CACHE + "/" + _imp.source_hash(0, what.encode()).hex()
+    entry = _imp.source_hash(0, what.encode()).hex()
     code: CodeType
     try:
-        with FileIO(entry) as file:
+        with FileIO(CACHE + "/" + entry) as file:
             stored_what, stored_source, code = marshal.loads(file.readall())
         if (stored_what, stored_source) == (what, source):
             return code
@@ -78,14 +81,18 @@ def cached(path: str, source: bytes, compiler: str, translate: Callable[[], Code
         code = translate()
     if raised:
         return translate()  # The project's filters may make an error of a warning, each time.
-    try:
-        partial = f"{entry}.{getpid()}.{urandom(8).hex()}"
-        with FileIO(partial, "x") as file:
-            file.write(marshal.dumps((what, source, code)))
-        replace(partial, entry)
-    except OSError:
-        pass  # It is compiled again next time.
+    keep(entry, marshal.dumps((what, source, code)))
     return code
+
+
+def keep(name: str, data: bytes) -> None:
+    try:
+        partial = f"{CACHE}/{name}.{getpid()}.{urandom(8).hex()}"
+        with FileIO(partial, "x") as file:
+            file.write(data)
+        replace(partial, f"{CACHE}/{name}")
+    except OSError:
+        pass  # It is made again next time.
 
 
 def get_code(self: SourceFileLoader, fullname: str) -> CodeType:
@@ -97,7 +104,10 @@ def get_code(self: SourceFileLoader, fullname: str) -> CodeType:
     source = self.get_data(path)
     if not plain:
         return self.source_to_code(source, path)
-    return cached(path, source, "python", lambda: self.source_to_code(source, path))
+    # Any other caller may want the code in order to look at it.
+    if probe and not is_installed(path) and sys._getframe(1).f_code.co_name == "exec_module":
+        code = probe(path, source)
+    return code or cached(path, source, "python", lambda: self.source_to_code(source, path))
 
 
 class Names:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
 
-from assay_collect import OneFile, holds_tests
+from assay_collect import Chosen, holds_tests
 from assay_report import MODULE_ITSELF, ORDER, WHOLE_FILE, Result, Verdict, compared, emit, explain, fault, own
 
 if TYPE_CHECKING:
@@ -23,6 +24,11 @@ if TYPE_CHECKING:
 
 def name_of(node_id: str) -> str:
     return node_id.partition("::")[2] or MODULE_ITSELF
+
+
+def place_of(item: pytest.Item) -> tuple[str, int]:
+    file, line, _ = item.location
+    return own(f"{item.config.rootpath}/{file}" if file[:1] != "/" else file), (line or 0) + 1
 
 
 def skip_reason(report: Report) -> str:
@@ -50,7 +56,7 @@ def doctest_failure(error: BaseException) -> Failure | None:
 
 
 class Reporter:
-    def __init__(self, collection: OneFile) -> None:
+    def __init__(self, collection: Chosen) -> None:
         self.collection = collection
         self.items: dict[str, pytest.Item] = {}
         self.unfinished: set[str] = set()
@@ -66,13 +72,26 @@ class Reporter:
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        def wanted(item: pytest.Item) -> bool:
-            files = [node.path for node in item.listchain() if holds_tests(node)] or [item.path]
-            return files[0] == self.collection.file and ORDER.get("name", "") in name_of(item.nodeid)
+        only = set(ORDER.get("only", []))
+        items[:] = [item for item in items if self.unit_of(item) is not None and ORDER.get("name", "") in name_of(item.nodeid)]
+        if only:
+            items[:] = [item for item in items if name_of(item.nodeid) in only]
+        if "line" in ORDER:
+            lines = [line if file == ORDER["file"] and line <= ORDER["line"] else 0 for file, line in map(place_of, items)]
+            start = max(lines, default=0)
+            items[:] = [item for item, line in zip(items, lines) if line == start > 0]
 
-        items[:] = filter(wanted, items)
+    def unit_of(self, item: pytest.Item) -> int | None:
+        return self.collection.units.get(next((node.path for node in item.listchain() if holds_tests(node)), item.path))
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
+        names: dict[int | None, list[str]] = {}
+        for item in session.items:
+            names.setdefault(self.unit_of(item), []).append(name_of(item.nodeid))
+        for unit in names:
+            emit({"event": "collected", "unit": unit, "names": names[unit]})
+        skip = set(ORDER.get("skip", []))
+        session.items[:] = [item for item in session.items if name_of(item.nodeid) not in skip]
         self.items = {item.nodeid: item for item in session.items}
         self.unfinished = set(self.items)
 
@@ -118,14 +137,15 @@ class Reporter:
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if not report.passed:
             # Whichever tests were asked for, they may be among those that are lost.
-            self.begin(Result(WHOLE_FILE if report.failed else name_of(report.nodeid)))
+            unit = self.collection.units.get(vars(report).get("assay_path", Path()))
+            self.begin(Result(WHOLE_FILE if report.failed else name_of(report.nodeid), unit=unit))
             self.printed = report.sections
             self.result.note(self.verdict(report))
             self.end_result()
 
-    def pytest_runtest_logstart(self, nodeid: str, location: tuple[str, int | None, str]) -> None:
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
         item = self.items.get(nodeid)
-        self.begin(Result(name_of(nodeid), own(item.config.rootpath / location[0]) if item else "", (location[1] or 0) + 1))
+        self.begin(Result(name_of(nodeid), *place_of(item), self.unit_of(item)) if item else Result(name_of(nodeid)))
         self.result.start()
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -153,7 +173,7 @@ class Reporter:
         if self.failed:
             self.ended = not self.unfinished or bool(session.shouldfail or session.shouldstop)
         else:
-            self.ended = not self.unfinished and not self.stopped and self.collection.reached
+            self.ended = not self.unfinished and not self.stopped and self.collection.reached.issuperset(self.collection.units)
 
     def finish(self, status: int) -> int:
         codes = pytest.ExitCode

@@ -1,4 +1,4 @@
-"""Runs pytest on one file and reports each test, or lists the files."""
+"""Runs pytest on some files and reports each test, or lists the files."""
 
 from __future__ import annotations
 
@@ -6,8 +6,10 @@ import os
 import sys
 
 import assay_imports
+import assay_probes
+import assay_process
 import assay_report
-from assay_report import FOLDER, ORDER
+from assay_report import FOLDER, MEMBERS, ORDER, WHOLE_FILE, Result, Verdict, emit, fault
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,8 +30,9 @@ if int(pytest.__version__.partition(".")[0]) in range(1, 7):
     sys.exit(NOT_INSTALLED)
 
 sys.path.append(FOLDER)
-from assay_collect import Listing, OneFile  # noqa: E402
+from assay_collect import Chosen, Listing  # noqa: E402
 from assay_outcomes import Reporter  # noqa: E402
+from assay_uses import Uses  # noqa: E402
 
 sys.path.pop()
 
@@ -76,14 +79,42 @@ class Settings:
         yield
 
 
+def warm_up() -> None:
+    """Imports what every run of pytest would."""
+    from _pytest import config
+
+    for name in config.default_plugins:
+        __import__("_pytest." + name)
+    # tmp_path would look the user up, and so seem to depend on the machine's users.
+    vars(sys.modules["_pytest.tmpdir"])["get_user"] = lambda: "assay"
+
+
+def report_clash() -> int:
+    failure = fault(
+        f"pytest cannot collect this file beside {ORDER['clash']}, whose module has the same name\n"
+        "Rename one, give each folder an __init__.py, or set --import-mode=importlib."
+    )
+    failure.update({"file": ORDER["file"], "line": 1})
+    result = Result(WHOLE_FILE)
+    result.note(Verdict("failed", failure))
+    result.finish()
+    emit({"event": "end"})
+    return 1
+
+
 def main() -> int:
     cache_rewrites()
     if "file" not in ORDER:
         listing = Listing()
         return listing.finish(pytest.main(["--collect-only", *sys.argv[1:]], [Settings(), listing]))
-    collection = OneFile()
+    warm_up()
+    assay_process.supervise()
+    if "clash" in ORDER:
+        return report_clash()
+    probes, collection = assay_probes.start(), Chosen()
     reporter = Reporter(collection)
-    return reporter.finish(pytest.main(sys.argv[1:], [Settings(), collection, reporter]))
+    plugins = [Settings(), collection, reporter, *([Uses(probes)] if probes and len(MEMBERS) == 1 else [])]
+    return reporter.finish(pytest.main(sys.argv[1:], plugins))
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import os
 import sys
 
 # Tests replace these in their modules, and may fail while they have.
+from functools import lru_cache
 from json import JSONEncoder, load
 from os import getpid, write
 from os.path import join, normpath, relpath
@@ -32,6 +33,15 @@ if TYPE_CHECKING:
         whole: bool
         nested: list[str]
         folders: dict[str, list[str]]
+        clash: str
+        line: int
+        only: list[str]
+        skip: list[str]
+        whole_files: bool
+        timeout: float
+        id: str
+        fork: bool
+        members: list[Order]
 
     class Frame(TypedDict):
         function: str
@@ -52,6 +62,8 @@ FOLDER = os.path.dirname(os.path.abspath(__file__))
 PROJECT = os.getcwd()
 with open(join(FOLDER, "order.json"), encoding="utf-8") as _file:
     ORDER: Order = load(_file)
+# The orders of the files that this process runs. A record's unit is an index into them.
+MEMBERS = ORDER.get("members") or [ORDER]
 ROOT = normpath(join(PROJECT, ORDER["root"]))
 # The names of the failure of a whole file, and of any other result that is no one test's.
 WHOLE_FILE, MODULE_ITSELF = "", "(module)"
@@ -60,6 +72,13 @@ LONGEST = 64 << 10
 _report = os.open(join(FOLDER, "report"), os.O_WRONLY | os.O_APPEND)
 _pid = getpid()
 _encode = JSONEncoder().encode
+_turn: int | None = None
+
+
+def begin(turn: int | None) -> None:
+    """Makes a forked child the one that reports. With a turn, all that it says is of that unit."""
+    global _pid, _turn
+    _pid, _turn = getpid(), turn
 
 
 def enter_project(program: str) -> None:
@@ -72,13 +91,16 @@ def enter_project(program: str) -> None:
 
 
 def emit(record: Mapping[str, object]) -> None:
+    if _turn is not None:
+        record = {**record, "unit": _turn}
     # A test's forked child may find its way back into the runner.
     data = (_encode(record) + "\n").encode() if getpid() == _pid else b""
     while data:
         data = data[write(_report, data) :]
 
 
-def own(file: object) -> str:
+@lru_cache(maxsize=None)  # noqa: UP033
+def own(file: str | None) -> str:
     """Returns the name of a file of the user's from the project's folder, or else ""."""
     path = normpath(join(PROJECT, str(file)))
     inside = path.startswith(ROOT + "/") and not is_installed(path) and not path.endswith(">")
@@ -135,9 +157,9 @@ class Verdict:
 class Result:
     """What is known of a test so far. Its first failure stands."""
 
-    def __init__(self, name: str, file: str = "", line: int = 0) -> None:
+    def __init__(self, name: str, file: str = "", line: int = 0, unit: int | None = None) -> None:
         self.name = name
-        self.place = {"name": name, "file": file, "line": line if file else 0}
+        self.place = {"name": name, "file": file, "line": line if file else 0, "unit": unit}
         self.verdict: Verdict | None = None
         self.subtests: list[dict[str, object]] = []
 

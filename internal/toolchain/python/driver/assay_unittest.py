@@ -1,4 +1,4 @@
-"""Runs the tests that unittest's discovery finds in one file, and reports each."""
+"""Runs the tests that unittest's discovery finds in some files, and reports each."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ import unittest
 from time import perf_counter
 from unittest import TestCase
 
+import assay_process
 import assay_report
-from assay_report import MODULE_ITSELF, ORDER, PROJECT, WHOLE_FILE, Result, Verdict, emit, explain, own
+from assay_report import MEMBERS, MODULE_ITSELF, PROJECT, WHOLE_FILE, Result, Verdict, emit, explain, own
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,13 +19,21 @@ if TYPE_CHECKING:
 
     from _typeshed import OptExcInfo
 
-    from assay_report import Failure
+    from assay_report import Failure, Order
 
-FILE = os.path.join(PROJECT, ORDER["file"])
-TOP = os.path.normpath(os.path.join(PROJECT, ORDER["top"]))
-START = os.path.dirname(FILE) if os.path.basename(FILE) == "__init__.py" else FILE
-MODULE = os.path.splitext(os.path.relpath(START, TOP))[0].replace("/", ".")
 
+class Unit:
+    def __init__(self, number: int, order: Order) -> None:
+        file = os.path.join(PROJECT, order["file"])
+        self.number, self.whole, self.name = number, order.get("whole"), order.get("name", "")
+        self.top = os.path.normpath(os.path.join(PROJECT, order["top"]))
+        self.start = os.path.dirname(file) if os.path.basename(file) == "__init__.py" else file
+        self.module = os.path.splitext(os.path.relpath(self.start, self.top))[0].replace("/", ".")
+
+
+units: list[Unit] = []
+# The unit of each test that was loaded, by the test's id().
+loaded: dict[int, Unit] = {}
 # What the running test has printed.
 printed: list[str] = []
 
@@ -34,12 +43,19 @@ def stands_in(test: TestCase) -> bool:
     return type(test).__module__ == "unittest.loader"
 
 
+def unit_of(test: TestCase) -> Unit:
+    # What stands for the set-up of a class or a module has only that module's name.
+    named = [] if id(test) in loaded else [unit for unit in units if f"({unit.module}." in test.id() or f"({unit.module})" in test.id()]
+    return loaded.get(id(test)) or max(named or units, key=lambda unit: len(unit.module))
+
+
 def name_of(test: TestCase) -> str:
+    module = unit_of(test).module
     if stands_in(test):
-        return test._testMethodName if ORDER.get("whole") else MODULE_ITSELF
+        return test._testMethodName if unit_of(test).whole else MODULE_ITSELF
     if not isinstance(test, TestCase):
-        return test.id().replace(MODULE + ".", "")  # Such as "setUpClass (module.Class)".
-    return test.id()[len(MODULE) + 1 :] if test.id().startswith(MODULE + ".") else test.id()
+        return test.id().replace(module + ".", "")  # Such as "setUpClass (module.Class)".
+    return test.id()[len(module) + 1 :] if test.id().startswith(module + ".") else test.id()
 
 
 def result_of(test: TestCase) -> Result:
@@ -47,15 +63,17 @@ def result_of(test: TestCase) -> Result:
     for _ in range(100):  # A mock has every attribute.
         method = getattr(method, "__wrapped__", method)
     code = getattr(method, "__code__", None)
-    return Result(name_of(test), own(code.co_filename), code.co_firstlineno) if code else Result(name_of(test))
+    file, line = (own(code.co_filename), code.co_firstlineno) if code else ("", 0)
+    return Result(name_of(test), file, line, unit_of(test).number)
 
 
-def narrowed(test: TestCase | unittest.TestSuite, name: str) -> bool:
+def narrowed(test: TestCase | unittest.TestSuite, unit: Unit) -> bool:
     """Drops the tests without that name, and keeps the suites, which may have their own ways."""
     if isinstance(test, unittest.BaseTestSuite):
-        test._tests[:] = [part for part in test._tests if narrowed(part, name)]
+        test._tests[:] = [part for part in test._tests if narrowed(part, unit)]
         return True
-    return stands_in(test) or name in name_of(test)
+    loaded[id(test)] = unit
+    return stands_in(test) or unit.name in name_of(test)
 
 
 class Loader(unittest.TestLoader):
@@ -66,14 +84,17 @@ class Loader(unittest.TestLoader):
         if self.began:  # By a load_tests function.
             return super().discover(start_dir, pattern, top_level_dir)
         self.began = True
-        if TOP not in sys.path:
-            sys.path.insert(0, TOP)
-        self._top_level_dir = TOP
-        if ORDER.get("whole"):
-            suite = super().discover(START, pattern, TOP)
+        return unittest.TestSuite([self.load(unit, pattern) for unit in units])
+
+    def load(self, unit: Unit, pattern: str) -> unittest.TestSuite:
+        if unit.top not in sys.path:
+            sys.path.insert(0, unit.top)
+        self._top_level_dir = unit.top
+        if unit.whole:
+            suite = super().discover(unit.start, pattern, unit.top)
         else:
-            suite = self.suiteClass(filter(None, self._find_test_path(START, pattern)[:1]))  # type: ignore[attr-defined,arg-type]
-        narrowed(suite, ORDER.get("name", ""))
+            suite = self.suiteClass(filter(None, self._find_test_path(unit.start, pattern)[:1]))  # type: ignore[attr-defined,arg-type]
+        narrowed(suite, unit)
         return suite
 
     def _get_module_from_name(self, name: str) -> ModuleType:
@@ -129,7 +150,7 @@ class Reporter(unittest.TextTestResult):
         else:
             # An import, or the set-up of a class or a module, whose failure must show
             # whichever tests were asked for. Some versions start no skipped test either.
-            result = Result(WHOLE_FILE) if verdict.status == "failed" else result_of(test)
+            result = Result(WHOLE_FILE, unit=unit_of(test).number) if verdict.status == "failed" else result_of(test)
             result.note(verdict)
             result.finish(output="".join(printed))
             printed.clear()
@@ -179,10 +200,12 @@ class Runner(unittest.TextTestRunner):
 
 def main() -> int:
     assay_report.enter_project("python -m unittest")
+    assay_process.supervise()
+    units.extend(Unit(number, order) for number, order in enumerate(MEMBERS))
     sys.stdout, sys.stderr = Tee(sys.stdout), Tee(sys.stderr)
     argv = [sys.argv[0], "discover", *sys.argv[1:]]
     result = unittest.main(None, argv=argv, testRunner=Runner, testLoader=Loader(), exit=False).result
-    if result.shouldStop and result.wasSuccessful():
+    if result.shouldStop and (result.wasSuccessful() or len(units) > 1):
         return 1
     emit({"event": "end"})
     return int(not result.wasSuccessful())
