@@ -74,7 +74,7 @@ func (r *run) attemptOnce(j *job) (*attempt, error) {
 	}
 	program := j.work.program
 	if !program.Probed() || j.wantsProbes() {
-		if a, err := r.execute(r.ctx, j, program); err != nil || !a.evidence.NeedsPlain {
+		if a, err := r.execute(r.ctx, j, program); err != nil || !a.evidence.NeedsPlain || a.used.Stopped {
 			return a, err
 		}
 	}
