@@ -115,6 +115,7 @@ func (t *Toolchains) Find(ctx context.Context, runner *steps.Runner, q Query) (a
 	if err != nil || q.OnlyCompiled {
 		return all, err
 	}
+	suites = slices.DeleteFunc(suites, func(s suite) bool { return s.isCompiled(all.Groups) })
 	for i := range projects {
 		projects[i].Args = q.Args
 		for _, s := range suites {

@@ -2,6 +2,7 @@ package discover
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 
 	"github.com/assay-build/assay/internal/config"
@@ -33,10 +34,13 @@ func suitesOf(s *selection.Selector) (suites []suite) {
 		if rule.Match != "" {
 			one.match = s.Matches[i]
 		}
-		if !rule.Suite.Invokes() {
+		if one.match != nil && filepath.Base(one.match.File) == config.Name {
+			continue // It has declared commands.
+		} else if !rule.Suite.Invokes() {
 			one.Within = cmp.Or(one.match.File, one.match.Dir)
 		}
 		one.wanted = s.Suite == one.Name || s.Suite == "" && (rule.Suite.Default || s.Failed || s.Typed && one.match != nil)
+		one.wanted = one.wanted && slices.ContainsFunc(s.Targets, one.meets)
 		for _, target := range s.Targets {
 			if !one.wanted && s.Suite == "" && selection.NamesUnit(target) && (target.Test != "" || target.Line > 0) {
 				one.named = append(one.named, target.File)
@@ -47,7 +51,19 @@ func suitesOf(s *selection.Selector) (suites []suite) {
 	return suites
 }
 
-func (s suite) holds(u toolchain.Unit) bool { return s.match == nil || selection.Enters(*s.match, u.File) }
+// meets reports whether a target can take any of the suite's tests.
+func (s suite) meets(t toolchain.Target) bool {
+	return s.match == nil || workspace.Within(t.Dir, s.match.Dir) && t.File == "" || workspace.Within(s.match.Dir, t.Dir)
+}
+
+// isCompiled reports whether a planner has found the tests of a suite that has only a match.
+func (s suite) isCompiled(groups []toolchain.Group) bool {
+	return s.Within != "" && slices.ContainsFunc(groups, func(g toolchain.Group) bool { return s.match.Holds(g.Info().Dir, g.Info().Path) })
+}
+
+func (s suite) holds(u toolchain.Unit) bool {
+	return s.match == nil || selection.Enters(*s.match, u.File)
+}
 
 // listings returns those that the suite needs besides the usual ones.
 func (s suite) listings(projects []detect.Project, usual []*listing) (more []*listing) {

@@ -174,7 +174,7 @@ func (a *attempt) engineRun() *engine.Run {
 				tr.Paths = append(tr.Paths, expiry)
 			}
 			receipt.Vouch(tr, after)
-			return cmp.Or(err, inherit(tr, t.Earlier, after))
+			return cmp.Or(err, t.Earlier.AddPaths(tr, after))
 		},
 	}
 }

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/assay-build/assay/actions"
@@ -10,7 +9,6 @@ import (
 	"github.com/assay-build/assay/internal/plan"
 	"github.com/assay-build/assay/internal/servers"
 	"github.com/assay-build/assay/internal/toolchain"
-	"github.com/assay-build/assay/internal/trace"
 )
 
 // judge turns evidence into an attempt. If the process skipped tests whose earlier results may not hold
@@ -63,16 +61,4 @@ func (a *attempt) usesFiles() []actions.File {
 		return nil
 	}
 	return []actions.File{plan.UsesFile(a.evidence)}
-}
-
-// inherit adds to a trace the paths that the kept tests may have used.
-func inherit(t *actions.Trace, earlier *plan.Earlier, after trace.State) error {
-	if earlier == nil {
-		return nil
-	}
-	if slices.ContainsFunc(earlier.Paths, func(input actions.Input) bool { return after.Path(input.Name) != input.Digest }) {
-		return errors.New("the workspace changed while it ran")
-	}
-	t.Paths = append(t.Paths, earlier.Paths...)
-	return nil
 }

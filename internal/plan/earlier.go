@@ -2,6 +2,7 @@ package plan
 
 import (
 	"encoding/json"
+	"errors"
 	"math/big"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/assay-build/assay/internal/history"
 	"github.com/assay-build/assay/internal/secret"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/trace"
 )
 
 // An open unit is one action, whose trace holds all that its tests entered. Its result also says
@@ -46,10 +48,10 @@ func UsesFile(e toolchain.Evidence) actions.File {
 
 // Earlier is a passing result of an open unit whose trace holds but for some functions.
 type Earlier struct {
-	// Paths are those of its trace, and Kept the names of the tests that need not run.
-	Paths []actions.Input
-	Kept  []string
+	// Kept names the tests that need not run.
+	Kept []string
 
+	paths   []actions.Input
 	result  actions.Result
 	reports []history.Report
 	// code is its uses' Names with their present digests.
@@ -57,6 +59,21 @@ type Earlier struct {
 	entered []big.Int
 	// reached and kept go with the reports.
 	reached, kept []bool
+}
+
+// AddPaths adds to a new trace the paths that the kept tests may have used. A nil Earlier has none.
+func (e *Earlier) AddPaths(t *actions.Trace, after trace.State) error {
+	if e == nil {
+		return nil
+	} else if !hold(e.paths, after) {
+		return errors.New("the workspace changed while it ran")
+	}
+	t.Paths = append(t.Paths, e.paths...)
+	return nil
+}
+
+func hold(paths []actions.Input, state trace.State) bool {
+	return !slices.ContainsFunc(paths, func(input actions.Input) bool { return state.Path(input.Name) != input.Digest })
 }
 
 // Keeps reports whether an earlier result answers one of the task's tests.
@@ -82,12 +99,12 @@ func (p *Plan) findEarlier() {
 
 func (p *Plan) earlier(t *Task, stored actions.Trace, result actions.Result) *Earlier {
 	state := t.Entry.State
-	if result.Failed || slices.ContainsFunc(stored.Paths, func(input actions.Input) bool { return state.Path(input.Name) != input.Digest }) {
+	if result.Failed || !hold(stored.Paths, state) {
 		return nil
 	}
 	var u uses
 	data, _ := p.planner.Runner.Engine.Workspace.Cache.Read(result, usesFile) // Most that lack it never had one.
-	e := &Earlier{Paths: stored.Paths, result: result, reports: t.decode(result.Report)}
+	e := &Earlier{paths: stored.Paths, result: result, reports: t.decode(result.Report)}
 	if json.Unmarshal(data, &u) != nil || len(e.reports) == 0 || len(u.Entered) != len(e.reports) || len(u.Leaves) != len(e.reports) {
 		return nil
 	}
