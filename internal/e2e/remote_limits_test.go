@@ -142,9 +142,16 @@ func TestRemoteCacheThatOnlyWorkersWrite(t *testing.T) {
 		wantText(t, newProject(t, shopFiles()).expectRemote(shopRanThere, 1, x.flags()...).said(event.RemoteFailed), "writable by their user alone")
 	})
 
+	t.Run("workers need not share a folder", func(t *testing.T) {
+		x := start(t)
+		x.workers = 3
+		newProject(t, shopFiles()).expectRemote(shopRanThere, 0, x.flags()...)
+		newProject(t, shopFiles()).expectRemote(shopCached, 0, x.flags()...)
+	})
+
 	t.Run("workers that keep nothing cost one warning", func(t *testing.T) {
 		x := start(t)
-		x.keepsNothing = true
+		x.workers = 1000
 		wantText(t, newProject(t, shopFiles()).expectRemote(shopRanThere, 1, x.flags()...).said(event.RemoteFailed), "kept none")
 	})
 }

@@ -41,9 +41,11 @@ type fakeExecutor struct {
 	// maxTimeout is NativeLink's at first. accepted counts the actions within it.
 	maxTimeout time.Duration
 	accepted   atomic.Int32
-	// keepsNothing gives each action an empty folder in place of the worker's cache, and
-	// cachesNothing denies the worker the action cache.
-	keepsNothing, cachesNothing bool
+	// workers, if not 0, is how many take the actions in turn, each with a cache of its own.
+	workers int32
+	taken   atomic.Int32
+	// cachesNothing denies the workers the action cache.
+	cachesNothing bool
 }
 
 type operations = grpc.ServerStreamingServer[longrunningpb.Operation]
@@ -140,8 +142,8 @@ func (x *fakeExecutor) run(action *repb.Action, command *repb.Command) (result *
 	}
 	cmd := exec.Command(command.GetArguments()[0], command.GetArguments()[1:]...)
 	cmd.Dir, cmd.Env = dir, []string{}
-	if folder := slices.Index(cmd.Args, x.cache); x.keepsNothing && folder > 0 {
-		cmd.Args[folder] = x.t.TempDir()
+	if folder := slices.Index(cmd.Args, x.cache); x.workers > 0 && folder > 0 {
+		cmd.Args[folder] += strconv.Itoa(int(x.taken.Add(1) % x.workers))
 	}
 	printed, _ := cmd.CombinedOutput()
 	result = &repb.ActionResult{ExitCode: int32(cmd.ProcessState.ExitCode()), StdoutRaw: printed}

@@ -93,23 +93,21 @@ func keyOf(action []byte) cas.Digest { return cas.Join("go command", string(acti
 
 // get looks in this machine's two caches, and then in the shared one.
 func (c *Catalog) get(ctx context.Context, action []byte) (entry, bool) {
-	found, ok := c.own().get(action)
-	if ok {
-		c.offerEntry(action, found)
-		return found, true
-	}
-	if found, ok = c.fetched().get(action); !ok {
-		content, shared := c.Fetch(ctx, keyOf(action))
-		if !shared {
-			return entry{}, false
-		}
-		var err error
-		if found, err = c.fetched().put(action, content); err != nil {
-			return entry{}, false
+	for _, local := range []entries{c.own(), c.fetched()} {
+		if found, ok := local.get(action); ok {
+			c.offerEntry(action, found)
+			return found, true
 		}
 	}
-	c.Offer(keyOf(action), found.path)
-	return found, true
+	content, shared := c.Fetch(ctx, keyOf(action))
+	if !shared {
+		return entry{}, false
+	}
+	found, err := c.fetched().put(action, content)
+	if err == nil {
+		c.Offer(keyOf(action), found.path) // That keeps it among the catalog's most recent.
+	}
+	return found, err == nil
 }
 
 func (c *Catalog) put(action, content []byte) (entry, error) {
