@@ -137,11 +137,12 @@ func (c *Cluster) use(caller context.Context, limit time.Duration, work func(con
 		}
 		err = work(ctx)
 	}
-	if err == nil {
+	switch {
+	case err == nil:
 		return nil
-	} else if caller.Err() != nil {
+	case caller.Err() != nil:
 		return caller.Err()
-	} else if c.alive.Err() != nil {
+	case c.alive.Err() != nil:
 		return context.Cause(c.alive)
 	}
 	err = fmt.Errorf("%s: %w", c.client.Address(), err)

@@ -207,7 +207,8 @@ func (c *Client) Execute(ctx context.Context, action Action, inputs []Blob) (Exi
 		exit, err := c.execute(ctx, action, inputs, wanted)
 		if action.Timeout == 0 || !hasCode(err, codes.InvalidArgument) || !strings.Contains(strings.ToLower(err.Error()), "timeout") {
 			return exit, err
-		} else if action.Timeout > usualTimeout {
+		}
+		if action.Timeout > usualTimeout {
 			c.timeoutLimit.CompareAndSwap(nil, new(usualTimeout))
 		} else {
 			c.timeoutLimit.Store(new(time.Duration))

@@ -145,12 +145,12 @@ func (r *Relay) Put(ctx context.Context, runs []actions.Run) error {
 		if err := r.leave(ctx, x, version, min(1+round*spread, spread)); err != nil {
 			return err
 		}
-		exit, err := r.run(ctx, publishIndex, version, &reapi.Tree{})
-		if errors.Is(err, reapi.ErrExecution) && reapi.IsRefusal(err) {
+		switch exit, err := r.run(ctx, publishIndex, version, &reapi.Tree{}); {
+		case errors.Is(err, reapi.ErrExecution) && reapi.IsRefusal(err):
 			return nil // The worker may not write either, and keeps its own copy.
-		} else if err != nil {
+		case err != nil:
 			return err
-		} else if exit.Code != 0 {
+		case exit.Code != 0:
 			continue
 		}
 		if _, found, err := r.published(ctx, version); err != nil || !found {
