@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"go/token"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,6 +19,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/lock"
 	"github.com/assay-build/assay/internal/pipeline"
 	"github.com/assay-build/assay/internal/toolchain"
 	"github.com/assay-build/assay/internal/toolchain/golang/gocmd"
@@ -52,6 +54,12 @@ func (a *app) handOver(cmd *cobra.Command, s *pipeline.Session, f *testFlags) er
 	args, err := h.arguments(f)
 	if err != nil {
 		return err
+	}
+	// The go command passes a -run that matches nothing.
+	if h.namesTest {
+		if _, _, err := s.List(cmd.Context(), f.Request); err != nil {
+			return err
+		}
 	}
 	settings, _ := json.Marshal(h.settings) // Strings always encode.
 	run := exec.CommandContext(cmd.Context(), "go", args...)
@@ -97,6 +105,7 @@ type handover struct {
 	workspace *workspace.Workspace
 	values    map[string]string
 	settings  runnerSettings
+	namesTest bool
 	// moves holds, for each profile that is written in the scratch folder, where the user wants it.
 	moves map[string]string
 }
@@ -162,7 +171,10 @@ func (h *handover) packages(targets []string) (words []string, _ error) {
 		switch {
 		case ok && t.Line > 0:
 			return nil, event.Errorf(event.UsageInvalid, "go test cannot take the target %s", text).WithHelp("name the test by its id, such as ./cart:TestTotal")
+		case ok && t.Test != "" && (len(targets) > 1 || !token.IsIdentifier(t.Test)):
+			return nil, event.Errorf(event.UsageInvalid, "go test cannot take the target %s: it has one -run for all packages, and no matrix", text).WithHelp("name packages, or just one test")
 		case ok && t.Test != "":
+			h.namesTest = true
 			if text = gocmd.Dotted(h.workspace.Dir, t.Dir); t.Below {
 				text += "/..."
 			}
@@ -184,7 +196,7 @@ func runPatterns(t toolchain.Target) (patterns []string) {
 			patterns = append(patterns, event.RunPattern(test))
 		}
 		for _, subtest := range t.Part.Subtests {
-			patterns = append(patterns, event.RunPattern(test+"/"+subtest))
+			patterns = append(patterns, toolchain.SubtestPattern(test, subtest))
 		}
 	}
 	return patterns
@@ -197,6 +209,16 @@ func (a *app) runnerCommand() *cobra.Command {
 		if err := json.Unmarshal([]byte(os.Getenv(runnerVariable)), &settings); err != nil || len(a.testArgs) == 0 {
 			return event.Errorf(event.UsageInvalid, "%s is only for go test to start", runnerName).WithHelp("see `assay exec --help`")
 		}
+		ctx, stop := context.WithCancel(cmd.Context())
+		defer stop()
+		// A go command that is killed leaves its children running.
+		parent := os.Getppid()
+		defer lock.Every(200*time.Millisecond, func() {
+			if os.Getppid() != parent {
+				stop()
+			}
+		})()
+		cmd.SetContext(ctx)
 		// The binary lies in the go command's folder for that package, which also takes its coverage.
 		command := pipeline.Attended{Args: a.testArgs, Shared: append(settings.Shared, filepath.Dir(a.testArgs[0])), Open: func() (pipeline.Streams, error) {
 			return pipeline.Streams{Input: os.Stdin, Log: a.stdout}, nil

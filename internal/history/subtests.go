@@ -16,6 +16,8 @@ const subtestScope = "\x00subtests"
 type subtests struct {
 	mu    sync.Mutex
 	lists map[string]actions.Last
+	// forgotten holds the keys whose lists this run has found to be unsafe.
+	forgotten []string
 }
 
 // Subtests returns the list for a test of the group at an import path.
@@ -41,7 +43,28 @@ func (h *History) NoteSubtests(b *actions.Batch, path, test string, found []stri
 	defer h.subtests.mu.Unlock()
 	key := path + ":" + test
 	names := slices.DeleteFunc(append(h.listed(key), found...), func(name string) bool { return name == gone })
-	slices.Sort(names)
+	if slices.Sort(names); slices.Contains(h.subtests.forgotten, key) {
+		names = nil
+	}
 	h.subtests.lists[key] = actions.Last{Result: actions.Result{Report: []byte(strings.Join(slices.Compact(names), " "))}}
 	b.SetLast(subtestScope, key, h.subtests.lists[key], nil)
+}
+
+// ForgetSubtests empties a test's list for the rest of the run, so that the next one starts with the whole test.
+func (h *History) ForgetSubtests(b *actions.Batch, path, test string) {
+	h.subtests.mu.Lock()
+	h.subtests.forgotten = append(h.subtests.forgotten, path+":"+test)
+	h.subtests.mu.Unlock()
+	h.NoteSubtests(b, path, test, nil, "")
+}
+
+// UnsettledBelow reports whether --failed takes some subtest of a test, under a variant, besides the known ones.
+func (h *History) UnsettledBelow(id, variant string, known []string) bool {
+	for other, last := range h.Lasts {
+		name, below := strings.CutPrefix(other, id+"/")
+		if name, same := strings.CutSuffix(name, variant); below && same && !slices.Contains(known, name) && (last.Result.Failed || h.standing[other].Result.Failed) {
+			return true
+		}
+	}
+	return false
 }

@@ -102,7 +102,7 @@ func (s *Session) Flakes(ctx context.Context, request Request) (flakes []event.F
 	flakes = []event.Flake{}
 	diagnostics, err = s.inspect(ctx, request, false, func(p *plan.Plan, t *plan.Task, i int, _ string) {
 		if f, ok := p.History.Flake(t.Scope(), t.Tests[i].Name); ok {
-			flakes = append(flakes, event.Flake{ID: t.Tests[i].ID, Passes: f.Passes, Failures: f.Failures, PassesOwed: f.Owed, Quarantined: t.Rules.Quarantine})
+			flakes = append(flakes, event.Flake{ID: t.Tests[i].ID, Passes: f.Passes, Failures: f.Failures, PassesOwed: f.Owed, Quarantined: t.Quarantined()})
 		}
 	})
 	slices.SortStableFunc(flakes, func(a, b event.Flake) int { return b.Failures - a.Failures })

@@ -73,6 +73,10 @@ func (l *lines) close() bool {
 // follow returns what tells of a job's output as it is printed, and the function to call at its end.
 func (r *run) follow(j *job, read func(string) []event.Line) (live *lines, end func()) {
 	t := j.task
+	// The verdict of a test's rest may yet be set aside.
+	if t.Piece != nil && t.Piece.Only == "" && r.request.Live {
+		return nil, func() {}
+	}
 	if alone := r.request.LiveIfAlone && r.plan.Count() == 1 && plan.Count(j.tests) == 1; read == nil || t.Together || !r.request.Live && !alone {
 		return nil, func() {}
 	}

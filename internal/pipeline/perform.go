@@ -41,7 +41,7 @@ func (r *run) perform(j *job) {
 	if err == nil && r.redivide(first) {
 		return
 	}
-	for retry := 0; err == nil && retry < r.request.Retries && first.hasFailure(); retry++ {
+	for retry := 0; err == nil && retry < r.request.Retries && first.hasFailure() && !first.gone; retry++ {
 		var again *attempt
 		if again, err = r.attempt(j); err == nil {
 			first.markFlaky(again)
@@ -58,7 +58,7 @@ func (r *run) perform(j *job) {
 		r.tally.tell(event.Counted{ID: j.tests[0].ID, More: plan.Count(first.tests) - plan.Count(j.tests)})
 		j.tests = first.tests
 	}
-	if first.hasFailure() && j.task.Part.Info.Options.FailFast && !j.task.Rules.Quarantine {
+	if first.hasFailure() && j.task.Part.Info.Options.FailFast && !j.task.Quarantined() {
 		r.halt()
 	}
 	if !r.suspect(first) {

@@ -1,11 +1,13 @@
 package pipeline
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/assay-build/assay/actions"
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/history"
 	"github.com/assay-build/assay/internal/plan"
 	"github.com/assay-build/assay/internal/secret"
 )
@@ -40,17 +42,25 @@ func (r *run) redivide(a *attempt) bool {
 	if t.Piece == nil {
 		return false
 	}
+	if a.gone && j.origin != nil {
+		r.keepFromOrigin(a)
+		return false
+	}
 	found := newSubtests(a.reports[0].Verdict, t)
 	if !a.gone && (found == nil || j.rounds >= splitRounds) {
 		return false
 	}
-	r.engine.Write(func(b *actions.Batch) { r.plan.History.NoteSubtests(b, t.Scope(), t.Whole.Name, found, t.Piece.Only) })
+	gone := t.Piece.Only
+	if t.Part.Info.Options.Part(t.Whole.Name).Args != nil {
+		gone = "" // The test's framework was told to leave it out.
+	}
+	r.engine.Write(func(b *actions.Batch) { r.plan.History.NoteSubtests(b, t.Scope(), t.Whole.Name, found, gone) })
 	var hits, misses []*job
 	more := -plan.Count(j.tests)
 	if found != nil {
 		for _, piece := range r.plan.Split(r.pending, t, found) {
 			next := w.newJob(piece)
-			if next.rounds, more = j.rounds+1, more+plan.Count(piece.Tests); piece.Reusable && r.recallCoverage(w.part, &piece.Entry) {
+			if next.origin, next.rounds, more = a, j.rounds+1, more+plan.Count(piece.Tests); piece.Reusable && r.recallCoverage(w.part, &piece.Entry) {
 				hits = append(hits, next)
 			} else {
 				misses = append(misses, next)
@@ -68,6 +78,34 @@ func (r *run) redivide(a *attempt) bool {
 		r.queue.Add(r.queued(miss))
 	}
 	return true
+}
+
+// keepFromOrigin gives an attempt the verdict that its subtest had beside the others, as it does not exist without them.
+func (r *run) keepFromOrigin(a *attempt) {
+	t, whole := a.task, a.job.origin.reports[0].Verdict
+	r.engine.Write(func(b *actions.Batch) { r.plan.History.ForgetSubtests(b, t.Scope(), t.Whole.Name) })
+	whole.Status, whole.Failure = event.Passed, nil
+	for _, sub := range whole.Subtests {
+		if strings.HasPrefix(sub.Name+"/", t.Tests[0].Name+"/") && sub.Status.Failing() {
+			whole.Status, whole.Failure = event.Failed, cmp.Or(whole.Failure, sub.Failure, a.job.origin.reports[0].Verdict.Failure)
+		}
+	}
+	a.reports[0].Verdict, _ = liftPiece(whole, t.Tests[0].Name)
+	a.outputs[0], a.evidence.Unknown = a.job.origin.outputs[0], "it cannot run apart: it exists only after other subtests, or its name differs in each run"
+}
+
+// warnOfWholeFailures tells of each test that failed while its subtests shared a process, if none of its pieces did.
+func (r *run) warnOfWholeFailures(w *work) {
+	explained := func(origin *attempt) bool {
+		return slices.ContainsFunc(w.jobs, func(j *job) bool { return j.task.Whole == origin.task.Whole && history.AnyFailing(j.reports) })
+	}
+	for _, j := range w.jobs {
+		if a := j.origin; a != nil && j.task.Piece.Only == "" && a.hasFailure() && !explained(a) {
+			first, _, _ := strings.Cut(a.reports[0].Verdict.Failure.Message, "\n")
+			d := event.Warnf(event.FailsTogether, "%s failed while its subtests shared a process and a database, as under go test: %s", a.tests[0].ID, first)
+			r.tally.diagnose(d.WithHelp(`each passed alone, which is what process = "subtest" asks`))
+		}
+	}
 }
 
 // newSubtests returns the first-level subtests that the rest of a test ran.

@@ -206,6 +206,7 @@ func (r *run) conclude() {
 	reached, broken := false, false
 	for _, w := range r.works {
 		broken = broken || w.broken
+		r.warnOfWholeFailures(w)
 		for _, j := range w.jobs {
 			for i, test := range j.tests {
 				result, ok := r.tally.verdicts[test.ID]

@@ -61,6 +61,8 @@ type job struct {
 	// rounds counts the attempts that divided its test before it. replaced says that other jobs took its place.
 	rounds   int
 	replaced bool
+	// origin is the attempt that showed its subtest. It is nil for one that was planned.
+	origin *attempt
 }
 
 func (w *work) newJob(t *plan.Task) *job {

@@ -34,6 +34,10 @@ type Profile struct {
 	Pool    *servers.Pool
 
 	facts trace.Facts
+	// dimensions holds its combination's variables, as NAME=VALUE.
+	dimensions []string
+	// quarantined names the first-level subtests that rules quarantine by themselves.
+	quarantined []string
 
 	inputs []actions.Input
 }
@@ -51,6 +55,12 @@ func (p *Plan) profileOf(t *Task, applying selection.Applying, v config.Variant,
 	if shared[key] == nil || !t.Part.Compiled() {
 		pr := Profile{Rules: p.planner.Runner.Config.Settings(applying.Has).Under(v), Variant: v.Label}
 		pr.Pool, pr.facts = p.poolFor(v)
+		pr.Rules.Quarantine, pr.quarantined = p.quarantine(applying, pr.Rules)
+		for name, value := range v.Values {
+			if name != config.ProgramsDimension {
+				pr.dimensions = append(pr.dimensions, name+"="+value)
+			}
+		}
 		shared[key] = p.newProfile(t, pr)
 	}
 	return shared[key]
@@ -58,9 +68,11 @@ func (p *Plan) profileOf(t *Task, applying selection.Applying, v config.Variant,
 
 // newProfile completes one that has its rules, variant and servers.
 func (p *Plan) newProfile(t *Task, pr Profile) *Profile {
-	info, rules := t.Part.Info, pr.Rules
+	info, rules, overrides := t.Part.Info, pr.Rules, p.planner.Runner.Overrides
+	// A test's id says which values it got, so nothing may replace those.
+	overrides.Passed = slices.Concat(overrides.Passed, pr.dimensions)
 	variables := slices.Concat(info.Tools.Variables, t.Part.Group.Form(p.Launch(t)).Variables)
-	pr.Env, pr.Timeout = environ.New(variables, rules, p.planner.Runner.Overrides), defaultTimeout
+	pr.Env, pr.Timeout = environ.New(variables, rules, overrides), defaultTimeout
 	switch {
 	case p.Options.Timeout != nil:
 		pr.Timeout = max(*p.Options.Timeout, 0)

@@ -37,12 +37,17 @@ func (pl Planner) Place(ctx context.Context, request Request, builder *declared.
 		return Place{}, err
 	}
 	rules, tools := pl.Runner.Config.Settings(p.selector.FolderRules(w.Dir).Has), pl.Runner.Toolchain(ctx, w.Dir, w.Root)
+	variants := rules.Variants()
+	if rules = rules.Under(variants[0]); variants[0].Label != "" {
+		pl.Runner.Engine.Tell(event.Warnf(event.LeftOut, "only %s of the %d combinations of this folder's matrix was used, with your own toolchain", variants[0].Label, len(variants)))
+	}
 	built := builder.Build(ctx, rules.Needs)
 	if i := slices.IndexFunc(rules.Needs, func(name string) bool { return !declared.Built(built, name) }); i >= 0 {
 		return Place{}, event.Errorf(event.BuildFailed, "action %s was not built", rules.Needs[i]).WithHelp("see `assay build`")
 	}
 	p.openServers(ctx, box.Level())
-	return Place{Plan: p, Tools: tools, Profile: &Profile{Rules: rules, Env: environ.New(tools.Variables, rules, pl.Runner.Overrides), Pool: p.Servers}}, nil
+	pool, _ := p.poolFor(variants[0])
+	return Place{Plan: p, Tools: tools, Profile: &Profile{Rules: rules, Env: environ.New(tools.Variables, rules, pl.Runner.Overrides), Pool: pool}}, nil
 }
 
 func (pl Planner) placeOfTests(ctx context.Context, request Request, builder *declared.Builder) (Place, error) {

@@ -126,6 +126,10 @@ func (p *Plan) newTasks(part *Part, choice selection.Choice, v config.Variant, p
 	} else if part.Compiled() && t.Rules.SubtestsApart && !test.Implicit {
 		known := p.History.Subtests(t.Scope(), test.Name)
 		tasks = p.pieces(t, test, known, known)
+		// The failure may be a race between the pieces, or lie in a subtest that the list has lost.
+		if p.Request.Failed && (p.wanted(test) || p.History.UnsettledBelow(choice.Test.ID, v.Label, known)) {
+			return tasks
+		}
 	}
 	return slices.DeleteFunc(tasks, func(t *Task) bool { return !slices.ContainsFunc(t.Tests, p.wanted) })
 }
@@ -259,7 +263,7 @@ func (t *Task) Describe(test selection.Test) event.Test {
 	info := t.Part.Info
 	return event.Test{
 		ID: test.ID, Verdict: event.Verdict{Name: test.Name}, Tool: info.Tool, Package: info.Path, File: test.File, Line: test.Line,
-		Kind: t.Rules.Kind, Where: "local", MarksErrors: info.MarksErrors, Variant: t.Variant, Quarantined: t.Rules.Quarantine,
+		Kind: t.Rules.Kind, Where: "local", MarksErrors: info.MarksErrors, Variant: t.Variant, Quarantined: t.Quarantined(),
 	}
 }
 

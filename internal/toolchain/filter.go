@@ -98,12 +98,22 @@ func (o *Options) subtests(test string) []string { return o.piece.narrow(test, o
 // asked is subtests for all of a test's pieces. A target's subtests take the place of those of -run.
 func (o *Options) asked(test string) (patterns []string) {
 	for _, name := range o.parts[test].Subtests {
-		patterns = append(patterns, event.RunPattern(test+"/"+name))
+		patterns = append(patterns, SubtestPattern(test, name))
 	}
 	if patterns == nil {
 		_, patterns = o.run.apply(test)
 	}
 	return patterns
+}
+
+// SubtestPattern matches the subtest that a target names below a test. It also matches
+// those of the same name, which package testing tells apart by a number.
+func SubtestPattern(test, subtest string) string {
+	pattern := event.RunPattern(test)
+	for level := range strings.SplitSeq(subtest, "/") {
+		pattern += "/^" + regexp.QuoteMeta(level) + `(#\d+)?$`
+	}
+	return pattern
 }
 
 // Selects reports whether -run, -skip and -count leave any of a top-level test.

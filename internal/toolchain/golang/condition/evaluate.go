@@ -30,7 +30,7 @@ type evaluation struct {
 // If it comes to failing, they note its parts. It reports false if there is nothing to note.
 func (r *rewriter) evaluate(cond ast.Expr, failing bool, tester string, call *ast.CallExpr) (steps string, ok bool) {
 	text := r.text(cond)
-	for _, unsure := range []string{"func", "struct", "interface", "//", "/*", "`", separator} {
+	for _, unsure := range []string{"func", "struct", "interface", "//", "/*", "`", "unsafe.", "<<", ">>", separator} {
 		if strings.Contains(text, unsure) {
 			return "", false
 		}
@@ -98,32 +98,49 @@ func (e *evaluation) chain(list []ast.Expr, op token.Token, failing bool) {
 		return
 	}
 	e.advance(first.Pos())
-	o, site := e.split(first), e.site
+	site := e.site
 	e.site.Operand++
 	e.WriteString("{")
-	text, done := "", first.Pos()
-	var values []string
-	for i, part := range o.parts {
-		value := e.text(part)
-		if site.Parts = append(site.Parts, lineBreak.ReplaceAllString(value, " ")); slices.Contains(o.calls, part) {
-			name := fmt.Sprintf("_assay%d_%d", site.Operand, i)
-			e.WriteString(name + ":=" + value + ";")
-			text, done, value = text+e.between(done, part.Pos())+name, part.End(), name
-		}
-		values = append(values, lineBreak.ReplaceAllString(value, " "))
-	}
-	fmt.Fprintf(e, "%[1]s=0!=0;if(%[2]s){%[1]s=0==0};", result, text+e.between(done, first.End()))
-	e.line = e.file.Line(first.End())
-	// A later operand's call could change a variable before it is noted.
-	if slices.ContainsFunc(list[1:], func(later ast.Expr) bool { return strings.Contains(strings.ReplaceAll(e.text(later), "len(", ""), "(") }) {
-		for i, value := range values {
-			values[i] = fmt.Sprintf("_assay%d_%dthen", site.Operand, i)
-			e.WriteString(values[i] + ":=" + value + ";")
-		}
-	}
+	values := e.operand(first, &site, slices.ContainsFunc(list[1:], hasCall))
 	if rest(); values != nil {
 		e.notes++
 		fmt.Fprintf(e, "if %s{_assayNote(%s,%q,%s)}", is(failing), e.tester, site.String(), strings.Join(values, ","))
 	}
 	e.WriteString("};")
+}
+
+// operand evaluates one. It adds its parts to a site, and returns an expression for the value of each.
+// changes says that a call may follow before they are noted, so that each needs a copy.
+func (e *evaluation) operand(x ast.Expr, site *Site, changes bool) (values []string) {
+	add := func(part ast.Expr, copied bool) string {
+		value := lineBreak.ReplaceAllString(e.text(part), " ")
+		if site.Parts = append(site.Parts, value); copied {
+			name := fmt.Sprintf("_assay%d_%d", site.Operand, len(values))
+			e.WriteString(name + ":=" + value + ";")
+			value = name
+		}
+		values = append(values, value)
+		return value
+	}
+	parts, text, done := e.split(x), "", x.Pos()
+	for _, part := range parts {
+		if !part.isCall {
+			continue
+		}
+		for _, arg := range part.args {
+			add(arg, changes || hasCall(x))
+		}
+		text, done = text+e.between(done, part.Pos())+add(part, true), part.End()
+	}
+	fmt.Fprintf(e, "%[1]s=0!=0;if(%[2]s){%[1]s=0==0};", result, text+e.between(done, x.End()))
+	e.line = e.file.Line(x.End())
+	// A read is sure not to panic only if it has just been made, after all the operand's calls.
+	hoisted := slices.ContainsFunc(parts, func(p part) bool { return p.isCall })
+	for _, part := range parts {
+		_, isName := part.Expr.(*ast.Ident)
+		if !part.isCall && (!changes || isName || !hasCall(x) || hoisted) {
+			add(part, changes)
+		}
+	}
+	return values
 }

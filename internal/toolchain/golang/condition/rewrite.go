@@ -25,21 +25,25 @@ type rewriter struct {
 	src     []byte
 	file    *token.File
 	testify bool
+	exposed map[string]bool
 	edits   []edit
 }
 
 // Rewrite returns a file's text, in which `if a && b { t.Fatal() }` has become, on the same lines,
 // a block that evaluates each operand, calls _assayNote if the test is to fail, and ends in the if.
 func Rewrite(name string, src []byte) []byte {
-	if bytes.Contains(src, []byte("//line ")) || bytes.Contains(src, []byte(`"C"`)) {
-		return src
+	// A noted variable lives longer, which a test of garbage collection could see.
+	for _, unsure := range []string{"//line ", `"C"`, `"weak"`, "runtime.GC", "SetFinalizer", "AddCleanup"} {
+		if bytes.Contains(src, []byte(unsure)) {
+			return src
+		}
 	}
 	fset := token.NewFileSet()
 	tree, err := parser.ParseFile(fset, name, src, 0)
 	if err != nil {
 		return src
 	}
-	r := &rewriter{name: name, src: src, file: fset.File(tree.Pos()), testify: bytes.Contains(src, []byte("/testify/"))}
+	r := &rewriter{name: name, src: src, file: fset.File(tree.Pos()), testify: bytes.Contains(src, []byte("/testify/")), exposed: exposedIn(tree)}
 	for node := range ast.Preorder(tree) {
 		switch node := node.(type) {
 		case *ast.IfStmt:
@@ -107,7 +111,9 @@ func (r *rewriter) assertions(list []ast.Stmt) {
 		} else if !r.testify && !isBoolean(cond) {
 			continue
 		}
-		if strings.Contains(r.between(call.Pos(), cond.End()), "\n") {
+		// A call among the later arguments may come before a variable of the condition is read.
+		later := call.Args[slices.Index(call.Args, cond)+1:]
+		if strings.Contains(r.between(call.Pos(), cond.End()), "\n") || slices.ContainsFunc(later, hasCall) {
 			continue
 		}
 		if steps, ok := r.evaluate(cond, name == "False", tester, call); ok {

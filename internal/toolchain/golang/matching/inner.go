@@ -27,8 +27,12 @@ func withInner(t toolchain.Target) toolchain.Target {
 	case inTestFile && t.Line > 0:
 		for _, c := range cases.Read(t.Dir, nil).In(t.File) {
 			// The first line of a test that is written on one line stands for all of it.
-			if c.Line <= t.Line && t.Line <= c.End && !startsTest(t.File, t.Line) {
+			switch {
+			case t.Line < c.Line || c.End < t.Line || startsTest(t.File, t.Line):
+			case named == nil || named[0].Line < c.Line && c.End < named[0].End:
 				named = []toolchain.Case{c}
+			default:
+				named = append(named, c)
 			}
 		}
 	case inTestFile && len(testsOf(t.File)) == 0:
@@ -45,7 +49,7 @@ func withInner(t toolchain.Target) toolchain.Target {
 		} else if method, ok := strings.CutPrefix(c.Part.Args[0], cases.MethodFlag); ok {
 			methods = append(methods, method)
 			t.Part.Args = []string{cases.MethodFlag + strings.Join(methods, "|")}
-		} else if t.Part.Args = c.Part.Args; t.Line == 0 {
+		} else if t.Part.Args = append(t.Part.Args, c.Part.Args...); t.Line == 0 {
 			t.Part.Args = []string{cases.Focus(t.File, 0)}
 		}
 	}
