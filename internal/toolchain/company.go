@@ -68,13 +68,14 @@ func (c Crew) Action() executor.Action {
 // Split gives the outcomes of the first seats. The others were not started, or may have met what an earlier one left.
 func (c Crew) Split(outcome executor.Outcome) (outcomes []executor.Outcome) {
 	company := c.Seats[0].Group.Info().Company
-	parts := company.Split(c.members(), c.Turns, OutcomeOf(outcome))
+	members := c.members()
+	parts := company.Split(members, c.Turns, OutcomeOf(outcome))
 	turns, forked := append(slices.Clip(outcome.Turns), outcome.Outcome), c.Turns && company.Forgets == nil
 	explained, before := !forked && c.hasFailure(parts), turns[0]
 	for i, part := range parts {
 		own := outcome
 		if c.Turns {
-			if i+1 >= len(turns) || i > 0 && (turns[0].Listened || leavesMark(turns[i])) {
+			if i+1 >= len(turns) || i > 0 && (turns[0].Listened || members[i-1].Command.leavesMark(turns[i])) {
 				break
 			}
 			own.Outcome, own.Omitted = following(before, turns[i+1]), 0
@@ -108,8 +109,10 @@ func (s Seat) fails(outcome Outcome) bool {
 }
 
 // leavesMark reports whether a later process in the same sandbox could tell that this one ran.
-func leavesMark(turn sandbox.Outcome) bool {
-	return turn.Listened || turn.Unobserved != "" || slices.ContainsFunc(turn.Accesses, func(a sandbox.Access) bool { return a.Ops&sandbox.Write != 0 })
+func (c Command) leavesMark(turn sandbox.Outcome) bool {
+	return turn.Listened || turn.Unobserved != "" || slices.ContainsFunc(turn.Accesses, func(a sandbox.Access) bool {
+		return a.Ops&sandbox.Write != 0 && (c.Weigh == nil || c.Weigh(a) != Unused)
+	})
 }
 
 // following adds to a turn what was done before it.
