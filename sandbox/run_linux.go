@@ -114,8 +114,7 @@ func (r *run) supervise(started time.Time) error {
 			return nil
 		case waits[waitCaller].Revents != 0:
 			r.report.Cancelled, r.report.Outcome = true, killed
-			// The reaper leads the tree's process group, and blocks every signal.
-			if n, _, _ := receiveNote(notesDescriptor); n > noteStop || unix.Kill(-r.tree.reaper, syscall.Signal(noteStop-n)) != nil {
+			if !r.passOnStop() {
 				return nil
 			}
 			limit = time.Since(started) + stopGrace
@@ -134,6 +133,13 @@ func (r *run) supervise(started time.Time) error {
 			}
 		}
 	}
+}
+
+// passOnStop reads the caller's note, and reports whether that had a signal which the tree has now got.
+// The reaper leads the tree's process group, and blocks every signal.
+func (r *run) passOnStop() bool {
+	n, _, err := receiveNote(notesDescriptor)
+	return err == nil && n < noteStop && unix.Kill(-r.tree.reaper, syscall.Signal(noteStop-n)) == nil
 }
 
 func pending(fd int) bool {

@@ -90,9 +90,10 @@ func (s *Stream) printed(e event.Printed) {
 		s.live[e.Test.ID], s.liveIn[e.Test.ID] = map[string]bool{}, e.Test.Package
 	}
 	line := testEvent{Action: e.Action, Package: e.Test.Package, Test: e.Owner}
-	if e.Action == "run" {
+	switch e.Action {
+	case "run":
 		s.live[e.Test.ID][e.Owner] = true
-	} else if e.Action == "attr" {
+	case "attr":
 		line.Key, line.Value = attribute(e.Owner, e.Text)
 	}
 	output := testEvent{Action: "output", Package: e.Test.Package, Test: e.Owner, Output: e.Text}
