@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -62,6 +63,16 @@ func TestPlaces(t *testing.T) {
 	}
 }
 
+// moveTo puts the checkout in the place of any other at dir, as on another machine.
+func (p *project) moveTo(dir string) *project {
+	p.t.Helper()
+	if err := errors.Join(os.RemoveAll(dir), os.Rename(p.dir, dir)); err != nil {
+		p.t.Fatal(err)
+	}
+	p.dir = dir
+	return p
+}
+
 func TestRemoteSharesCompiledPackages(t *testing.T) {
 	needNamespaces(t)
 	t.Parallel()
@@ -106,6 +117,23 @@ func TestRemoteSharesCompiledPackages(t *testing.T) {
 
 	// For a package without tests, the go command starts another to count statements.
 	first.expectRemote("TestPlaces=ran", 0, append(shared, "-cover")...)
+
+	t.Run("C code is compiled with this machine's headers", func(t *testing.T) {
+		needProgram(t, "gcc")
+		headers := newProject(t, nil)
+		for _, machine := range [][2]string{{"1", "TestLimit=ran"}, {"2", "TestLimit=failed"}} {
+			headers.write(map[string]string{"limit.h": "#define LIMIT " + machine[0]})
+			p := newProject(t, map[string]string{
+				"go.mod":        "module example.com/places\n\ngo 1.26\n",
+				"limit.go":      "package places\n\n// #include <limit.h>\nimport \"C\"\n\nconst limit = C.LIMIT\n",
+				"limit_test.go": "package places\n\nimport \"testing\"\n\nfunc TestLimit(t *testing.T) {\n\tif limit != 1 {\n\t\tt.Fail()\n\t}\n}\n",
+			})
+			// The path is in the go command's key. To it, a folder on CPATH is one of the system's.
+			p.moveTo(filepath.Join(filepath.Dir(headers.dir), "checkout"))
+			p.env = []string{"GOCACHE=" + t.TempDir(), "CPATH=" + headers.dir}
+			p.expectRemote(machine[1], 0, append(shared, "--no-cache")...)
+		}
+	})
 
 	t.Run("a fault of the cluster costs only a compile", func(t *testing.T) {
 		f.locked(func() {

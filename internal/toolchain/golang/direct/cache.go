@@ -101,7 +101,7 @@ func exportDigest(archive []byte) cas.Digest {
 	return cas.Sum(archive)
 }
 
-// keyVersion is in every key. Raise it when a tool is run in another way, or is given other text.
+// keyVersion is in every key. Raise it when a tool is run in another way.
 const keyVersion = "direct/1"
 
 // settingsOf covers the toolchain and the flags that reach every tool.

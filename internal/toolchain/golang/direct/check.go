@@ -37,21 +37,21 @@ func (s *session) wholeCompile(i int) *step {
 // outlineFlags leave bodies and symbols' numbers out of the export data.
 var outlineFlags = []string{"-N", "-l", "-linkshared"}
 
-// outlined writes a unit's files so that they are type-checked whole, and give next to no
+// outlined words a unit's files so that they are type-checked whole, and give next to no
 // machine code: the compiler drops what follows a panic. Every declaration claims the first
 // line. So the export data changes only with what importers can name, and with generic bodies.
 // Files that are wanted whole are left as they are.
-func (s *session) outlined(r *mirror, whole func(*source.File) bool) (paths []string) {
-	files, err := s.m.Files(r.unit)
-	for j, file := range files {
+func (s *session) outlined(i int, whole func(*source.File) bool) rewritten {
+	files, err := s.m.Files(i)
+	given := rewritten{names: s.unit(i).GoFiles, err: err}
+	for _, file := range files {
 		text := file.Src
 		if !whole(file) {
 			text = outline(file)
 		}
-		paths = append(paths, r.write(s.unit(r.unit).GoFiles[j], text))
+		given.texts = append(given.texts, text)
 	}
-	r.err = cmp.Or(r.err, err)
-	return paths
+	return given
 }
 
 func outline(file *source.File) []byte {

@@ -53,18 +53,20 @@ func (s *session) compile(i int, f form) *step {
 	return s.begin(id, slices.Collect(maps.Values(locals)), func() (result, []*fault) {
 		outsiders, note, flags := s.outsideImports(i), "", []string(nil)
 		write := func(r *mirror) []string { return r.copy(u.GoFiles) }
+		var given rewritten
 		switch {
 		case f.outline:
-			note, flags = "types only", outlineFlags
-			write = func(r *mirror) []string { return s.outlined(r, func(*source.File) bool { return false }) }
+			given = s.outlined(i, func(*source.File) bool { return false })
+			note, flags, write = "types only", outlineFlags, given.write
 		case f.covered == u.Path:
 			note, write, outsiders = "with counters in mode "+s.coverMode(), s.counted, append(outsiders, "runtime/coverage", "sync/atomic")
 		case f.probes && s.m.Probes(u):
-			note, write = "with probes", s.probed
+			given = s.probed(i)
+			note, write = "with probes", given.write
 		}
 		imports := s.importsOf(outsiders, locals)
 		shown := s.shownDir(i, f.outline) // No outline is linked, so all checkouts can share it.
-		key := s.key("compile", s.m.Contents[i]().Digest.String(), symbolPath(u), u.Module, shown, note, imports.digest())
+		key := s.key("compile", s.m.Contents[i]().Digest.String(), symbolPath(u), u.Module, shown, note, given.digest(), imports.digest())
 		made, ok := s.cached(u.ID(), key, func(dir, out string) bool {
 			r := &mirror{m: s.m, unit: i, top: dir, shown: shown}
 			_, err := s.compileUnit(r, note, imports, out, append(slices.Clone(flags), write(r)...))
@@ -139,16 +141,15 @@ func (s *session) compileUnit(r *mirror, note string, imports imports, out strin
 	return s.run(u.ID(), note, nil, "compile", append(common, args...)...)
 }
 
-// probed writes a unit's files with probes.
-func (s *session) probed(r *mirror) []string {
-	u := s.unit(r.unit)
-	files, err := s.m.Files(r.unit)
-	paths := []string{r.write(probe.DeclarationFile, probe.Declaration(u.Name))}
+// probed returns a unit's files with probes.
+func (s *session) probed(i int) rewritten {
+	u := s.unit(i)
+	files, err := s.m.Files(i)
+	given := rewritten{names: append([]string{probe.DeclarationFile}, u.GoFiles...), texts: [][]byte{probe.Declaration(u.Name)}, err: err}
 	for j, file := range files {
-		paths = append(paths, r.write(u.GoFiles[j], probe.Insert(u, u.GoFiles[j], file, s.m.Options.Race)))
+		given.texts = append(given.texts, probe.Insert(u, u.GoFiles[j], file, s.m.Options.Race))
 	}
-	r.err = cmp.Or(r.err, err)
-	return paths
+	return given
 }
 
 // trial compiles a unit as the user wrote it, once, for the compiler's opinion alone.

@@ -65,7 +65,7 @@ func (s *session) findLateErrors(i int) *step {
 		imports, all := s.importsOf(s.outsideImports(i), locals), s.seesLargeTypes(i)
 		return s.inFolder(func(dir string) (result, []*fault) {
 			r := &mirror{m: s.m, unit: i, top: dir}
-			files := s.outlined(r, func(file *source.File) bool { return all || file.MindsSizes || !s.Cache.has(s.fileKey(file)) })
+			files := s.outlined(i, func(file *source.File) bool { return all || file.MindsSizes || !s.Cache.has(s.fileKey(file)) }).write(r)
 			if _, err := s.compileUnit(r, "its new files", imports, filepath.Join(dir, "late.a"), files); err != nil {
 				return result{}, s.trial(i, imports)
 			}

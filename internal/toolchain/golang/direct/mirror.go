@@ -37,6 +37,31 @@ func (r *mirror) write(name string, text []byte) string {
 	return path
 }
 
+// rewritten is a unit's files as assay has changed them. Keys cover the text itself, so
+// builds of assay that share a cache need not agree on how to rewrite.
+type rewritten struct {
+	names []string
+	texts [][]byte
+	// err says that the files could not be read.
+	err error
+}
+
+func (w rewritten) digest() string {
+	parts := make([]string, len(w.texts))
+	for i, text := range w.texts {
+		parts[i] = cas.Sum(text).String()
+	}
+	return cas.Join(parts...).String()
+}
+
+func (w rewritten) write(r *mirror) (paths []string) {
+	for i, text := range w.texts {
+		paths = append(paths, r.write(w.names[i], text))
+	}
+	r.err = cmp.Or(r.err, w.err)
+	return paths
+}
+
 // copy writes some of the unit's files as they were planned.
 func (r *mirror) copy(names []string) []string {
 	dir, paths := r.m.Listing.Units[r.unit].Dir, make([]string, len(names))

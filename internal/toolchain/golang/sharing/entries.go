@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"time"
@@ -89,7 +88,25 @@ func write(path string, content []byte) error {
 	return os.Chmod(path, folder.Mode().Perm()&0o666)
 }
 
+const (
+	// cgoMember is the padded name of the first C object in the archive of a package that uses cgo.
+	cgoMember = "_x001.o         "
+	// standardC is how the debugging information of the standard library's C code names its folders.
+	standardC = "/_/GOROOT/src/"
+)
+
 func keyOf(action []byte) cas.Digest { return cas.Join("go command", string(action)) }
+
+// keyWithC is for the standard library's C code, which includes only the C library's headers.
+func (c *Catalog) keyWithC(action []byte) cas.Digest {
+	return cas.Join("go command with C", string(action), c.cLibrary.String())
+}
+
+// cLibrary stands for the headers of this machine's C library. That of glibc holds its version.
+func cLibrary() cas.Digest {
+	features, _ := os.ReadFile("/usr/include/features.h") // The go command's key still has the compiler's version.
+	return cas.Join(string(features), os.Getenv("CPATH"), os.Getenv("C_INCLUDE_PATH"))
+}
 
 // get looks in this machine's two caches, and then in the shared one.
 func (c *Catalog) get(ctx context.Context, action []byte) (entry, bool) {
@@ -99,15 +116,16 @@ func (c *Catalog) get(ctx context.Context, action []byte) (entry, bool) {
 			return found, true
 		}
 	}
-	content, shared := c.Fetch(ctx, keyOf(action))
-	if !shared {
-		return entry{}, false
+	for _, key := range []cas.Digest{keyOf(action), c.keyWithC(action)} {
+		if content, shared := c.Fetch(ctx, key); shared {
+			found, err := c.fetched().put(action, content)
+			if err == nil {
+				c.Offer(key, found.path) // That keeps it among the catalog's most recent.
+			}
+			return found, err == nil
+		}
 	}
-	found, err := c.fetched().put(action, content)
-	if err == nil {
-		c.Offer(keyOf(action), found.path) // That keeps it among the catalog's most recent.
-	}
-	return found, err == nil
+	return entry{}, false
 }
 
 func (c *Catalog) put(action, content []byte) (entry, error) {
@@ -118,20 +136,18 @@ func (c *Catalog) put(action, content []byte) (entry, error) {
 	return made, err
 }
 
-// offerEntry keeps back two kinds. The go command keys its index of a folder by the files' times,
-// which say nothing on another machine. And it notices damage to its own cache only by the size.
+// offerEntry keeps back what the go command's key does not vouch for on another machine.
 func (c *Catalog) offerEntry(action []byte, e entry) {
-	const indexStart = "go index v"
-	file, err := os.Open(e.path)
-	if err != nil {
-		return
-	}
-	defer func() { _ = file.Close() }()
-	start, hash := make([]byte, len(indexStart)), sha256.New()
-	if n, _ := file.ReadAt(start, 0); string(start[:n]) == indexStart {
-		return
-	}
-	if _, err := io.Copy(hash, file); err == nil && bytes.Equal(hash.Sum(nil), e.output) {
+	content, err := os.ReadFile(e.path)
+	switch sum := sha256.Sum256(content); {
+	case err != nil, !bytes.Equal(sum[:], e.output):
+		// The go command notices damage to its own cache only by the size.
+	case bytes.HasPrefix(content, []byte("go index v")):
+		// The index of a folder is keyed by the files' times.
+	case !bytes.Contains(content, []byte(cgoMember)):
 		c.Offer(keyOf(action), e.path)
+	case bytes.Contains(content, []byte(standardC)):
+		// Other C code may include any header, and no key covers those.
+		c.Offer(c.keyWithC(action), e.path)
 	}
 }

@@ -24,13 +24,17 @@ func (m memory) ShareFiles(_ cas.Digest, paths map[cas.Digest]string) {
 
 func TestOnlyWhatHoldsElsewhereIsShared(t *testing.T) {
 	for name, c := range map[string]struct {
-		content, damaged string
-		shared           bool
+		content, damaged     string
+		otherLibrary, shared bool
 	}{
 		"an archive":            {content: "!<arch>\n", shared: true},
 		"an empty output":       {shared: true},
 		"the index of a folder": {content: "go index v2\n"},
 		"a damaged archive":     {content: "!<arch>\n", damaged: "!<arch>?"},
+
+		"C code, whose headers no key covers": {content: "!<arch>\n" + cgoMember},
+		"the standard library's C code":       {content: "!<arch>\n" + cgoMember + standardC, shared: true},
+		"that code for another C library":     {content: "!<arch>\n" + cgoMember + standardC, otherLibrary: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			files, action := memory{}, cas.Join(name)
@@ -39,6 +43,9 @@ func TestOnlyWhatHoldsElsewhereIsShared(t *testing.T) {
 			}
 			// The first machine's own go command has made the entry.
 			first, second := machine(), machine()
+			if c.otherLibrary {
+				second.cLibrary = cas.Join("musl")
+			}
 			made, err := first.own().put(action[:], []byte(c.content))
 			if err == nil && c.damaged != "" {
 				err = os.WriteFile(made.path, []byte(c.damaged), 0o600)

@@ -25,9 +25,10 @@ type Cache struct {
 
 // Catalog is one module's part of a Cache. A nil Catalog shares nothing. It is safe for concurrent use.
 type Catalog struct {
-	cache   Cache
-	name    cas.Digest
-	goCache string
+	cache    Cache
+	name     cas.Digest
+	goCache  string
+	cLibrary cas.Digest
 
 	mu     sync.Mutex
 	offers map[cas.Digest]string
@@ -41,7 +42,7 @@ func (c Cache) Catalog(m *listing.Module) *Catalog {
 	text, _ := os.ReadFile(filepath.Join(m.Env.Dir, "go.mod")) // It has just been listed.
 	settings := m.Env.Settings
 	name := cas.Join("go", modfile.ModulePath(text), settings["GOVERSION"], settings["GOOS"], settings["GOARCH"], strconv.FormatBool(m.Options.Race))
-	return &Catalog{cache: c, name: name, goCache: settings["GOCACHE"], offers: map[cas.Digest]string{}}
+	return &Catalog{cache: c, name: name, goCache: settings["GOCACHE"], cLibrary: cLibrary(), offers: map[cas.Digest]string{}}
 }
 
 // Fetch returns the file that some machine offered under a key.
