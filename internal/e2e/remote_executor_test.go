@@ -167,6 +167,17 @@ run = ["redis-server", "--port", "{port}", "--bind", "127.0.0.1", "--save", ""]
 		p.expectRemote("TestTable=ran*", 0, table...)
 		p.replace("assay.toml", "work_mem=8MB", "default_transaction_read_only=on")
 		p.expectRemote("TestTable=failed", 0, table...)
+
+		// So does PATH, which chooses the program.
+		p.write(map[string]string{
+			"assay.toml":      "[postgres]\nmigrate = [\"make-schema\"]\n",
+			"old/make-schema": "#!/bin/sh\npsql -c 'CREATE TABLE things ()'", "new/make-schema": "#!/bin/sh\npsql -c 'CREATE TABLE others ()'",
+		})
+		p.shell("chmod +x */make-schema")
+		p.env = []string{"PATH=" + p.dir + "/old:" + os.Getenv("PATH")}
+		p.expectRemote("TestTable=ran*", 0, table...)
+		p.env = []string{"PATH=" + p.dir + "/new:" + os.Getenv("PATH")}
+		p.expectRemote("TestTable=failed", 0, table...)
 	})
 }
 

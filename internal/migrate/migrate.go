@@ -61,8 +61,10 @@ func (m *Command) SendTo(c *cluster.Cluster) {
 		return
 	}
 	if k := m.keyed(); c.MaySend(k.Env, k.Rules.Env) {
+		// PATH is in no action's key. A worker checks only the files that the last run looked at.
+		key := cas.Join(append([]string{cas.Digest(k.Entry.Action.Key()).String()}, k.Env.Path()...)...)
 		c.SetMigration(&cluster.Migration{
-			Key: cas.Digest(k.Entry.Action.Key()), Action: action(k),
+			Key: key, Action: action(k),
 			Observe: func(outcome executor.Outcome) trace.Observation { return observation(k, outcome) },
 		})
 	}
