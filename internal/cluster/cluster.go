@@ -67,7 +67,7 @@ func Open(ctx context.Context, w *workspace.Workspace, settings config.Remote, t
 		Headers: settings.Headers, Timeout: settings.Timeout,
 		ThroughWorkers: settings.WorkerCache != config.NoWorkerCache, WorkerFolder: settings.WorkerCache,
 	}
-	if settings.CredentialHelper != "" {
+	if settings.CredentialHelpers != nil {
 		options.Credentials = c.askHelper
 	}
 	if options.TLS, err = readTLS(settings); err == nil {

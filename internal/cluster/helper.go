@@ -20,7 +20,11 @@ const (
 // askHelper runs a credential helper by Bazel's protocol: see github.com/EngFlow/credential-helper-spec.
 // An error never repeats its standard output.
 func (c *Cluster) askHelper(ctx context.Context, address string) (map[string][]string, time.Time, error) {
-	program, limit := c.settings.CredentialHelper, max(helperTimeout, c.settings.Timeout)
+	program, err := c.settings.HelperFor(address)
+	if program == "" {
+		return nil, time.Now().Add(credentialsLife), err
+	}
+	limit := max(helperTimeout, c.settings.Timeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it did not end in %s", limit))
 	defer cancel()
 	if _, host, ok := strings.Cut(address, "://"); ok {

@@ -25,8 +25,8 @@ type Remote struct {
 	Cache, Executor, Instance string
 	Headers, Properties       map[string]string
 	CA, Cert, Key             string
-	// CredentialHelper is a program's path, or a name to find on PATH.
-	CredentialHelper string
+	// CredentialHelpers never come from the file: they run outside the sandbox, with the user's login.
+	CredentialHelpers []CredentialHelper
 	// OwnBuilds keeps compiled packages from being shared.
 	OwnBuilds          bool
 	ReadOnly, Required bool
@@ -37,6 +37,9 @@ type Remote struct {
 	Inputs []string
 	// WorkerCache is a folder on the workers, or NoWorkerCache.
 	WorkerCache string
+
+	// Chosen lists the hosts that the user has named, by a flag or a variable.
+	Chosen []string
 }
 
 func (r *Remote) keys() keys {
@@ -47,7 +50,7 @@ func (r *Remote) keys() keys {
 		"ca":                into(&r.CA, text),
 		"cert":              into(&r.Cert, text),
 		"key":               into(&r.Key, text),
-		"credential_helper": into(&r.CredentialHelper, text),
+		"credential_helper": refuseHelper,
 		"read_only":         into(&r.ReadOnly, boolean),
 		"own_builds":        into(&r.OwnBuilds, boolean),
 		"required":          into(&r.Required, boolean),
@@ -96,7 +99,7 @@ func RemoteFlags() []RemoteFlag {
 		{"timeout", "give the cluster up after `D` without an answer (default 10s)", false},
 		{"instance", "the cluster's instance `NAME`", false},
 		{"header", "send the header `NAME=VALUE` with every call", false},
-		{"credential-helper", "get headers from `PROGRAM`, as Bazel's --credential_helper does", false},
+		{"credential-helper", "get headers from `[HOST=]PROGRAM`, as Bazel's --credential_helper does", false},
 		{"ca", "trust the authorities in `FILE` instead of the system's", false},
 		{"cert", "log in with the client certificate in `FILE`", false},
 		{"key", "the private key of that certificate, in `FILE`", false},
@@ -115,7 +118,7 @@ type Override struct{ Name, Value string }
 func (r Remote) Resolve(root, dir string, overrides []Override) (Remote, error) {
 	r.CA, r.Cert, r.Key = absolute(root, r.CA), absolute(root, r.Cert), absolute(root, r.Key)
 	r.Cache, r.Executor = absoluteSocket(root, r.Cache), absoluteSocket(root, r.Executor)
-	r.Headers, r.CredentialHelper = expandHeaders(r.Headers), absoluteProgram(root, r.CredentialHelper)
+	r.Headers = expandHeaders(r.Headers)
 	for _, flag := range RemoteFlags() {
 		name := "ASSAY_REMOTE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 		for line := range strings.Lines(os.Getenv(name)) {
@@ -127,13 +130,18 @@ func (r Remote) Resolve(root, dir string, overrides []Override) (Remote, error) 
 			}
 		}
 	}
+	for i := range r.CredentialHelpers {
+		r.CredentialHelpers[i].fromVariable = true
+	}
 	for _, o := range overrides {
 		if err := r.set(dir, o.Name, o.Value); err != nil {
 			return r, event.Errorf(event.UsageInvalid, "--remote-%s %v", o.Name, err)
 		}
 	}
-	if rest, ok := strings.CutPrefix(r.CredentialHelper, workspacePrefix); ok {
-		r.CredentialHelper = filepath.Join(root, rest)
+	for i, helper := range r.CredentialHelpers {
+		if rest, ok := strings.CutPrefix(helper.Program, workspacePrefix); ok {
+			r.CredentialHelpers[i].Program = filepath.Join(root, rest)
+		}
 	}
 	if r.Cache == "off" {
 		r.Cache, r.Executor = "", ""
@@ -169,17 +177,6 @@ func absolute(dir, path string) string {
 	return filepath.Join(dir, path)
 }
 
-// workspacePrefix is how Bazel starts a path at the workspace's root.
-const workspacePrefix = "%workspace%/"
-
-// absoluteProgram leaves a bare name to be found on PATH.
-func absoluteProgram(dir, program string) string {
-	if !strings.Contains(program, "/") || strings.HasPrefix(program, workspacePrefix) {
-		return program
-	}
-	return absolute(dir, program)
-}
-
 // absoluteSocket makes the path of a unix: address absolute, and leaves any other address alone.
 func absoluteSocket(dir, address string) string {
 	if path, ok := strings.CutPrefix(address, "unix:"); ok {
@@ -192,8 +189,10 @@ func (r *Remote) set(dir, name, value string) (err error) {
 	switch name {
 	case "cache":
 		r.Cache = absoluteSocket(dir, value)
+		r.Chosen = append(r.Chosen, hostOf(r.Cache))
 	case "executor":
 		r.Executor = absoluteSocket(dir, value)
+		r.Chosen = append(r.Chosen, hostOf(r.Executor))
 	case "worker-cache":
 		r.WorkerCache = value
 	case "property":
@@ -211,7 +210,7 @@ func (r *Remote) set(dir, name, value string) (err error) {
 	case "key":
 		r.Key = absolute(dir, value)
 	case "credential-helper":
-		r.CredentialHelper = absoluteProgram(dir, value)
+		r.CredentialHelpers = append(r.CredentialHelpers, parseHelper(dir, value))
 	case "header":
 		r.Headers, err = withPair(r.Headers, value, strings.ToLower)
 	case "read-only":

@@ -136,7 +136,7 @@ func TestRemoteCredentialHelper(t *testing.T) {
 	f, files := startGuardedFake(t)
 	p := newProject(t, shopFiles())
 	p.write(files)
-	p.replace("assay.toml", "headers =", "own_builds = true\ncredential_helper = \"%workspace%/my tools/helper\"\nheaders =")
+	p.replace("assay.toml", "headers =", "own_builds = true\nheaders =")
 	helper := func(script string) {
 		p.write(map[string]string{"my tools/helper": "#!/bin/sh\n" + script + "\n"})
 		p.shell("chmod +x my*/helper")
@@ -144,7 +144,11 @@ func TestRemoteCredentialHelper(t *testing.T) {
 	// Its first key is one that the server no longer takes.
 	helper(`key=` + apiKey + `; [ -e ../asked ] || key=revoked; echo "$* $(cat)" >>../asked
 echo '{"headers": {"Authorization": ["Bearer '$key'"]}, "expires": "2999-01-01T00:00:00+01:00", "other": 1}'`)
-	p.expectRemote(shopRan, 0)
+	// The repository names the server, so the user must name it too.
+	p.env = []string{"ASSAY_REMOTE_CREDENTIAL_HELPER=%workspace%/my tools/helper"}
+	wantText(t, p.expectRemote(shopRan, 1).said(event.RemoteFailed), "HOST=PROGRAM")
+	p.env = []string{"ASSAY_REMOTE_CREDENTIAL_HELPER=127.0.0.1=%workspace%/my tools/helper"}
+	p.expectRemote(shopRan, 0, "--no-cache")
 	want := strings.Repeat(`get {"uri":"https://`+f.address+`/"}`+"\n", 2)
 	if asked, _ := os.ReadFile(filepath.Join(p.dir, "../asked")); string(asked) != want {
 		t.Errorf("it was asked %q, want %q", asked, want)
@@ -163,4 +167,8 @@ echo '{"headers": {"Authorization": ["Bearer '$key'"]}, "expires": "2999-01-01T0
 		}
 	}
 	wantText(t, p.expectRemote(shopRan, 1, "--no-cache", "--remote-credential-helper=./absent").said(event.RemoteFailed), "no such file")
+
+	p.replace("assay.toml", "headers =", "credential_helper = \"my tools/helper\"\nheaders =")
+	_, e := p.test()
+	wantText(t, e.said(event.ConfigInvalid), "cannot name a credential helper")
 }
