@@ -70,7 +70,7 @@ type Command struct {
 	Output io.Writer
 	// Streams, if not nil, gives its standard files in the place of Output. Nothing is
 	// then observed. Terminal says that the first is a new terminal, for it to control.
-	Streams  func() (input, output, errors *os.File)
+	Streams  func() (input, output, errors *os.File) `json:"-"`
 	Terminal bool
 }
 

@@ -29,6 +29,8 @@ type Job struct {
 	Programs []string
 	Request  []byte
 	Timeout  time.Duration
+	// Repeatable lets the worker cache its answer, for Recall. Paths then lose their times.
+	Repeatable bool
 }
 
 // Init must be called early in the main function of a program that calls Cluster.Run or
@@ -45,7 +47,7 @@ func Init(handle func(context.Context, Job) (answer []byte, err error)) {
 }
 
 // Run returns what the handler answered on a worker. The cluster is told not to
-// cache that.
+// cache that, unless the job is repeatable.
 func (c *Cluster) Run(ctx context.Context, job Job) (answer []byte, err error) {
 	err = c.use(ctx, 0, func(ctx context.Context) error {
 		if err := c.executes(ctx); err != nil {
@@ -73,44 +75,83 @@ func (c *Cluster) executes(ctx context.Context) error {
 	return err
 }
 
-func (c *Cluster) run(ctx context.Context, job Job) ([]byte, error) {
+// Recall returns what a worker answered to an equal job, if that was repeatable. The answer lies under
+// a digest of this program and all its inputs. Where only workers write there, no client can forge it.
+func (c *Cluster) Recall(ctx context.Context, job Job) (answer []byte, found bool, err error) {
+	err = c.use(ctx, 0, func(ctx context.Context) error {
+		job.Repeatable = true
+		action, _, err := c.pack(job)
+		if err != nil {
+			return passing{err}
+		}
+		files, err := c.client.Recall(ctx, action)
+		if output, answered := files[worker.Output]; answered {
+			answer, err = c.answer(ctx, output)
+			if found = err == nil; errors.Is(err, errLost) || errors.Is(err, reapi.ErrDamaged) {
+				return nil // The job runs again.
+			}
+		}
+		return err
+	})
+	return answer, found, err
+}
+
+func (c *Cluster) pack(job Job) (reapi.Action, []reapi.Blob, error) {
 	const program = "assay"
-	inputs, err := c.packer.Pack(stage.Manifest{Root: job.Root, Request: job.Request, Timeout: job.Timeout}, job.Paths, job.Programs)
+	inputs, err := c.packer.Pack(stage.Manifest{Root: job.Root, Request: job.Request, Timeout: job.Timeout, Timeless: job.Repeatable}, job.Paths, job.Programs)
 	if err != nil {
-		return nil, passing{err}
+		return reapi.Action{}, nil, err
 	}
 	path, err := os.Executable()
 	if err != nil {
-		return nil, passing{err}
+		return reapi.Action{}, nil, err
 	}
 	self, err := c.packer.Blob(path)
 	if err != nil {
-		return nil, passing{err}
+		return reapi.Action{}, nil, err
 	}
 	inputs.Add(program, self, true)
-	exit, err := c.execute(ctx, inputs, job.Timeout, []string{worker.Output}, "./"+program, worker.Argument)
+	action, blobs := c.action(inputs, job.Timeout, []string{worker.Output}, "./"+program, worker.Argument)
+	if job.Repeatable {
+		action.DoNotCache, action.Salt = false, nil
+	}
+	return action, blobs, nil
+}
+
+func (c *Cluster) run(ctx context.Context, job Job) ([]byte, error) {
+	action, blobs, err := c.pack(job)
+	if err != nil {
+		return nil, passing{err}
+	}
+	exit, err := c.client.Execute(ctx, action, blobs)
 	output, answered := exit.Files[worker.Output]
 	if err != nil || exit.Code != 0 || !answered {
 		return nil, c.explain(ctx, exit, err)
 	}
+	return c.answer(ctx, output)
+}
+
+var errLost = errors.New("it lost a worker's answer")
+
+func (c *Cluster) answer(ctx context.Context, output reapi.Digest) ([]byte, error) {
 	blobs, err := c.client.Download(ctx, []reapi.Digest{output})
 	if err != nil {
 		return nil, err
 	}
 	answer, err := stage.Unseal(blobs[output])
 	if err != nil || len(blobs[output]) == 0 {
-		return nil, passing{errors.New("it lost a worker's answer")}
+		return nil, passing{errLost}
 	}
 	return answer, nil
 }
 
-func (c *Cluster) execute(ctx context.Context, inputs *reapi.Tree, timeout time.Duration, outputs []string, args ...string) (reapi.Exit, error) {
+func (c *Cluster) action(inputs *reapi.Tree, timeout time.Duration, outputs []string, args ...string) (reapi.Action, []reapi.Blob) {
 	root, blobs := inputs.Encode()
-	return c.client.Execute(ctx, reapi.Action{
+	return reapi.Action{
 		Args: args, Input: root, Outputs: outputs, Platform: c.platform, Timeout: timeout, DoNotCache: true,
 		// Some servers merge equal actions that are under way, cached or not.
 		Salt: []byte(rand.Text()),
-	}, blobs)
+	}, blobs
 }
 
 // explain says why a job gave no answer. A program for another kind of machine
@@ -125,7 +166,8 @@ func (c *Cluster) explain(ctx context.Context, exit reapi.Exit, err error) error
 	if exit.Code == worker.ExitBroken {
 		return err
 	}
-	uname, failure := c.execute(ctx, &reapi.Tree{}, c.timeout, nil, "/bin/sh", "-c", "uname -sm")
+	action, blobs := c.action(&reapi.Tree{}, c.timeout, nil, "/bin/sh", "-c", "uname -sm")
+	uname, failure := c.client.Execute(ctx, action, blobs)
 	if failure == nil && uname.Code == 0 && uname.Printed != ownKind() {
 		return passing{fmt.Errorf("its worker is %s, and the programs from this machine are for %s", uname.Printed, ownKind())}
 	}

@@ -84,7 +84,7 @@ func Open(o Options) (*Cluster, error) {
 		return nil, err
 	}
 	if c.shelf = shelf.New(c.client); o.ThroughWorkers && o.Executor != "" {
-		c.relay = &shelf.Relay{Shelf: c.shelf, Instance: o.Instance, Platform: o.Platform, Folder: o.WorkerFolder, Patience: c.timeout}
+		c.relay = &shelf.Relay{Shelf: c.shelf, Instance: o.Instance, Platform: o.Platform, Folder: o.WorkerFolder}
 	}
 	c.alive, c.fail = context.WithCancelCause(context.Background())
 	return c, nil

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/gob"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -57,6 +58,9 @@ type batchAnswer struct {
 	Migrated *sandbox.Outcome
 	// Digests covers the accesses of every outcome, Schema and Migrated.
 	Digests map[string]cas.Digest
+
+	// reused says that a worker gave it to an earlier batch.
+	reused bool
 }
 
 type batchOutcome struct {
@@ -76,6 +80,29 @@ func encodeBatch[T batchRequest | batchAnswer](value *T) ([]byte, error) {
 func decodeBatch[T batchRequest | batchAnswer](data []byte) (*T, error) {
 	value := new(T)
 	return value, gob.NewDecoder(bytes.NewReader(data)).Decode(value)
+}
+
+// jsonMark starts a request in JSON. No gob starts with it.
+const jsonMark = "\x00"
+
+// encode uses JSON for a repeatable job, because gob can give equal values other bytes. It
+// reports whether the job still is one: JSON cannot hold text that is not UTF-8.
+func (b *batchRequest) encode(repeatable bool) (data []byte, _ bool, err error) {
+	if repeatable {
+		if data, err := json.Marshal(b); err == nil && !bytes.Contains(data, []byte(`\ufffd`)) {
+			return append([]byte(jsonMark), data...), true, nil
+		}
+	}
+	data, err = encodeBatch(b)
+	return data, false, err
+}
+
+func decodeRequest(data []byte) (*batchRequest, error) {
+	if text, ok := bytes.CutPrefix(data, []byte(jsonMark)); ok {
+		request := &batchRequest{}
+		return request, json.Unmarshal(text, request)
+	}
+	return decodeBatch[batchRequest](data)
 }
 
 // sparseFile leaves out blocks of zeros, which is what a probe's hits mostly are.
@@ -116,18 +143,23 @@ func (o *batchOutcome) accesses() []sandbox.Access {
 	return accesses
 }
 
-// send runs one batch on a worker.
-func (c *Cluster) send(ctx context.Context, job remote.Job, request *batchRequest) (*batchAnswer, error) {
-	var err error
-	if job.Request, err = encodeBatch(request); err != nil {
-		return nil, err
+// send runs one batch on a worker, unless it is repeatable and a worker has run it before.
+func (c *Cluster) send(ctx context.Context, job remote.Job, request *batchRequest) (_ *batchAnswer, err error) {
+	var (
+		data   []byte
+		reused bool
+	)
+	if job.Request, job.Repeatable, err = request.encode(job.Repeatable); err == nil && job.Repeatable {
+		data, reused, err = c.client.Recall(ctx, job)
 	}
-	data, err := c.client.Run(ctx, job)
+	if job.Repeatable = job.Repeatable && !c.settings.ReadOnly; err == nil && !reused {
+		data, err = c.client.Run(ctx, job)
+	}
 	if err != nil {
 		return nil, err
 	}
 	answer, err := decodeBatch[batchAnswer](data)
-	if err != nil || len(answer.Outcomes) != len(request.Processes) {
+	if answer.reused = reused; err != nil || len(answer.Outcomes) != len(request.Processes) {
 		return nil, fmt.Errorf("%s: a worker's answer cannot be read", c.client.Address())
 	}
 	return answer, nil

@@ -36,8 +36,10 @@ type Cluster struct {
 	workspace *workspace.Workspace
 	// migration is nil unless workers are to run a migrate command.
 	migration *Migration
-	tell      func(...event.Diagnostic)
-	ctx       context.Context //nolint:containedctx // Uploads outlast the calls that start them.
+	// repeats is set by Meet: see Repeats.
+	repeats bool
+	tell    func(...event.Diagnostic)
+	ctx     context.Context //nolint:containedctx // Uploads outlast the calls that start them.
 
 	// fault is the first, and noWork says that workers get no more.
 	fault  atomic.Pointer[event.Diagnostic]
@@ -65,7 +67,7 @@ func Open(ctx context.Context, w *workspace.Workspace, settings config.Remote, t
 	options := remote.Options{
 		Cache: settings.Cache, Executor: settings.Executor, Instance: settings.Instance, Platform: settings.Properties,
 		Headers: settings.Headers, Timeout: settings.Timeout,
-		ThroughWorkers: settings.WorkerCache != config.NoWorkerCache, WorkerFolder: settings.WorkerCache,
+		ThroughWorkers: c.mayRelay(), WorkerFolder: settings.WorkerCache,
 	}
 	if settings.CredentialHelpers != nil {
 		options.Credentials = c.askHelper

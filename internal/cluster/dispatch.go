@@ -66,6 +66,7 @@ func (c *Cluster) Meet(ctx context.Context, here sandbox.Level) (Machine, bool) 
 		}
 		c.tell(event.Warnf(event.SandboxWeaker, "the remote cluster at %s", weakness).WithHelp(answer.Weakness))
 	}
+	c.repeats = !c.mayRelay() && c.leavesToWorkers(ctx)
 	return answer.Machine, true
 }
 
@@ -91,6 +92,8 @@ func (c *Cluster) RunAction(ctx context.Context, action executor.Action, more []
 // Shipment is a test's process on its way to a worker.
 type Shipment struct {
 	Process servers.Process
+	// Name is empty unless an earlier run of the same batch may answer for it. It orders such shipments.
+	Name string
 	// Cost is how long it is expected to take.
 	Cost time.Duration
 	// Back is called once, with nil if the cluster failed.
@@ -107,23 +110,37 @@ type Dispatcher struct {
 
 	mu      sync.Mutex
 	waiting []Shipment
-	timer   *time.Timer
-	slots   chan struct{}
-	files   func() ([]string, error)
-	active  sync.WaitGroup
+	// named waits for Wait, so that the timing of builds does not shape its batches.
+	named  []Shipment
+	timer  *time.Timer
+	slots  chan struct{}
+	files  func() ([]string, error)
+	active sync.WaitGroup
 }
 
 // Send returns at once. No batch leaves after ctx has ended.
 func (d *Dispatcher) Send(ctx context.Context, shipments ...Shipment) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.waiting = append(d.waiting, shipments...); len(d.waiting) > 0 && d.timer == nil {
+	for _, s := range shipments {
+		if s.Name != "" {
+			d.named = append(d.named, s)
+		} else {
+			d.waiting = append(d.waiting, s)
+		}
+	}
+	if len(d.waiting) > 0 && d.timer == nil {
 		d.timer = time.AfterFunc(gathering, func() { d.sendWaiting(ctx) })
 	}
 }
 
-// Wait returns once every shipment is back.
+// Wait follows the last Send, and returns once every shipment is back.
 func (d *Dispatcher) Wait(ctx context.Context) {
+	d.sendWaiting(ctx)
+	d.mu.Lock()
+	slices.SortStableFunc(d.named, func(a, b Shipment) int { return cmp.Compare(a.Name, b.Name) })
+	d.waiting, d.named = d.named, nil
+	d.mu.Unlock()
 	d.sendWaiting(ctx)
 	d.active.Wait()
 }
@@ -160,13 +177,29 @@ func (d *Dispatcher) sendWaiting(ctx context.Context) {
 		d.active.Go(func() {
 			d.slots <- struct{}{}
 			defer func() { <-d.slots }()
-			for i, receipt := range d.sendBatch(ctx, batch) {
-				batch[i].Back(receipt)
-			}
+			d.carry(ctx, batch)
 		})
 	}
-	d.timer.Stop()
+	if d.timer != nil {
+		d.timer.Stop()
+	}
 	d.waiting, d.timer = nil, nil
+}
+
+// carry hands back a batch's receipts. What failed for an earlier run is sent again.
+func (d *Dispatcher) carry(ctx context.Context, batch []Shipment) {
+	var again []Shipment
+	for i, r := range d.sendBatch(ctx, batch) {
+		if s := batch[i]; r != nil && r.Reused && (r.Problem != "" || r.Outcome.ExitCode != 0) {
+			s.Name = ""
+			again = append(again, s)
+		} else {
+			s.Back(r)
+		}
+	}
+	if again != nil {
+		d.carry(ctx, again)
+	}
 }
 
 // sendBatch returns a receipt for each shipment. All are nil if the cluster fails.
@@ -175,13 +208,14 @@ func (d *Dispatcher) sendBatch(ctx context.Context, batch []Shipment) []*Receipt
 	if !c.Executes() || ctx.Err() != nil {
 		return receipts
 	}
-	job := remote.Job{Root: d.Scope.Root, Timeout: jobOverhead}
+	job := remote.Job{Root: d.Scope.Root, Timeout: jobOverhead, Repeatable: batch[0].Name != ""}
 	request := &batchRequest{Root: job.Root, Postgres: d.Postgres, Migration: c.migration, Cache: c.settings.WorkerCache}
 	for _, s := range batch {
 		action := s.Process.Action
 		if !slices.Contains(job.Programs, action.Program) {
 			job.Programs = append(job.Programs, action.Program)
 		}
+		s.Process.Action.Program = "" // It lies in this run's scratch folder. The worker has its own copy.
 		request.Processes = append(request.Processes, batchProcess{s.Process, slices.Index(job.Programs, action.Program)})
 		job.Timeout = min(job.Timeout+cmp.Or(action.Timeout, jobLimit), jobLimit)
 	}

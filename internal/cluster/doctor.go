@@ -47,10 +47,24 @@ func (c *Cluster) Doctor(ctx context.Context) []event.Check {
 	return append(checks, check)
 }
 
+// checkRepeating runs an empty batch, and looks for the worker's answer in the action cache.
+func (c *Cluster) checkRepeating(ctx context.Context) []event.Check {
+	job, request := remote.Job{Root: c.workspace.Root, Timeout: jobOverhead, Repeatable: true}, &batchRequest{Root: rand.Text()}
+	if _, err := c.send(ctx, job, request); err != nil {
+		return nil // The check of the worker says why.
+	} else if answer, err := c.send(ctx, job, request); err == nil && answer.reused {
+		return []event.Check{event.Fine("sharing", "a worker cached its answer, for machines that send the same batch")}
+	}
+	d := event.Warnf(event.RemoteFailed, "%s: it takes no results from this client, nor from its workers", c.client.Address())
+	return []event.Check{d.WithHelp("let its workers write the action cache, or use --remote-read-only").Check("sharing")}
+}
+
 // checkSharing writes results and reads them back. They fill several of the largest batches, and one stream.
 func (c *Cluster) checkSharing(ctx context.Context) []event.Check {
 	share, way := c.client.Share, ""
-	if c.relays(ctx) {
+	if c.leavesToWorkers(ctx) && !c.mayRelay() {
+		return c.checkRepeating(ctx)
+	} else if c.leavesToWorkers(ctx) {
 		share, way = c.client.ShareThroughWorkers, ", through workers"
 	} else if writable, _ := c.client.Writable(ctx); !writable {
 		return nil // The description says so.

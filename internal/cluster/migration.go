@@ -29,7 +29,7 @@ type Migration struct {
 	Key    cas.Digest
 	Action executor.Action
 	// Observe stays on this machine.
-	Observe func(executor.Outcome) trace.Observation
+	Observe func(executor.Outcome) trace.Observation `json:"-"`
 }
 
 // SetMigration has workers run a migrate command. It must come before any batch.

@@ -30,14 +30,18 @@ func (c *Cluster) Share(runs []actions.Run, ranHere func(actions.Key) bool) {
 }
 
 func (c *Cluster) mayRelay() bool {
-	return c.settings.Executor != "" && c.settings.WorkerCache != config.NoWorkerCache
+	return c.settings.TrustClients && c.settings.Executor != "" && c.settings.WorkerCache != config.NoWorkerCache
 }
 
-// relays connects, and reports whether results go through workers.
-func (c *Cluster) relays(ctx context.Context) bool {
+// leavesToWorkers connects, and reports whether this client may execute, and not write results.
+func (c *Cluster) leavesToWorkers(ctx context.Context) bool {
 	writable, err := c.client.Writable(ctx)
-	return err == nil && !writable && c.mayRelay()
+	return err == nil && !writable && c.settings.Executor != ""
 }
+
+// Repeats reports whether machines share only the answers that workers have cached. Each must
+// then form the very batches that the others do. It is known after Meet. c may be nil.
+func (c *Cluster) Repeats() bool { return c != nil && c.repeats }
 
 func (c *Cluster) upload() {
 	c.mu.Lock()
@@ -46,7 +50,7 @@ func (c *Cluster) upload() {
 		runs := c.unshared
 		c.unshared = nil
 		c.mu.Unlock()
-		failed := !c.relays(c.ctx) && c.report(c.ctx, c.client.Share(c.ctx, runs))
+		failed := !c.leavesToWorkers(c.ctx) && c.report(c.ctx, c.client.Share(c.ctx, runs))
 		c.mu.Lock()
 		c.refused = failed
 	}
@@ -55,7 +59,7 @@ func (c *Cluster) upload() {
 
 // relay shares the whole run's results at once, as each time takes a few actions.
 func (c *Cluster) relay() {
-	if len(c.relayed) > 0 && c.Executes() && c.relays(c.ctx) {
+	if len(c.relayed) > 0 && c.Executes() && c.leavesToWorkers(c.ctx) {
 		c.report(c.ctx, c.client.ShareThroughWorkers(c.ctx, slices.Collect(maps.Values(c.relayed))))
 	}
 }

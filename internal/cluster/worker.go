@@ -37,7 +37,7 @@ type worker struct {
 // Work is the handler for remote.Init.
 func Work(ctx context.Context, job remote.Job) (_ []byte, err error) {
 	w := &worker{job: job}
-	if w.request, err = decodeBatch[batchRequest](job.Request); err != nil {
+	if w.request, err = decodeRequest(job.Request); err != nil {
 		return nil, err
 	}
 	if w.workspace, err = workspace.WithoutStore(job.Root, job.Root, workspace.Auto); err != nil {

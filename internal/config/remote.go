@@ -28,7 +28,9 @@ type Remote struct {
 	// CredentialHelpers never come from the file: they run outside the sandbox, with the user's login.
 	CredentialHelpers []CredentialHelper
 	// OwnBuilds keeps compiled packages from being shared.
-	OwnBuilds          bool
+	OwnBuilds bool
+	// TrustClients reuses results that other clients left with the workers.
+	TrustClients       bool
 	ReadOnly, Required bool
 	Timeout            time.Duration
 	Jobs               int
@@ -53,6 +55,7 @@ func (r *Remote) keys() keys {
 		"credential_helper": refuseHelper,
 		"read_only":         into(&r.ReadOnly, boolean),
 		"own_builds":        into(&r.OwnBuilds, boolean),
+		"trust_clients":     into(&r.TrustClients, boolean),
 		"required":          into(&r.Required, boolean),
 		"timeout":           into(&r.Timeout, duration),
 		"executor":          into(&r.Executor, text),
@@ -95,6 +98,7 @@ func RemoteFlags() []RemoteFlag {
 		{"executor", "run tests on the cluster at `URL`, which is also the cache unless that is named", false},
 		{"read-only", "reuse the remote cache's results, and add none", true},
 		{"own-builds", "compile on this machine alone: fetch and upload no compiled package", true},
+		{"trust-clients", "where only workers may write the cache, also reuse the results that other clients leave with them", true},
 		{"required", "stop with an error if the cluster fails, instead of going on locally", true},
 		{"timeout", "give the cluster up after `D` without an answer (default 10s)", false},
 		{"instance", "the cluster's instance `NAME`", false},
@@ -217,6 +221,8 @@ func (r *Remote) set(dir, name, value string) (err error) {
 		r.ReadOnly, err = truth(value)
 	case "own-builds":
 		r.OwnBuilds, err = truth(value)
+	case "trust-clients":
+		r.TrustClients, err = truth(value)
 	case "required":
 		r.Required, err = truth(value)
 	case "timeout":

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -104,54 +105,83 @@ func TestRemoteCacheThatOnlyWorkersWrite(t *testing.T) {
 		return f.executor
 	}
 
-	t.Run("a second machine reuses what a worker ran, and no more", func(t *testing.T) {
+	const trust = "--remote-trust-clients"
+
+	t.Run("a second machine reuses a worker's answer to the same batch", func(t *testing.T) {
+		x, place := start(t), filepath.Join(t.TempDir(), "checkout")
+		machine := func() *project { return newProject(t, shopFiles()).moveTo(place) }
+		machine().expectRemote(shopRanThere, 0, x.flags("--remote-read-only")...)
+		machine().expectRemote(shopRanThere, 0, x.flags("--remote-required")...)
+		second, before := machine(), x.accepted.Load()
+		if second.expectRemote("TestAdd=cached* TestDouble=cached* TestRate=cached*", 0, x.flags()...); x.accepted.Load() != before+1 {
+			t.Error("it sent more than the action that meets the workers")
+		}
+		wantText(t, second.doctor(x.flags()...), "a worker cached its answer")
+		machine().expectRemote(shopRanThere, 0, x.flags("--no-cache")...)
+
+		// Other inputs make another batch, and a failure is never reused.
+		for _, want := range []string{"TestAdd=ran* TestDouble=ran* TestRate=failed*", "TestAdd=cached* TestDouble=cached* TestRate=failed*"} {
+			p := machine()
+			p.write(map[string]string{"testdata/rate.txt": "8"})
+			if e := p.expectRemote(want, 0, x.flags()...); e.Data.Counts.Executed != 3-strings.Count(want, "cached") {
+				t.Errorf("it counts %+v", e.Data.Counts)
+			}
+		}
+	})
+
+	t.Run("clients that trust each other reuse what a worker ran, and no more", func(t *testing.T) {
 		x := start(t)
 		first := newProject(t, shopFiles())
 		first.write(map[string]string{".gitignore": "testdata"})
 		first.shell("git init -q")
-		first.expectRemote("TestAdd=ran* TestDouble=ran* TestRate=ran", 0, x.flags("--remote-required")...)
+		first.expectRemote("TestAdd=ran* TestDouble=ran* TestRate=ran", 0, x.flags(trust, "--remote-required")...)
 		// The action cache has it now, whichever worker is asked.
 		if err := os.RemoveAll(x.cache); err != nil {
 			t.Fatal(err)
 		}
 		second := newProject(t, shopFiles())
-		second.expectRemote("TestAdd=cached* TestDouble=cached* TestRate=ran*", 0, x.flags()...)
+		second.expectRemote("TestAdd=cached* TestDouble=cached* TestRate=ran*", 0, x.flags(trust)...)
 		second.replace("shop.go", "2 * a", "a + a")
-		second.expectRemote("TestAdd=cached* TestDouble=ran* TestRate=cached*", 0, x.flags()...)
+		second.expectRemote("TestAdd=cached* TestDouble=ran* TestRate=cached*", 0, x.flags(trust)...)
 
 		before := x.accepted.Load()
-		if e := newProject(t, shopFiles()).expectRemote(shopCached, 0, x.flags()...); e.Data.StagesMS.Build != 0 || x.accepted.Load() != before {
+		if e := newProject(t, shopFiles()).expectRemote(shopCached, 0, x.flags(trust)...); e.Data.StagesMS.Build != 0 || x.accepted.Load() != before {
 			t.Error("a third machine built or executed something")
 		}
-		newProject(t, shopFiles()).expectRemote(shopRan, 1, x.flags("--remote-worker-cache=off")...)
-		wantText(t, second.doctor(x.flags()...), "read back, through workers")
+		// No other client takes their word.
+		newProject(t, shopFiles()).expectRemote(shopRanThere, 0, x.flags()...)
+		wantText(t, second.doctor(x.flags(trust)...), "read back, through workers")
 
 		// A client that may write has no need to trust whoever may execute.
 		x.locked(func() { x.offer.ActionCacheUpdateCapabilities.UpdateEnabled = true })
-		newProject(t, shopFiles()).expectRemote(shopRan, 0, x.flags()...)
+		newProject(t, shopFiles()).expectRemote(shopRan, 0, x.flags(trust)...)
 	})
 
-	t.Run("a worker that may not write either answers from its folder", func(t *testing.T) {
+	t.Run("nothing is shared if workers may not write either", func(t *testing.T) {
 		x := start(t)
 		x.cachesNothing = true
-		newProject(t, shopFiles()).expectRemote(shopRanThere, 0, x.flags()...)
-		newProject(t, shopFiles()).expectRemote(shopCached, 0, x.flags()...)
+		p := newProject(t, shopFiles())
+		p.expectRemote(shopRanThere, 0, x.flags("--remote-required")...)
+		wantText(t, p.doctor(x.flags()...), "nor from its workers")
+		for range 2 { // A worker's own copy of the index could hold a pass that was withdrawn.
+			wantText(t, newProject(t, shopFiles()).expectRemote(shopRanThere, 1, x.flags(trust)...).said(event.RemoteFailed), "nor from its workers")
+		}
 		if err := os.Chmod(x.cache, 0o777); err != nil {
 			t.Fatal(err)
 		}
-		wantText(t, newProject(t, shopFiles()).expectRemote(shopRanThere, 1, x.flags()...).said(event.RemoteFailed), "writable by their user alone")
+		wantText(t, newProject(t, shopFiles()).expectRemote(shopRanThere, 1, x.flags(trust)...).said(event.RemoteFailed), "writable by their user alone")
 	})
 
 	t.Run("workers need not share a folder", func(t *testing.T) {
 		x := start(t)
 		x.workers = 3
-		newProject(t, shopFiles()).expectRemote(shopRanThere, 0, x.flags()...)
-		newProject(t, shopFiles()).expectRemote(shopCached, 0, x.flags()...)
+		newProject(t, shopFiles()).expectRemote(shopRanThere, 0, x.flags(trust)...)
+		newProject(t, shopFiles()).expectRemote(shopCached, 0, x.flags(trust)...)
 	})
 
 	t.Run("workers that keep nothing cost one warning", func(t *testing.T) {
 		x := start(t)
 		x.workers = 1000
-		wantText(t, newProject(t, shopFiles()).expectRemote(shopRanThere, 1, x.flags()...).said(event.RemoteFailed), "kept none")
+		wantText(t, newProject(t, shopFiles()).expectRemote(shopRanThere, 1, x.flags(trust)...).said(event.RemoteFailed), "kept none")
 	})
 }

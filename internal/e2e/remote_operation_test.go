@@ -71,7 +71,7 @@ func (x *fakeExecutor) Execute(r *repb.ExecuteRequest, stream operations) (err e
 	}
 	want := &repb.Platform{Properties: []*repb.Platform_Property{{Name: "OSFamily", Value: "linux"}, {Name: "pool", Value: "large"}}}
 	runsTests := command.GetArguments()[0] != "/bin/sh"
-	if runsTests && !action.GetDoNotCache() || !proto.Equal(action.GetPlatform(), want) || r.GetInstanceName() != fakeInstance || r.GetDigestFunction() != repb.DigestFunction_SHA256 {
+	if runsTests && !action.GetDoNotCache() && x.clientsWrite() || !proto.Equal(action.GetPlatform(), want) || r.GetInstanceName() != fakeInstance || r.GetDigestFunction() != repb.DigestFunction_SHA256 {
 		return x.violation("the action is %v", action)
 	} else if timeout := action.GetTimeout().AsDuration(); timeout > x.maxTimeout {
 		return status.Errorf(codes.InvalidArgument, "a timeout of %s is too long", timeout)
@@ -108,6 +108,11 @@ func (x *fakeExecutor) Execute(r *repb.ExecuteRequest, stream operations) (err e
 		return err
 	}
 	return x.WaitExecution(&repb.WaitExecutionRequest{Name: name}, stream)
+}
+
+func (x *fakeExecutor) clientsWrite() (may bool) {
+	x.locked(func() { may = x.offer.GetActionCacheUpdateCapabilities().GetUpdateEnabled() })
+	return may
 }
 
 func (x *fakeExecutor) evictTree(d *repb.Digest) {

@@ -78,7 +78,7 @@ func (r *run) orders(works []*work) (builders []toolchain.GroupBuilder, orders m
 		if orders[builder] == nil {
 			orders[builder] = &toolchain.Order{
 				Scratch: r.dir, Planned: r.plan.Made, Early: r.request.Early, Fresh: r.request.NoCache,
-				Plain: r.plan.Request.PlainBuild, Timer: r.engine.Timer,
+				Plain: r.plan.Request.PlainBuild, Repeatable: r.engine.Cluster.Repeats(), Timer: r.engine.Timer,
 			}
 			// An audit checks the usual way, and a watch must not wait for a cluster on each save.
 			if c := r.engine.Cluster; c.SharesBuilds() && r.request.Audit == 0 && r.request.Series == nil && !r.request.Early && !r.request.CheckOnly {

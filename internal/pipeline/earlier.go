@@ -43,7 +43,9 @@ func (r *run) judge(ctx context.Context, j *job, evidence toolchain.Evidence, us
 }
 
 // kept reports whether an earlier result answered one of the attempt's tests.
-func (a *attempt) kept(i int) bool { return i < len(a.evidence.Results) && a.evidence.Results[i].Kept }
+func (a *attempt) kept(i int) bool {
+	return a.receipt != nil && a.receipt.Reused || i < len(a.evidence.Results) && a.evidence.Results[i].Kept
+}
 
 // executed counts those that ran.
 func (a *attempt) executed() (n int) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/assay-build/assay/executor"
 	"github.com/assay-build/assay/internal/cluster"
+	"github.com/assay-build/assay/internal/engine"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/history"
 	"github.com/assay-build/assay/internal/plan"
@@ -159,9 +160,12 @@ func (r *run) sendToWorker(j *job) bool {
 		r.ranHere(j, "secrets among a test's variables are not sent to the cluster")
 		return false
 	}
-	_, launch := r.launch(t)
+	name, launch := r.launch(t)
+	if !r.plan.MayRepeat(t) || !j.wantsProbes() { // Without probes, a test depends on its files' times.
+		name = ""
+	}
 	r.tally.started(nil, false)
-	r.dispatcher.Send(r.pending, cluster.Shipment{Process: r.process(j, j.work.program.Action(launch)), Cost: r.plan.ExpectedTime(t), Back: func(receipt *cluster.Receipt) {
+	r.dispatcher.Send(r.pending, cluster.Shipment{Name: name, Process: r.process(j, j.work.program.Action(launch)), Cost: r.plan.ExpectedTime(t), Back: func(receipt *cluster.Receipt) {
 		j.receipt = receipt
 		r.queue.Add(r.queued(j))
 	}})
@@ -219,6 +223,8 @@ func (r *run) whyUntrusted(a *attempt) string {
 	t, err := a.engineRun().Trace(a.receipt.View)
 	if err != nil {
 		return err.Error()
+	} else if a.receipt.Reused && (history.AnyFailing(a.reports) || engine.Decide(r.workspace.Root, a.engineRun(), nil) != "") {
+		return "what a worker gave for an earlier run cannot be reused"
 	}
 	return a.receipt.Differs(t.Paths)
 }

@@ -1,9 +1,7 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
-	"math/rand/v2"
 	"os"
 	"slices"
 	"time"
@@ -122,7 +120,7 @@ func (s *Session) planRun(r *run, planner plan.Planner) error {
 // carryOut is the stages that follow the plan. save stores what planning has learnt.
 func (r *run) carryOut(runner *steps.Runner, save func() error) {
 	p := r.plan
-	r.seed, r.queue = *cmp.Or(r.request.Seed, p.Options.Seed, new(rand.Int64N(100_000))), executor.NewQueue(runner.Jobs)
+	r.seed, r.queue = p.Seed(), executor.NewQueue(runner.Jobs)
 	r.dispatcher = &cluster.Dispatcher{Cluster: r.engine.Cluster, Worker: p.Worker, Postgres: runner.Config.Postgres, Scope: r.engine.Scope}
 	r.joinSeries()
 	r.suites = suites.Open(r.ctx, runner, p.Tasks())

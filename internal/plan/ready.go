@@ -3,11 +3,14 @@ package plan
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/assay-build/assay/actions"
+	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/internal/cluster"
 	"github.com/assay-build/assay/internal/declared"
 	"github.com/assay-build/assay/internal/engine"
@@ -133,6 +136,28 @@ func (p *Plan) ExpectedTime(t *Task) (total time.Duration) {
 func (p *Plan) travels(t *Task) bool {
 	part := t.Part
 	return part.Compiled() && len(part.Errors) == 0 && part.Info.Workspace == p.selector.Root && t.Rules.Sandbox && !t.Rules.Network && len(t.Rules.Needs) == 0
+}
+
+// MayRepeat reports whether a pass that a worker cached for another run could answer for a task.
+// Such a pass has no age, and comes with no trace that a failure here could mask.
+func (p *Plan) MayRepeat(t *Task) bool {
+	return p.planner.Runner.Engine.Cluster.Repeats() && t.OnWorker != nil && !t.Entry.Fresh && t.Rules.MaxAge == 0 &&
+		!t.Entry.Answer.Found && !t.OnWorker.Entry.Answer.Found && !p.failedLast(t)
+}
+
+// Seed gives the run's. It is in each test's variables, so it follows the source where batches are to repeat.
+func (p *Plan) Seed() int64 {
+	const limit = 100_000
+	var sources []string
+	for _, part := range p.Parts {
+		if i := slices.IndexFunc(part.Tasks, p.MayRepeat); i >= 0 {
+			sources = append(sources, part.Tasks[i].Entry.State.Snapshot().String())
+		}
+	}
+	if sum := cas.Join(sources...); sources != nil {
+		return int64(binary.BigEndian.Uint32(sum[:]) % limit)
+	}
+	return *cmp.Or(p.Request.Seed, p.Options.Seed, new(rand.Int64N(limit)))
 }
 
 // meetWorkers asks what the workers are, if a test needs one, and gives each task that

@@ -166,7 +166,9 @@ type Order struct {
 	Early, Fresh bool
 	// Plain asks for no speed-up over the way in which the language's own command builds.
 	Plain bool
-	Timer event.Timer
+	// Repeatable asks for programs that do not depend on how long each step took.
+	Repeatable bool
+	Timer      event.Timer
 	// Shared is nil unless other machines share what is compiled.
 	Shared SharedFiles
 	// Warm lists groups for which TypeChecks should answer after later edits, if every need was met.

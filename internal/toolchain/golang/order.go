@@ -27,7 +27,7 @@ func (p *planner) Build(ctx context.Context, given toolchain.Order, ready func(t
 		plain: building.Builder{Scratch: given.Scratch, Planned: given.Planned, Timer: given.Timer},
 	}
 	o.plain.Shared = sharing.Cache{Files: o.Shared, Dir: filepath.Join(p.storeDir, upkeep.CompiledFolder)}
-	o.direct = direct.Builder{Scratch: o.Scratch, Planned: o.Planned, Timer: o.Timer, Cache: direct.Cache{Dir: o.plain.Shared.Dir}, Shared: o.plain.Shared, Fresh: o.Fresh}
+	o.direct = direct.Builder{Scratch: o.Scratch, Planned: o.Planned, Timer: o.Timer, Cache: direct.Cache{Dir: o.plain.Shared.Dir}, Shared: o.plain.Shared, Fresh: o.Fresh, Repeatable: o.Repeatable}
 	needs, failed := map[*listing.Package]toolchain.Need{}, false
 	deliver := func(pkg *listing.Package, binary building.Binary) {
 		failed = failed || len(binary.Errors) > 0

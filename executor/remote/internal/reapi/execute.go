@@ -216,6 +216,18 @@ func (c *Client) Execute(ctx context.Context, action Action, inputs []Blob) (Exi
 	}
 }
 
+// Recall returns the outputs that the action cache has from an Execute of an action, with any
+// of the timeouts that it asks for. It gives nil if there are none.
+func (c *Client) Recall(ctx context.Context, action Action) (Files, error) {
+	for _, action.Timeout = range slices.Compact([]time.Duration{action.Timeout, min(action.Timeout, usualTimeout), 0}) {
+		name, _ := action.Encode()
+		if files, err := c.Result(ctx, name.Digest); err != nil || files != nil {
+			return files, err
+		}
+	}
+	return nil, nil
+}
+
 // execute resumes a broken stream, and starts again if the cluster lost the action or an input.
 func (c *Client) execute(ctx context.Context, action Action, inputs []Blob, timeout time.Duration) (Exit, error) {
 	name, command := action.Encode()
@@ -238,7 +250,8 @@ func (c *Client) execute(ctx context.Context, action Action, inputs []Blob, time
 		start := time.Now()
 		err := c.call(ctx, c.executor, func(ctx context.Context) error { return c.follow(ctx, name.Digest, op) })
 		if op.response != nil {
-			if err = c.statusError(op.response.GetStatus()); err == nil {
+			// A worker that may not write the action cache says so, after it has run the action.
+			if err = c.statusError(op.response.GetStatus()); err == nil || !action.DoNotCache && IsRefusal(err) && len(op.response.GetResult().GetOutputFiles()) > 0 {
 				return c.exit(ctx, op.response.GetResult()), nil
 			}
 		}

@@ -2,6 +2,7 @@ package shelf
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -9,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -31,8 +31,6 @@ type Relay struct {
 	Platform map[string]string
 	// Folder is on the workers, or "" for the default.
 	Folder string
-	// Patience bounds the wait for a worker's own copy of the index.
-	Patience time.Duration
 
 	mu    sync.Mutex
 	known *index
@@ -45,13 +43,14 @@ const (
 [ -n "$(find "$dir" -prune -type d -user "$(id -u)" ! -perm -020 ! -perm -002)" ]
 `
 	leaveIndex   = `new=$(mktemp "$file.XXXXXX"); cat given >"$new"; mv -f "$new" "$file"`
-	recallIndex  = `umask 022; cat "$file" >index`
 	publishIndex = `umask 022; cat "$file" >copy; read -r version <copy; [ "$version" = "$3" ]; mv copy index`
 	indexOutput  = "index"
 )
 
 // ErrNotKept says that no worker still had the index when it was asked for it.
 var ErrNotKept = errors.New("only its workers may write results, and they kept none from one action to the next")
+
+var errNotCached = errors.New("it takes no results from this client, nor from its workers")
 
 func (r *Relay) action(script string, version int, inputs *reapi.Tree) (reapi.Action, []reapi.Blob) {
 	name := "results-" + cas.Join(format, strconv.Itoa(store.Format), r.Instance).String()[:16]
@@ -80,8 +79,8 @@ func (r *Relay) published(ctx context.Context, version int) (reapi.Digest, bool,
 	return digest, found, err
 }
 
-// read returns the newest index, and how many versions the action cache has. With
-// none there, as where workers do not write it either, it asks a worker for its own.
+// read returns the newest index, and how many versions the action cache has. It never
+// takes a worker's own copy, which may hold a pass that was withdrawn through another worker.
 func (r *Relay) read(ctx context.Context) (*index, int, error) {
 	var newest reapi.Digest
 	versions, err := countVersions(func(version int) (bool, error) {
@@ -91,13 +90,8 @@ func (r *Relay) read(ctx context.Context) (*index, int, error) {
 		}
 		return found, err
 	})
-	if err != nil {
-		return nil, 0, err
-	} else if versions == 0 {
-		brief, cancel := context.WithTimeout(ctx, r.Patience)
-		defer cancel()
-		exit, _ := r.run(brief, recallIndex, 0, &reapi.Tree{}) // What is wrong with the workers shows when they get tests.
-		newest = exit.Files[indexOutput]
+	if err != nil || versions == 0 {
+		return newIndex(), 0, err
 	}
 	data, err := r.Shelf.download(ctx, newest)
 	_, data, _ = bytes.Cut(data, []byte("\n"))
@@ -136,8 +130,7 @@ func (r *Relay) Put(ctx context.Context, runs []actions.Run) error {
 		if err != nil {
 			return err
 		}
-		// After the first round, an index that is only a worker's own is not yet published.
-		if changed, err := r.update(ctx, x, runs, homes); err != nil || !changed && (version > 0 || round == 0) {
+		if changed, err := r.update(ctx, x, runs, homes); err != nil || !changed {
 			return err
 		} else if round == rounds {
 			return ErrNotKept
@@ -146,15 +139,13 @@ func (r *Relay) Put(ctx context.Context, runs []actions.Run) error {
 			return err
 		}
 		switch exit, err := r.run(ctx, publishIndex, version, &reapi.Tree{}); {
-		case errors.Is(err, reapi.ErrExecution) && reapi.IsRefusal(err):
-			return nil // The worker may not write either, and keeps its own copy.
 		case err != nil:
 			return err
 		case exit.Code != 0:
 			continue
 		}
 		if _, found, err := r.published(ctx, version); err != nil || !found {
-			return err
+			return cmp.Or(err, errNotCached)
 		}
 	}
 }

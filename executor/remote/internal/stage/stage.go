@@ -6,8 +6,6 @@
 package stage
 
 import (
-	"bytes"
-	"encoding/gob"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -24,6 +22,7 @@ import (
 
 	"github.com/assay-build/assay/executor/remote/internal/reapi"
 	"github.com/assay-build/assay/internal/stamp"
+	"github.com/assay-build/assay/internal/store"
 )
 
 const manifestName = "manifest"
@@ -37,6 +36,47 @@ type Manifest struct {
 	Programs []Entry
 	Request  []byte
 	Timeout  time.Duration
+	// Timeless has Pack give every entry one time, as no two checkouts agree on theirs.
+	Timeless bool
+}
+
+// noTime is that time. Some programs take 0 for a file that is absent.
+const noTime = 1e18
+
+// Encode gives equal manifests equal bytes, as gob does not.
+func (m Manifest) Encode() []byte {
+	var e store.Encoder
+	e.Text(m.Root)
+	e.Bytes(m.Request)
+	e.Int(int64(m.Timeout))
+	for _, entries := range [][]Entry{m.Entries, m.Programs} {
+		e.Int(int64(len(entries)))
+		for _, entry := range entries {
+			e.Text(entry.Path)
+			e.Int(int64(entry.Mode))
+			e.Int(entry.Modified)
+			e.Digest(entry.Content.Hash)
+			e.Int(entry.Content.Size)
+			e.Text(entry.Link)
+		}
+	}
+	return Seal(e)
+}
+
+func decodeManifest(data []byte) (Manifest, error) {
+	d := store.NewDecoder(data)
+	m := Manifest{Root: d.Text(), Request: d.Bytes(), Timeout: time.Duration(d.Int())}
+	for _, entries := range []*[]Entry{&m.Entries, &m.Programs} {
+		for n := d.Int(); n > 0 && d.OK(); n-- {
+			*entries = append(*entries, Entry{
+				Path: d.Text(), Mode: fs.FileMode(d.Int()), Modified: d.Int(), Content: reapi.Digest{Hash: d.Digest(), Size: d.Int()}, Link: d.Text(),
+			})
+		}
+	}
+	if !d.OK() {
+		return Manifest{}, errors.New("it is cut short")
+	}
+	return m, nil
 }
 
 // Entry is a folder, a regular file or a symbolic link.
@@ -86,6 +126,9 @@ func (p *Packer) Pack(m Manifest, paths, programs []string) (*reapi.Tree, error)
 			return isFolder
 		}
 		entry, ok := p.describe(filepath.Join(m.Root, name), tree)
+		if m.Timeless {
+			entry.Modified = noTime
+		}
 		if entry.Path = name; ok {
 			m.Entries = append(m.Entries, entry)
 		}
@@ -105,10 +148,8 @@ func (p *Packer) Pack(m Manifest, paths, programs []string) (*reapi.Tree, error)
 		tree.Add(inputName(blob.Digest), blob, false)
 		m.Programs = append(m.Programs, Entry{Path: filepath.Base(path), Mode: 0o755, Content: blob.Digest})
 	}
-	var encoded bytes.Buffer
-	err := gob.NewEncoder(&encoded).Encode(m)
-	tree.Add(manifestName, reapi.NewBlob(Seal(encoded.Bytes())), false)
-	return tree, err
+	tree.Add(manifestName, reapi.NewBlob(m.Encode()), false)
+	return tree, nil
 }
 
 func (p *Packer) describe(path string, tree *reapi.Tree) (Entry, bool) {
@@ -175,7 +216,7 @@ func (f Folder) Manifest() (m Manifest, err error) {
 		data, err = Unseal(data)
 	}
 	if err == nil {
-		err = gob.NewDecoder(bytes.NewReader(data)).Decode(&m)
+		m, err = decodeManifest(data)
 	}
 	if err != nil {
 		return m, fmt.Errorf("cannot read the manifest: %w", err)

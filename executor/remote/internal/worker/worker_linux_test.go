@@ -3,7 +3,6 @@ package worker
 import (
 	"bytes"
 	"context"
-	"encoding/gob"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -41,12 +40,11 @@ func serve(t *testing.T, root string, user *syscall.Credential) string {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	var manifest bytes.Buffer
 	program, err := os.ReadFile("/proc/self/exe")
-	err = errors.Join(err, gob.NewEncoder(&manifest).Encode(stage.Manifest{
+	manifest := stage.Manifest{
 		Root: root, Timeout: time.Minute, Entries: []stage.Entry{{Path: ".", Mode: fs.ModeDir | 0o755}, {Path: "data", Mode: fs.ModeDir | 0o755}},
-	}))
-	err = errors.Join(err, os.WriteFile(dir+"/manifest", stage.Seal(manifest.Bytes()), 0o644), os.WriteFile(dir+"/program", program, 0o755),
+	}
+	err = errors.Join(err, os.WriteFile(dir+"/manifest", manifest.Encode(), 0o644), os.WriteFile(dir+"/program", program, 0o755),
 		os.Mkdir(dir+"/scratch", 0o777), os.Chmod(dir+"/scratch", 0o777), os.Chmod(dir, 0o777))
 	if err != nil {
 		t.Fatal(err)

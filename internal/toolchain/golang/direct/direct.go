@@ -34,7 +34,9 @@ type Builder struct {
 	Shared  sharing.Cache
 	// Fresh has the go command name its packages again, so that they are all shared.
 	Fresh bool
-	Timer event.Timer
+	// Repeatable links each group whole, however long a member takes.
+	Repeatable bool
+	Timer      event.Timer
 }
 
 // Job is what is wanted of one package.

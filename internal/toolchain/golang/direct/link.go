@@ -58,7 +58,7 @@ func (s *session) startGroup(g *group, linknames *step, outcomes chan<- outcome)
 			case m := <-compiled:
 				if left--; m == nil {
 					continue
-				} else if ready = append(ready, m); tired == nil {
+				} else if ready = append(ready, m); tired == nil && !s.Repeatable {
 					tired, waiting = time.After(waiting), 3*waiting
 				}
 			}
@@ -168,7 +168,7 @@ func (s *session) runLinker(dir, name string, all imports, buildInfo string, fla
 	settings := s.m.Env.Settings
 	compiler, ids := settings["CC"], []string{buildInfo}
 	for _, path := range slices.Sorted(maps.Keys(all)) {
-		if ids = append(ids, all[path].archive); s.outside.Packages[path].CXX {
+		if ids = append(ids, contentName(all[path].archive)); s.outside.Packages[path].CXX {
 			compiler = settings["CXX"]
 		}
 	}
