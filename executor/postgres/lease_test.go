@@ -290,6 +290,12 @@ func TestAFirstLoginThatIsMeantToFail(t *testing.T) {
 			t.Errorf("the role gave %v", err)
 		}
 		expect(t, a.connect("user=app", "dbname=missing_persons"), "SELECT count(*) FROM items", "0")
+		// Tests name databases after themselves.
+		run(t, a.connect("user=app"), "CREATE DATABASE test_user_not_exists")
+		own := a.connect("user=app", "dbname=test_user_not_exists")
+		expect(t, own, "SELECT current_database()", "test_user_not_exists")
+		check(t, own.Close(t.Context()))
+		run(t, a.connect("user=app"), "DROP DATABASE test_user_not_exists")
 		a.finish()
 	})
 }

@@ -47,6 +47,9 @@ func (p *Pool) databaseHints(s Symptoms) []event.Hint {
 		return hint("it creates what the migrations have made already",
 			"assay writes the version table of golang-migrate, goose, dbmate and Flyway only, under its default name, and not if the tool would have failed; if the test migrates for itself, "+
 				"remove migrations under [postgres] in "+config.Name+", or set migrate to your own command")
+	case s.Connected && p.config.Postgres.Migrations != "" && missesOwnVersionTable(s.Output):
+		return hint("it may keep its own schema_migrations, and assay has written golang-migrate's or dbmate's",
+			"if so, list a file that holds `DROP TABLE schema_migrations;` in seed under [postgres] in "+config.Name)
 	case s.Connected && !p.WantsDatabase():
 		help := "name your migrations under [postgres] in " + config.Name
 		if dir := p.likelyMigrations(); dir != "" {
@@ -83,6 +86,11 @@ func wantsDocker(s Symptoms) bool {
 
 func remakesSchema(output string) bool {
 	return strings.Contains(output, "already exists") && regexp.MustCompile(`(relation|type|schema) \\?"[^"]+" already exists`).MatchString(output)
+}
+
+// missesOwnVersionTable knows what the server says to a migrator that expects other columns.
+func missesOwnVersionTable(output string) bool {
+	return regexp.MustCompile(`of relation \\?"schema_migrations\\?"|for type bigint: \\?"\d+_[^"]*"`).MatchString(output)
 }
 
 // Sets reports whether a process with a database gets a variable from that.

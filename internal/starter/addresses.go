@@ -1,6 +1,7 @@
 package starter
 
 import (
+	"bytes"
 	"cmp"
 	"io/fs"
 	"path"
@@ -28,7 +29,7 @@ type Addresses struct {
 func findAddresses(root fs.FS, files []string) (found Addresses) {
 	var (
 		isTest   = regexp.MustCompile(`(_test\.(go|py)|(^|/)(test_[^/]*|conftest)\.py|\.(test|spec)\.[cm]?[jt]s)$`)
-		isScript = regexp.MustCompile(`(?i)(^|/)(makefile|justfile|taskfile\.ya?ml)$`)
+		isScript = regexp.MustCompile(`(?i)((^|/)(makefile|justfile|taskfile\.ya?ml)|\.sh)$`)
 		read     = regexp.MustCompile(`(?:(?:[Gg]etenv|LookupEnv|environ\.get)\(|environ\[)["']([A-Z][A-Z0-9_]*)["']|process\.env\.([A-Z][A-Z0-9_]*)`)
 		given    = regexp.MustCompile(`([A-Z][A-Z0-9_]*)\s*[?:]?[=:]\s*["']?postgres(?:ql)?://`)
 		named    = regexp.MustCompile(`(^|_)(POSTGRES|POSTGRESQL|PG|PGX)_(TEST_)?(DATABASE_|DB_)?(URL|URI|DSN|CONN|CONNECTION)(_STRING)?$`)
@@ -40,15 +41,18 @@ func findAddresses(root fs.FS, files []string) (found Addresses) {
 	)
 	var asked, addresses, ports, switches []string
 	for _, name := range files {
+		script := isScript.MatchString(name) || path.Dir(name) == workflows
+		if !script && path.Ext(name) != ".go" && !isTest.MatchString(name) {
+			continue
+		}
+		text, _ := fs.ReadFile(root, name) // What cannot be read names nothing.
 		switch {
-		case isTest.MatchString(name):
-			text, _ := fs.ReadFile(root, name) // What cannot be read names nothing.
-			asked, ports = append(asked, captures(read, text)...), append(ports, captures(dialled, text)...)
-		case isScript.MatchString(name) || path.Dir(name) == workflows:
-			text, _ := fs.ReadFile(root, name)
+		case script:
 			addresses = append(addresses, captures(given, text)...)
-		case path.Ext(name) == ".go":
-			text, _ := fs.ReadFile(root, name)
+		// Go's tests often leave connecting to a package of helpers.
+		case isTest.MatchString(name) || bytes.Contains(text, []byte(`"testing"`)):
+			asked, ports = append(asked, captures(read, text)...), append(ports, captures(dialled, text)...)
+		default:
 			switches = append(switches, captures(switched, text)...)
 		}
 	}
@@ -64,7 +68,8 @@ func findAddresses(root fs.FS, files []string) (found Addresses) {
 		}
 	}
 	if len(found.Variables) > 0 || slices.Contains(asked, "DATABASE_URL") || slices.Contains(asked, "TEST_DATABASE_URL") {
-		found.Emptied = switches
+		// A test that asks for one might skip without it.
+		found.Emptied = slices.DeleteFunc(switches, func(name string) bool { return slices.Contains(asked, name) })
 	}
 	return Addresses{distinct(found.Variables), distinct(found.Ports), distinct(found.Emptied)}
 }

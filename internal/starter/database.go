@@ -104,18 +104,20 @@ func listFiles(root fs.FS) (files []string) {
 // schemas lists the dumps, and the folders of SQL in or at a folder named for migrations.
 func schemas(files []string) (found []string) {
 	inMigrations := regexp.MustCompile(`(?i)(^|/)(migrations?|migrate)(/|$)`)
-	undoes := regexp.MustCompile(`(?i)(^|/)(down|downs|undo|revert|rollbacks?|verify)(/|$)`)
+	// Above the migrations a folder may be called reverse-proxy, so there only its whole name counts.
+	const down = `(down|downgrade|undo|revert|reverse|backward|rollback|verify)s?`
+	undoes := regexp.MustCompile(`(?i)(^|/)` + down + `(/|$)|(^|/)(migrations?|migrate)/(.*[/_.-])?` + down + `([/_.-]|$)`).MatchString
 	for _, name := range files {
 		switch base, dir := path.Base(name), path.Dir(name); {
-		case !isSQL(base) && !slices.Contains([]string{".pgsql", ".psql"}, path.Ext(base)) || !plain(name) || undoes.MatchString(dir):
+		case !isSQL(base) && !slices.Contains([]string{".pgsql", ".psql"}, path.Ext(base)) || !plain(name):
 		case inMigrations.MatchString(dir):
 			if base == "migration.sql" || base == "up.sql" || base == "down.sql" {
 				dir = path.Dir(dir) // Prisma and Diesel have a folder for each migration.
 			}
-			if inMigrations.MatchString(dir) && !slices.Contains(found, dir) {
+			if inMigrations.MatchString(dir) && !undoes(dir) && !slices.Contains(found, dir) {
 				found = append(found, dir)
 			}
-		case base == "schema.sql" || base == "structure.sql":
+		case (base == "schema.sql" || base == "structure.sql") && !undoes(dir):
 			found = append(found, name)
 		}
 	}

@@ -31,6 +31,8 @@ func TestTheFileLoadsWithTheLikeliestSchema(t *testing.T) {
 		{"", "main.go", ""},
 		{"", "db/schema.sql,db/migrations/1_a.up.sql,a/b/migrations/1.sql", "db/migrations"},
 		{"", "migrations/down/1.sql,migrations/up/1.sql", "migrations/up"},
+		{"", "migrations/downgrade/1.sql,migrations/upgrade/1.sql", "migrations/upgrade"},
+		{"", "reverse-proxy/migrations/sql_down/1.sql,reverse-proxy/migrations/sql_up/1.sql", "reverse-proxy/migrations/sql_up"},
 		{"", "migrations/1_a.up.pgsql", "migrations"},
 		{"", "db/schema.sql", "db/schema.sql"},
 		{"", "prisma/migrations/2020_a/migration.sql", "prisma/migrations"},
@@ -82,20 +84,22 @@ func TestAddresses(t *testing.T) {
 		"b_test.go": {Data: []byte(`sql.Open("pgx", "host=localhost user=a port=5433")
 			pgx.Connect(context.Background(), "postgres://a:b@127.0.0.1:15432/c")
 			sql.Open("pgx", "postgres://localhost:5432") sql.Open("pgx", "postgres://localhost:9999") sql.Open("pgx", "postgres://db:5434") parse("postgres://localhost:5435")`)},
-		"main.go":   {Data: []byte(`os.Getenv("POSTGRES_URL") os.Getenv("PGDATABASE") != "" os.Getenv("PGHOST")`)},
-		"a.test.ts": {Data: []byte(`process.env.STORE`)}, "tests/conftest.py": {Data: []byte(`os.environ['PG_URI']`)},
+		"main.go":         {Data: []byte(`os.Getenv("POSTGRES_URL") os.Getenv("PGDATABASE") != "" os.Getenv("PGHOST") != ""`)},
+		"dbtest/db.go":    {Data: []byte(`import "testing" os.Getenv("APP_TEST_DB") os.Getenv("PGHOST")`)},
+		"scripts/test.sh": {Data: []byte(`APP_TEST_DB="postgres://localhost/postgres"`)},
+		"a.test.ts":       {Data: []byte(`process.env.STORE`)}, "tests/conftest.py": {Data: []byte(`os.environ['PG_URI']`)},
 		"Makefile":                 {Data: []byte("TEST_POSTGRES=\"postgres://a\"\r\nDATABASE_URL ?= postgres://b\nUNREAD=postgres://c\nMYSQL_DSN=mysql://d")},
 		".github/workflows/ci.yml": {Data: []byte("STORE: postgresql://e")},
 	}
 	got := findAddresses(root, listFiles(root))
-	if !slices.Equal(got.Variables, []string{"APP_PG_DSN", "PG_URI", "STORE", "TEST_POSTGRES"}) || !slices.Equal(got.Ports, []int{5433, 15432}) ||
+	if !slices.Equal(got.Variables, []string{"APP_PG_DSN", "APP_TEST_DB", "PG_URI", "STORE", "TEST_POSTGRES"}) || !slices.Equal(got.Ports, []int{5433, 15432}) ||
 		!slices.Equal(got.Emptied, []string{"PGDATABASE"}) {
 		t.Errorf("got %+v", got)
 	}
 	dir := t.TempDir()
 	err := create(filepath.Join(dir, config.Name), draft(nil, database{}, Choices{Addresses: got}))
 	loaded, loadErr := config.Load(dir)
-	if err = errors.Join(err, loadErr); err != nil || len(loaded.Test.Env) != 5 || loaded.Test.Env["STORE"] != "{database_url}" || !slices.Equal(loaded.Postgres.Ports, got.Ports) {
+	if err = errors.Join(err, loadErr); err != nil || len(loaded.Test.Env) != 6 || loaded.Test.Env["STORE"] != "{database_url}" || !slices.Equal(loaded.Postgres.Ports, got.Ports) {
 		t.Errorf("got %+v, %v", loaded, err)
 	}
 }

@@ -1,10 +1,11 @@
 package clone
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"sync"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -46,16 +47,14 @@ type shared struct {
 	*Template
 	database string
 
-	once  sync.Once
-	first wire.Login
+	first atomic.Pointer[wire.Login]
 }
 
 func (s *shared) Connect(ctx context.Context, login wire.Login) (*pgconn.PgConn, error) {
-	var first wire.Login
-	if !meantAbsent(login.User) && !meantAbsent(login.Database) {
-		s.once.Do(func() { s.first = login })
-		first = s.first
+	if !meantAbsent(login.User) && (!meantAbsent(login.Database) || login.Database == s.Alias) {
+		s.first.CompareAndSwap(nil, &login)
 	}
+	first := cmp.Or(s.first.Load(), &wire.Login{})
 	database := s.database
 	switch {
 	case login.Created:

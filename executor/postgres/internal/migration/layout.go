@@ -30,7 +30,7 @@ func (r *reader) folder(path string) ([]File, error) {
 	})
 	switch sql := only(top, isSQL); {
 	case slices.ContainsFunc(top, isUp):
-		files, err := r.numbered(only(top, isUp))
+		files, err := r.numbered(withoutCopies(only(top, isUp)))
 		return golangMigrateTable(top).around(path, files), err
 	case slices.ContainsFunc(top, isPostgrator):
 		return r.numbered(only(top, isPostgrator))
@@ -49,6 +49,13 @@ func (r *reader) folder(path string) ([]File, error) {
 			"It has files such as "+example+". "+useCommand)
 	}
 	return nil, nil
+}
+
+// withoutCopies leaves out the likes of 1_users.up.sql.orig beside 1_users.up.sql.
+func withoutCopies(entries []entry) []entry {
+	return only(entries, func(e entry) bool {
+		return isSQL(e) || !slices.ContainsFunc(entries, func(other entry) bool { return isSQL(other) && byValue(other, e) == 0 })
+	})
 }
 
 // numbered reads up files that each have a number of their own.
@@ -107,12 +114,12 @@ func (r *reader) flat(folder string, top []entry) ([]File, error) {
 	case dbmate:
 		return dbmateTable(entries).around(folder, files), nil
 	}
-	return files, refuseDownParts(files, tool != sqlMigrate)
+	return files, refuseDownParts(files, tool.isGuess())
 }
 
 // order takes the SQL files by name, and returns those that the tool applies, in its order.
 func (t tool) order(entries, numbered []entry) ([]entry, error) {
-	if t == plain || t == nodePgMigrate {
+	if t.isGuess() {
 		if err := refuseDownFile(entries); err != nil {
 			return nil, err
 		}

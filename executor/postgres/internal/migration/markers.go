@@ -41,6 +41,9 @@ func (t tool) marks(words, marker string) bool {
 	return ok && marker != "" && (rest == "" || rest[0] == ' ' || t == nodePgMigrate)
 }
 
+// isGuess says that files which look like this tool's may be any other's.
+func (t tool) isGuess() bool { return t == plain || t == nodePgMigrate }
+
 // toolOf leaves node-pg-migrate to the last, since its markers are also what people write as comments.
 func toolOf(files ...File) tool {
 	found := plain

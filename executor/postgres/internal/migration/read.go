@@ -36,6 +36,9 @@ type File struct {
 	// WrapsFrom is the number of statements from which the file's tool puts it in a
 	// transaction whatever it holds, or 0.
 	WrapsFrom int
+
+	// saved is the whole file, as its tool would read it.
+	saved string
 }
 
 // Plan is everything to apply, in order.
@@ -87,6 +90,8 @@ func (p Plan) ReadsFiles() string {
 	return ""
 }
 
+const byteOrderMark = "\uFEFF"
+
 type reader struct{ inputs []string }
 
 func (r *reader) migrations(path string) ([]File, error) {
@@ -94,9 +99,6 @@ func (r *reader) migrations(path string) ([]File, error) {
 		return r.folder(path)
 	}
 	file, err := r.single(path)
-	if err == nil && !file.Dump {
-		err = refuseDownPart(file, true)
-	}
 	file.Dump = true
 	return []File{file}, err
 }
@@ -110,7 +112,11 @@ func (r *reader) single(path string) (File, error) {
 	if file.Dump && toolOf(File{SQL: header(file.SQL)}) == plain {
 		return file, nil // What looks like a marker further down is a row, or is in a routine.
 	}
-	return toolOf(file).upPart(file)
+	tool := toolOf(file)
+	if file, err = tool.upPart(file); err != nil || file.Dump {
+		return file, err
+	}
+	return file, refuseDownPart(file, tool.isGuess())
 }
 
 func (r *reader) file(path string) (File, error) {
@@ -122,7 +128,8 @@ func (r *reader) file(path string) (File, error) {
 	if err != nil {
 		return File{}, unreadable(path, err)
 	}
-	text := strings.TrimPrefix(string(data), "\uFEFF")
+	saved := string(data)
+	text := strings.TrimPrefix(saved, byteOrderMark)
 	if !strings.Contains(text, "\n") {
 		// PostgreSQL ends a comment at a lone CR, so a missed marker would run the down part.
 		text = strings.ReplaceAll(text, "\r", "\n")
@@ -134,7 +141,7 @@ func (r *reader) file(path string) (File, error) {
 		return File{}, problem.At(path, 1+strings.Count(text[:at], "\n"), "the file holds a NUL byte", "Save it as UTF-8 text.")
 	}
 	dump := strings.Contains(header(text), "-- PostgreSQL database dump")
-	return File{Path: path, SQL: text, Dump: dump}, nil
+	return File{Path: path, SQL: text, Dump: dump, saved: saved}, nil
 }
 
 func header(text string) string { return text[:min(len(text), 1024)] }

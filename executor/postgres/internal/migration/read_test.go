@@ -93,6 +93,12 @@ func TestLayouts(t *testing.T) {
 			"1_index.sql": "-- Rollback\na;\n-- Undo:\n--   DROP TABLE b;\nb;\n-- ROLLBACK;\n--rollback drop table c;\nc;\n-- Down\n-- nothing", "2_revert_index.sql": "d",
 			"3_allow_scale_down.sql": "$$\n-- down\n$$; e", "4_drop_tables.sql": "f", "5_countdown.sql": "g",
 		}, "a2 b5 c8 d1 $$\n-- down\n$$1 e3 f1 g1"},
+		"notes on the way down": {files{
+			"1.sql": "begin;\na;\n-- Rollback\n-- by hand\ncommit;", "2.sql": "b;\n/* Undo\n\nDROP TABLE b;\n*/\nc;\n-- Down: DROP TABLE d;\nd;",
+			"3.sql": "-- Revert 2\ndrop e;\ncreate temp table f;\n-- Undo that\ndrop f;\ncreate g;\n-- Tear down the helper\ndrop g;",
+			"4.sql": "-- thumbs up\nh;\n-- thumbs down\ni;\nrollback\n;", "5_drop_j.sql": "j", "5_add_k.sql": "k", "6_addDownloads.sql": "l",
+		}, "begin1 a2 commit5 b1 c6 d8 drop e2 create temp table f3 drop f5 create g6 drop g8 h2 i4 rollback5 k1 j1 l1"},
+		"an editor's copies": {files{"1_a.up.sql": "a", "1_a.up.sql~": "x", "1_a.up.sql.orig": "x"}, "a1"},
 		"Prisma": {files{
 			"0_init/migration.sql": "a", "20240102_b/migration.sql": "b", "20240102_b/down.sql": "x", "migration_lock.toml": "",
 		}, "a1 b1"},
@@ -149,6 +155,9 @@ func TestWhatLooksLikeADownPartIsRefused(t *testing.T) {
 	}
 	for _, contents := range []files{
 		{"1.sql": "-- +migrate Up\n-- +migrate Down;\nx;"}, {"1_a.up.sql": "a;\n-- +goose Down\nx;"}, {"1.sql": "-- Up\n-- Down\nx;"}, {"1.sql": "\n-- Down\ndrop table x;\n-- Up\na;"},
+		{"1.sql": "create table u (i int);\n-- Rollback: remove the table\nbegin;\ndrop table if exists public.u;"},
+		{"1.sql": "alter table u add j int;\n-- To undo\nalter table u drop column j;"},
+		{"1.sql": "-- +other Up\r\n-- +other Down\r\nx;"}, {"1.sql": "\n-- Revert 001\ndrop x;"}, {"1.sql": "a; /*\n * DOWN\n */\nx;"},
 	} {
 		if got := outline(t, contents); !strings.Contains(got, ":2: this line seems to start a down part") {
 			t.Errorf("%q: got %q", contents, got)
@@ -157,9 +166,49 @@ func TestWhatLooksLikeADownPartIsRefused(t *testing.T) {
 	for down, up := range map[string]string{
 		"1_a_down.sql": "1_a_up.sql", "1-a-Rollback.sql": "1-a.sql", "2_a_down.sql": "1_a.sql", "2_undo_a.sql": "1_do_a.sql", "1_revert_a.sql": "1_a.sql",
 		"2.undo.a.sql": "1_b.sql", "2_down.sql": "1_b.sql", "down.sql": "up.sql", "rollback_users.sql": "users.sql", "drop_tables.sql": "create_tables.sql",
+		"1_drop_a.sql": "1_create_a.sql", "drop_a.sql": "a.sql", "2_aDown.sql": "1_aUp.sql", "1_a_reverse.sql": "1_a.sql",
 	} {
 		if got := outline(t, files{up: "a", down: "x"}); !strings.HasPrefix(got, "/"+down+":0: by its name") {
 			t.Errorf("%s: got %q", down, got)
+		}
+	}
+}
+
+func TestASeedWithADownPartIsRefused(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "seed.sql")
+	if err := os.WriteFile(path, []byte("insert into u values (1);\n-- Down\ndelete from u;\n"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Read("", []string{path}); event.Diagnose(err).Line != 2 {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestNoVersionsForAFileThatItsToolCannotRead(t *testing.T) {
+	for _, c := range []struct {
+		name, text string
+		want       bool
+	}{
+		{"1_a.sql", "-- note\r\n--+goose NO TRANSACTION\r\n-- +goose up\r\n-- +goose StatementBegin\r\na;\r\n-- +goose StatementEnd\r\n-- +goose Down", true},
+		{"1_a.sql", "\uFEFF-- +goose Up\na;", false},
+		{"1_a.sql", " -- +goose Up\na;", false},
+		{"1_a.sql", "-- +goose Up\n-- +goose StatmentBegin\na;", false},
+		{"1_a.sql", "-- +goose Up\na;\n-- +goose StatementEnd", false},
+		{"1_a.sql", "-- +goose Up\na;\n-- +goose Up\nb;", false},
+		{"1_a.sql", "-- +goose Down\n-- +goose Up\na;", false},
+		{"1_a.sql", "-- migrate:up transaction:false\r\na;\r\n--migrate:down\r\n-- migrate:up\r\n-- migrate:down", true},
+		{"1_a.sql", "-- migrate:up\na;", false},
+		{"1_a.sql", "-- migrate:UP\na;\n-- migrate:down", false},
+		{"1_a.up.sql", "a;", true},
+		{"1_a.up.sql", "\uFEFFa;", false},
+	} {
+		dir := t.TempDir()
+		if err := os.WriteFile(filepath.Join(dir, c.name), []byte(c.text), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		plan, err := Read(dir, nil)
+		if err != nil || plan.Migrations[len(plan.Migrations)-1].VersionTable != c.want {
+			t.Errorf("%q: got %+v, %v", c.text, plan.Migrations, err)
 		}
 	}
 }
