@@ -43,13 +43,13 @@ func (p *Pool) databaseHints(s Symptoms) []event.Hint {
 	case s.Rules.Postgres && s.Rules.Sandbox && !s.Connected && wantsDocker(s):
 		return hint("it looks for Docker, as testcontainers and dockertest do",
 			"if that is for PostgreSQL, have it use DATABASE_URL when that is set: see \"Testcontainers\" in docs/postgres.md")
+	case s.Connected && p.config.Postgres.Migrations != "" && missesOwnVersionTable(s.Output):
+		return hint("it may keep its own schema_migrations, and assay has written golang-migrate's or dbmate's",
+			"if so, list a file that holds `DROP TABLE schema_migrations;` in seed under [postgres] in "+config.Name)
 	case s.Connected && p.config.Postgres.Migrations != "" && remakesSchema(s.Output):
 		return hint("it creates what the migrations have made already",
 			"assay writes the version table of golang-migrate, goose, dbmate and Flyway only, under its default name, and not if the tool would have failed; if the test migrates for itself, "+
 				"remove migrations under [postgres] in "+config.Name+", or set migrate to your own command")
-	case s.Connected && p.config.Postgres.Migrations != "" && missesOwnVersionTable(s.Output):
-		return hint("it may keep its own schema_migrations, and assay has written golang-migrate's or dbmate's",
-			"if so, list a file that holds `DROP TABLE schema_migrations;` in seed under [postgres] in "+config.Name)
 	case s.Connected && !p.WantsDatabase():
 		help := "name your migrations under [postgres] in " + config.Name
 		if dir := p.likelyMigrations(); dir != "" {

@@ -31,10 +31,10 @@ func TestHintsFromOutput(t *testing.T) {
 func TestAMigratorOfTheProjectsOwnIsToldAboutTheVersionTable(t *testing.T) {
 	p := &Pool{Missing: func() error { return nil }, config: config.Config{Postgres: config.Postgres{Line: 1, Migrations: "migrations"}}}
 	for output, want := range map[string]int{
-		`column "name" of relation "schema_migrations" does not exist`:                              1,
-		`null value in column "dirty" of relation "schema_migrations" violates not-null constraint`: 1,
-		`invalid input syntax for type bigint: "001_users.up.sql"`:                                  1,
-		`invalid input syntax for type bigint: "abc"`:                                               0,
+		`relation "schema_migrations" already exists, skipping; column "name" of relation "schema_migrations" does not exist`: 1,
+		`null value in column "dirty" of relation "schema_migrations" violates not-null constraint`:                           1,
+		`invalid input syntax for type bigint: "001_users.up.sql"`:                                                            1,
+		`invalid input syntax for type bigint: "abc"`:                                                                         0,
 	} {
 		hints := p.Hints(Symptoms{Rules: config.Settings{Postgres: true, Sandbox: true}, Connected: true, Output: output})
 		if len(hints) != want || want > 0 && !strings.Contains(hints[0].Help, "DROP TABLE schema_migrations") {
