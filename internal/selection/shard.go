@@ -96,7 +96,8 @@ func (s Shard) shares(groups []*toolchain.Info, costs map[string]time.Duration) 
 	}
 	for i, g := range groups {
 		fair := total / time.Duration(s.Count)
-		parts := min((buildTime+sums[i]+fair/2)/max(fair, 1), time.Duration(s.Count))
+		// A tenth too much is cheaper than building the group twice.
+		parts := min(1+sums[i]/max(fair+fair/10, 1), time.Duration(s.Count))
 		next := share{[]string{g.ID}, buildTime}
 		for _, test := range g.Tests {
 			if parts > 1 && next.cost-buildTime >= sums[i]/parts && len(next.ids) > 0 {
