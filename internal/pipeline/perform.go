@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -38,6 +39,9 @@ func (r *run) perform(j *job) {
 	if err == nil && first.used.Database.GaveUp {
 		// It stopped waiting for a template, which is ready by now.
 		first, err = r.attempt(j)
+	}
+	if err == nil && first.missesOwnVersionTable() {
+		first, err = r.attemptWithoutVersionTable(j)
 	}
 	if err == nil && r.redivide(first) {
 		return
@@ -142,7 +146,7 @@ func (r *run) start(ctx context.Context, j *job, action executor.Action, live *l
 		e.Live = live
 	}
 	id, _ := r.launch(t)
-	outcome, used, err := t.Pool.Run(ctx, e, id, r.process(j, action), r.request.KeepFailed && !t.Together)
+	outcome, used, err := cmp.Or(j.pool, t.Pool).Run(ctx, e, id, r.process(j, action), r.request.KeepFailed && !t.Together)
 	r.request.Series.NoteWrites(used.Observations(trace.Observation{Outcome: outcome, Level: t.Level}), began, r.request.Write)
 	if broken := used.Database.Migration; err == nil && broken != nil && Diagnose(broken).Code == event.MachineLimit {
 		err = broken

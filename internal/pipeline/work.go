@@ -12,6 +12,7 @@ import (
 	"github.com/assay-build/assay/internal/history"
 	"github.com/assay-build/assay/internal/plan"
 	"github.com/assay-build/assay/internal/selection"
+	"github.com/assay-build/assay/internal/servers"
 	"github.com/assay-build/assay/internal/toolchain"
 )
 
@@ -54,6 +55,8 @@ type job struct {
 	expected time.Duration
 	// seesMachine says that it runs without the sandbox's stand-ins for the machine's files.
 	seesMachine bool
+	// pool, if not nil, takes the place of its task's.
+	pool *servers.Pool
 	// live says that its output has been told as it was printed.
 	live bool
 	// stopped holds what each of its tests had printed when the run was interrupted.

@@ -43,9 +43,6 @@ func (p *Pool) databaseHints(s Symptoms) []event.Hint {
 	case s.Rules.Postgres && s.Rules.Sandbox && !s.Connected && wantsDocker(s):
 		return hint("it looks for Docker, as testcontainers and dockertest do",
 			"if that is for PostgreSQL, have it use DATABASE_URL when that is set: see \"Testcontainers\" in docs/postgres.md")
-	case s.Connected && p.config.Postgres.Migrations != "" && missesOwnVersionTable(s.Output):
-		return hint("it may keep its own schema_migrations, and assay has written golang-migrate's or dbmate's",
-			"if so, list a file that holds `DROP TABLE schema_migrations;` in seed under [postgres] in "+config.Name)
 	case s.Connected && p.config.Postgres.Migrations != "" && remakesSchema(s.Output):
 		return hint("it creates what the migrations have made already",
 			"assay writes the version table of golang-migrate, goose, dbmate and Flyway only, under its default name, and not if the tool would have failed; if the test migrates for itself, "+
@@ -88,9 +85,10 @@ func remakesSchema(output string) bool {
 	return strings.Contains(output, "already exists") && regexp.MustCompile(`(relation|type|schema) \\?"[^"]+" already exists`).MatchString(output)
 }
 
-// missesOwnVersionTable knows what the server says to a migrator that expects other columns.
-func missesOwnVersionTable(output string) bool {
-	return regexp.MustCompile(`of relation \\?"schema_migrations\\?"|for type bigint: \\?"\d+_[^"]*"`).MatchString(output)
+// MissesOwnVersionTable reports whether some output has what the server says to a migrator
+// whose schema_migrations has other columns than the one that assay has written.
+func (p *Pool) MissesOwnVersionTable(output string) bool {
+	return p.config.Postgres.Migrations != "" && regexp.MustCompile(`of relation \\?"schema_migrations\\?"|for type bigint: \\?"\d+_[^"]*"`).MatchString(output)
 }
 
 // Sets reports whether a process with a database gets a variable from that.

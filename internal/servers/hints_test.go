@@ -28,7 +28,7 @@ func TestHintsFromOutput(t *testing.T) {
 	}
 }
 
-func TestAMigratorOfTheProjectsOwnIsToldAboutTheVersionTable(t *testing.T) {
+func TestAMigratorOfTheProjectsOwnIsKnownByItsErrors(t *testing.T) {
 	p := &Pool{Missing: func() error { return nil }, config: config.Config{Postgres: config.Postgres{Line: 1, Migrations: "migrations"}}}
 	for output, want := range map[string]int{
 		`relation "schema_migrations" already exists, skipping; column "name" of relation "schema_migrations" does not exist`: 1,
@@ -36,9 +36,8 @@ func TestAMigratorOfTheProjectsOwnIsToldAboutTheVersionTable(t *testing.T) {
 		`invalid input syntax for type bigint: "001_users.up.sql"`:                                                            1,
 		`invalid input syntax for type bigint: "abc"`:                                                                         0,
 	} {
-		hints := p.Hints(Symptoms{Rules: config.Settings{Postgres: true, Sandbox: true}, Connected: true, Output: output})
-		if len(hints) != want || want > 0 && !strings.Contains(hints[0].Help, "DROP TABLE schema_migrations") {
-			t.Errorf("%s: got %+v", output, hints)
+		if got := p.MissesOwnVersionTable(output); got != (want > 0) {
+			t.Errorf("%s: got %v", output, got)
 		}
 	}
 }

@@ -61,11 +61,7 @@ func Open(ctx context.Context, w *workspace.Workspace, c config.Config, level sa
 		options.Sandbox = w.Sandbox
 	}
 	p := &Pool{Postgres: postgres.Open(options), root: w.Root, config: c, outside: outside{workspace: w}}
-	p.siblings.open = func(programs string) *Pool {
-		other := c
-		other.Postgres.Programs = programs
-		return Open(ctx, w, other, level, jobs, migrator)
-	}
+	p.siblings.dir, p.siblings.open = options.Dir, func(other config.Config) *Pool { return Open(ctx, w, other, level, jobs, migrator) }
 	p.Missing = sync.OnceValue(p.Postgres.Available)
 	p.Facts = trace.Facts{trace.Database: sync.OnceValue(func() cas.Digest {
 		if identity, err := p.Postgres.Identity(ctx); err == nil {
