@@ -40,7 +40,9 @@ func Generated() string ` + here,
 		"places_test.go": `package places
 
 import (
+	_ "net" // These two have C code.
 	"os"
+	_ "os/user"
 	"testing"
 
 	"example.com/places/base"

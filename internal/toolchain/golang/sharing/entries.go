@@ -93,6 +93,8 @@ const (
 	cgoMember = "_x001.o         "
 	// standardC is how the debugging information of the standard library's C code names its folders.
 	standardC = "/_/GOROOT/src/"
+	// netC marks package net, whose C code is all generated. No importer inlines from that file.
+	netC = "$GOROOT/src/net/cgo_unix_cgo.go"
 )
 
 func keyOf(action []byte) cas.Digest { return cas.Join("go command", string(action)) }
@@ -146,7 +148,7 @@ func (c *Catalog) offerEntry(action []byte, e entry) {
 		// The index of a folder is keyed by the files' times.
 	case !bytes.Contains(content, []byte(cgoMember)):
 		c.Offer(keyOf(action), e.path)
-	case bytes.Contains(content, []byte(standardC)):
+	case bytes.Contains(content, []byte(standardC)), bytes.Contains(content, []byte(netC)):
 		// Other C code may include any header, and no key covers those.
 		c.Offer(c.keyWithC(action), e.path)
 	}
