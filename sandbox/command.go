@@ -86,7 +86,7 @@ type Endpoint struct {
 	Sockets []string
 	// Serve is called on a goroutine of its own for each connection, and
 	// closes it. No call begins after Run has returned.
-	Serve func(net.Conn)
+	Serve func(net.Conn) `json:"-"`
 }
 
 // Op is a set of ways in which a path was used.

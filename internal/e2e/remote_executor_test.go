@@ -15,6 +15,22 @@ func (w *referenceWorker) executor(more ...string) []string {
 	return append([]string{"--remote-executor=" + w.url, ownBuilds, "--remote-worker-cache=" + filepath.Join(w.work, "cache")}, more...)
 }
 
+// servedFiles has a test of a service, and one of a database that a command migrates.
+func servedFiles() map[string]string {
+	files := testsOf(map[string]string{
+		"Redis": `if out, _ := exec.Command("redis-cli", "ping").Output(); string(out) != "PONG\n" { t.Fatal(string(out)) }`,
+		"Table": `if out, err := exec.Command("psql", "-c", "TABLE things").CombinedOutput(); err != nil { t.Fatal(string(out)) }`,
+	})
+	files["db/schema"] = "CREATE TABLE things ();"
+	files["assay.toml"] = `[postgres]
+migrate = ["psql", "-f", "db/schema"]
+[service.redis]
+port = 6379
+run = ["redis-server", "--port", "{port}", "--bind", "127.0.0.1", "--save", ""]
+`
+	return files
+}
+
 // testsOf is a module with a test for each name and body.
 func testsOf(bodies map[string]string) map[string]string {
 	source := `package m
@@ -140,17 +156,7 @@ func TestRemoteExecution(t *testing.T) {
 	t.Run("services and a migrate command run on the worker", func(t *testing.T) {
 		needProgram(t, "psql")
 		needProgram(t, "redis-server")
-		files := testsOf(map[string]string{
-			"Redis": `if out, _ := exec.Command("redis-cli", "ping").Output(); string(out) != "PONG\n" { t.Fatal(string(out)) }`,
-			"Table": `if out, err := exec.Command("psql", "-c", "TABLE things").CombinedOutput(); err != nil { t.Fatal(string(out)) }`,
-		})
-		files["db/schema"] = "CREATE TABLE things ();"
-		files["assay.toml"] = `[postgres]
-migrate = ["psql", "-f", "db/schema"]
-[service.redis]
-port = 6379
-run = ["redis-server", "--port", "{port}", "--bind", "127.0.0.1", "--save", ""]
-`
+		files := servedFiles()
 		newProject(t, files).expectRemote("TestRedis=ran* TestTable=ran*", 0, w.executor()...)
 		p := newProject(t, files)
 		p.expectRemote("TestRedis=cached TestTable=cached", 0, w.executor()...)

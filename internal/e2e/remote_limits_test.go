@@ -129,6 +129,15 @@ func TestRemoteCacheThatOnlyWorkersWrite(t *testing.T) {
 		}
 	})
 
+	t.Run("so it does for a batch with a service and a migration", func(t *testing.T) {
+		needProgram(t, "psql")
+		needProgram(t, "redis-server")
+		x, place, files := start(t), filepath.Join(t.TempDir(), "checkout"), servedFiles()
+		for _, want := range []string{"TestRedis=ran* TestTable=ran*", "TestRedis=cached* TestTable=cached*"} {
+			newProject(t, files).moveTo(place).expectRemote(want, 0, x.flags()...)
+		}
+	})
+
 	t.Run("clients that trust each other reuse what a worker ran, and no more", func(t *testing.T) {
 		x := start(t)
 		first := newProject(t, shopFiles())
