@@ -27,7 +27,7 @@ func (r *run) buildAndRun(works []*work, slots int) {
 	}
 	defer func() { _ = store.RemoveTree(r.dir) }() // Closing the workspace tries again.
 	r.workspace.Sweep()
-	r.crews.slots = max(slots, 1)
+	r.crews.Plan, r.crews.Slots = r.plan, slots
 	r.gitFolders = trace.GitFolders(r.workspace.Root)
 	if r.request.Jobs+r.plan.Options.Jobs == 0 {
 		defer shareIdleCores(r.queue, slots)()

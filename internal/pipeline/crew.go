@@ -1,35 +1,20 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"sync"
-	"time"
 
 	"github.com/assay-build/assay/executor"
 	"github.com/assay-build/assay/internal/plan"
 	"github.com/assay-build/assay/internal/servers"
 	"github.com/assay-build/assay/internal/toolchain"
-	"github.com/assay-build/assay/sandbox"
-)
-
-const (
-	// crewLimit bounds the units that take turns after one start-up.
-	crewLimit = 16
-	// slowUnit is the duration from which a unit's start-up is not worth sharing.
-	slowUnit = 5 * time.Second
-	// quickCrew is the work for which a second start-up would cost more than it saves.
-	quickCrew = time.Second
 )
 
 // crews hands out the jobs that can share a command.
 type crews struct {
-	mu sync.Mutex
-	// waiting holds those that no crew has taken. slots is how many crews run at once.
-	waiting map[plan.Company][]*job
-	slots   int
+	plan.Roster[*job]
 	// suspects may have failed only because they ran alone.
+	mu       sync.Mutex
 	suspects []*attempt
 }
 
@@ -47,78 +32,14 @@ type crewRun struct {
 	used     servers.Used
 }
 
-// mayTakeTurn reports whether a job's verdicts would be the same in a sandbox that others have used before it.
-func (r *run) mayTakeTurn(j *job) bool {
-	t := j.task
-	if c := t.Company(); c.Company == nil || !c.Turns || t.Level != sandbox.Namespaces || t.Rules.Network ||
-		r.request.Write || r.request.Seed != nil || t.Part.Info.Options.FailFast {
-		return false
-	}
-	if last, ran := r.plan.History.Report(j.tests[0].ID); ran {
-		return last.Kind != "db" && last.Kind != "http" && (last.Verdict.DurationMS < slowUnit.Milliseconds() || t.Earlier != nil)
-	}
-	return !t.Pool.WantsDatabase()
-}
-
 // enlist returns a job's place in the queue. A job that can share a command waits for a crew too.
 func (r *run) enlist(j *job) executor.Job {
-	queued := r.queued(j)
-	if j.task.Peers == nil && !r.mayTakeTurn(j) {
-		return queued
+	queued, t := r.queued(j), j.task
+	if r.plan.MayShareCommand(t) {
+		r.crews.Add(t, j, queued.Rank)
+		queued.Run = func() { r.performCrew(r.crews.Take(t)) }
 	}
-	c, company := &r.crews, j.task.Company()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.waiting == nil {
-		c.waiting = map[plan.Company][]*job{}
-	}
-	j.rank, j.expected = queued.Rank, r.expectedTurn(j)
-	c.waiting[company] = append(c.waiting[company], j)
-	queued.Run = func() { r.performCrew(c.take(j)) }
 	return queued
-}
-
-// expectedTurn leaves out the start-up, which a crew pays once.
-func (r *run) expectedTurn(j *job) time.Duration {
-	const loading = 50 * time.Millisecond
-	if len(j.tests) == 1 {
-		return quickCrew // Its tests are not known.
-	}
-	total := loading
-	for _, test := range j.tests[1:] {
-		last, _ := r.plan.History.Report(test.ID)
-		total += time.Duration(last.Verdict.DurationMS) * time.Millisecond
-	}
-	return total
-}
-
-// take returns a job with those that are to share its command, or nil if another crew has it.
-func (c *crews) take(first *job) (taken []*job) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	company := first.task.Company()
-	if !slices.Contains(c.waiting[company], first) {
-		return nil
-	}
-	others := slices.DeleteFunc(c.waiting[company], func(j *job) bool { return j == first })
-	slices.SortFunc(others, func(a, b *job) int { return cmp.Compare(a.rank, b.rank) })
-	taken, c.waiting[company] = []*job{first}, nil
-	total, slots := first.expected, c.slots
-	for _, j := range others {
-		total += j.expected
-	}
-	if total < quickCrew {
-		slots = 1
-	}
-	// The slow ones come first, so each slot's crew gets its share of those.
-	for i, j := range others {
-		if first.task.Peers != nil || (i+1)%slots == 0 && len(taken) < crewLimit {
-			taken = append(taken, j)
-		} else {
-			c.waiting[company] = append(c.waiting[company], j)
-		}
-	}
-	return taken
 }
 
 // performCrew lets the first job start the command. A job that it did not get to waits for another crew.

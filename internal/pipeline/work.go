@@ -49,10 +49,8 @@ type job struct {
 	reports []history.Report
 	// receipt is a worker's outcome, until it has been judged.
 	receipt *cluster.Receipt
-	// crew, if not nil, runs it in one command with others. rank is its place in the queue, and expected its share of that command.
-	crew     *crew
-	rank     uint64
-	expected time.Duration
+	// crew, if not nil, runs it in one command with others.
+	crew *crew
 	// seesMachine says that it runs without the sandbox's stand-ins for the machine's files.
 	seesMachine bool
 	// pool, if not nil, takes the place of its task's.
