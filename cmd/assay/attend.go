@@ -57,7 +57,7 @@ func (a *app) execCommand() *cobra.Command {
 		if len(request.Args) == 0 {
 			return event.Errorf(event.UsageInvalid, "assay exec needs a command").WithHelp("put it after two dashes: assay exec -- psql")
 		}
-		command := pipeline.Attended{Args: request.Args}
+		command := console.Attended{Args: request.Args}
 		request.Args = nil
 		return a.attend(cmd, isolation, request, command)
 	})
@@ -75,7 +75,7 @@ func (a *app) debugCommand() *cobra.Command {
 			return err
 		}
 		// An editor's Delve, and one that reads a script, are given no terminal.
-		options, command := []string{delve, "exec", "--allow-non-terminal-interactive"}, pipeline.Attended{}
+		options, command := []string{delve, "exec", "--allow-non-terminal-interactive"}, console.Attended{}
 		if *address != "" {
 			dir, err := os.MkdirTemp("", "assay-debug")
 			if err != nil {
@@ -115,19 +115,19 @@ func findDelve(ctx context.Context) (string, error) {
 }
 
 // attend runs a command in a test's surroundings, by default on the user's terminal, and takes its exit code.
-func (a *app) attend(cmd *cobra.Command, isolation workspace.Isolation, request pipeline.Request, command pipeline.Attended) error {
+func (a *app) attend(cmd *cobra.Command, isolation workspace.Isolation, request pipeline.Request, command console.Attended) error {
 	return a.withSession(cmd, isolation, func(s *pipeline.Session) error {
 		var terminal *console.Terminal
 		if command.Open == nil {
-			command.Open = func() (streams pipeline.Streams, err error) {
+			command.Open = func() (streams console.Streams, err error) {
 				if terminal, err = console.Open(); terminal != nil {
-					return pipeline.Streams{Input: terminal.File, Output: terminal.File, Errors: terminal.File, Terminal: true}, nil
+					return console.Streams{Input: terminal.File, Output: terminal.File, Errors: terminal.File, Terminal: true}, nil
 				}
-				return pipeline.Streams{Input: os.Stdin, Output: os.Stdout, Errors: os.Stderr}, err
+				return console.Streams{Input: os.Stdin, Output: os.Stdout, Errors: os.Stderr}, err
 			}
 		}
 		var told []event.Diagnostic
-		outcome, err := s.Attend(cmd.Context(), request, command, func(more ...event.Diagnostic) { told = append(told, more...) })
+		outcome, err := console.Attend(cmd.Context(), s, request, command, func(more ...event.Diagnostic) { told = append(told, more...) })
 		terminal.Close()
 		for _, d := range told {
 			report.NewText(a.stderr, a.view).Diagnostic(d)

@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/assay-build/assay/internal/console"
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/lock"
 	"github.com/assay-build/assay/internal/pipeline"
@@ -220,8 +221,8 @@ func (a *app) runnerCommand() *cobra.Command {
 		})()
 		cmd.SetContext(ctx)
 		// The binary lies in the go command's folder for that package, which also takes its coverage.
-		command := pipeline.Attended{Args: a.testArgs, Shared: append(settings.Shared, filepath.Dir(a.testArgs[0])), Open: func() (pipeline.Streams, error) {
-			return pipeline.Streams{Input: os.Stdin, Log: a.stdout}, nil
+		command := console.Attended{Args: a.testArgs, Shared: append(settings.Shared, filepath.Dir(a.testArgs[0])), Open: func() (console.Streams, error) {
+			return console.Streams{Input: os.Stdin, Log: a.stdout}, nil
 		}}
 		return a.attend(cmd, settings.Isolation, pipeline.Request{Env: append(settings.Env, "GOCOVERDIR"), Write: settings.Write}, command)
 	}}

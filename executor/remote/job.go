@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/assay-build/assay/cas"
 	"github.com/assay-build/assay/executor/remote/internal/reapi"
 	"github.com/assay-build/assay/executor/remote/internal/stage"
 	"github.com/assay-build/assay/executor/remote/internal/worker"
@@ -31,6 +32,8 @@ type Job struct {
 	Timeout  time.Duration
 	// Repeatable lets the worker cache its answer, for Recall. Paths then lose their times.
 	Repeatable bool
+	// Digest is set on the worker. It covers all the above.
+	Digest cas.Digest
 }
 
 // Init must be called early in the main function of a program that calls Cluster.Run or
@@ -38,7 +41,7 @@ type Job struct {
 // of Cluster.Run to handle. Elsewhere it returns at once.
 func Init(handle func(context.Context, Job) (answer []byte, err error)) {
 	worker.TakeOver(func(ctx context.Context, m stage.Manifest, root string, programs []string) ([]byte, error) {
-		job := Job{Root: root, Programs: programs, Request: m.Request, Timeout: m.Timeout}
+		job := Job{Root: root, Programs: programs, Request: m.Request, Timeout: m.Timeout, Digest: cas.Sum(m.Encode())}
 		if request, ok := bytes.CutPrefix(m.Request, []byte(actionMark)); ok {
 			return serveAction(ctx, job, m.Root, request)
 		}

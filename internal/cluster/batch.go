@@ -29,6 +29,8 @@ type batchRequest struct {
 	Migration *Migration
 	// Cache is the folder that the worker keeps between batches, or "".
 	Cache string
+	// Remember lets the worker keep its answer there, and give one that it has kept.
+	Remember bool
 }
 
 type batchProcess struct {
@@ -58,9 +60,8 @@ type batchAnswer struct {
 	Migrated *sandbox.Outcome
 	// Digests covers the accesses of every outcome, Schema and Migrated.
 	Digests map[string]cas.Digest
-
-	// reused says that a worker gave it to an earlier batch.
-	reused bool
+	// Reused says that a worker gave it to an earlier batch.
+	Reused bool
 }
 
 type batchOutcome struct {
@@ -149,6 +150,7 @@ func (c *Cluster) send(ctx context.Context, job remote.Job, request *batchReques
 		data   []byte
 		reused bool
 	)
+	request.Remember = c.remembers && job.Repeatable
 	if job.Request, job.Repeatable, err = request.encode(job.Repeatable); err == nil && job.Repeatable {
 		data, reused, err = c.client.Recall(ctx, job)
 	}
@@ -159,7 +161,7 @@ func (c *Cluster) send(ctx context.Context, job remote.Job, request *batchReques
 		return nil, err
 	}
 	answer, err := decodeBatch[batchAnswer](data)
-	if answer.reused = reused; err != nil || len(answer.Outcomes) != len(request.Processes) {
+	if answer.Reused = answer.Reused || reused; err != nil || len(answer.Outcomes) != len(request.Processes) {
 		return nil, fmt.Errorf("%s: a worker's answer cannot be read", c.client.Address())
 	}
 	return answer, nil

@@ -38,8 +38,10 @@ type Cluster struct {
 	migration *Migration
 	// repeats is set by Meet: see Repeats.
 	repeats bool
-	tell    func(...event.Diagnostic)
-	ctx     context.Context //nolint:containedctx // Uploads outlast the calls that start them.
+	// remembers says that workers are to keep their own answers: see nobodyWrites.
+	remembers bool
+	tell      func(...event.Diagnostic)
+	ctx       context.Context //nolint:containedctx // Uploads outlast the calls that start them.
 
 	// fault is the first, and noWork says that workers get no more.
 	fault  atomic.Pointer[event.Diagnostic]

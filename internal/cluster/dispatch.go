@@ -67,6 +67,7 @@ func (c *Cluster) Meet(ctx context.Context, here sandbox.Level) (Machine, bool) 
 		c.tell(event.Warnf(event.SandboxWeaker, "the remote cluster at %s", weakness).WithHelp(answer.Weakness))
 	}
 	c.repeats = !c.mayRelay() && c.leavesToWorkers(ctx)
+	c.remembers = c.repeats && c.nobodyWrites(ctx)
 	return answer.Machine, true
 }
 

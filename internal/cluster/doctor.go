@@ -52,11 +52,11 @@ func (c *Cluster) checkRepeating(ctx context.Context) []event.Check {
 	job, request := remote.Job{Root: c.workspace.Root, Timeout: jobOverhead, Repeatable: true}, &batchRequest{Root: rand.Text()}
 	if _, err := c.send(ctx, job, request); err != nil {
 		return nil // The check of the worker says why.
-	} else if answer, err := c.send(ctx, job, request); err == nil && answer.reused {
+	} else if answer, err := c.send(ctx, job, request); err == nil && answer.Reused {
 		return []event.Check{event.Fine("sharing", "a worker cached its answer, for machines that send the same batch")}
 	}
 	d := event.Warnf(event.RemoteFailed, "%s: it takes no results from this client, nor from its workers", c.client.Address())
-	return []event.Check{d.WithHelp("let its workers write the action cache, or use --remote-read-only").Check("sharing")}
+	return []event.Check{d.WithHelp("let its workers write the action cache; until then, each reuses only the answers in its own worker_cache").Check("sharing")}
 }
 
 // checkSharing writes results and reads them back. They fill several of the largest batches, and one stream.

@@ -49,7 +49,7 @@ type Receipt struct {
 // if the process reached for the one or stepped out of the other.
 func (b *batchAnswer) receipt(i int, sent time.Time, after *trace.View) *Receipt {
 	o, there, root := &b.Outcomes[i], b.Root, after.Root
-	r := &Receipt{Problem: o.Problem, Reused: b.reused, Outcome: o.Outcome, Used: o.Used, View: after, files: o.Files, schema: moved(b.Schema, there, root)}
+	r := &Receipt{Problem: o.Problem, Reused: b.Reused, Outcome: o.Outcome, Used: o.Used, View: after, files: o.Files, schema: moved(b.Schema, there, root)}
 	if r.Outcome.Started, r.Outcome.Digests = sent, b.Digests; there == root {
 		return r
 	}

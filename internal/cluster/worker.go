@@ -45,6 +45,14 @@ func Work(ctx context.Context, job remote.Job) (_ []byte, err error) {
 	}
 	defer func() { _ = w.workspace.Close() }() // The next batch sweeps up what is left.
 	w.workspace.Sweep()
+	var file string
+	if w.request.Remember {
+		if file, err = w.answerFile(); err != nil {
+			return nil, err
+		} else if earlier := recall(file); earlier != nil {
+			return encodeBatch(earlier)
+		}
+	}
 	if w.executor, err = w.workspace.Executor(true); err != nil {
 		return nil, err
 	}
@@ -60,7 +68,11 @@ func Work(ctx context.Context, job remote.Job) (_ []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return encodeBatch(answer)
+	data, err := encodeBatch(answer)
+	if err == nil && file != "" {
+		remember(file, data)
+	}
+	return data, err
 }
 
 func (w *worker) runAll(ctx context.Context, answer *batchAnswer) (err error) {

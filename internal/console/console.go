@@ -1,5 +1,5 @@
-// Package console connects a user to a command in the sandbox: by a terminal of the command's
-// own, so that its keys and its size work there, or by a forwarded port.
+// Package console runs a command in a test's surroundings, and connects the user to it: by a terminal of
+// the command's own, so that its keys and its size work there, or by a forwarded port.
 package console
 
 import (

@@ -166,7 +166,22 @@ func TestRemoteCacheThatOnlyWorkersWrite(t *testing.T) {
 		newProject(t, shopFiles()).expectRemote(shopRan, 0, x.flags(trust)...)
 	})
 
-	t.Run("nothing is shared if workers may not write either", func(t *testing.T) {
+	t.Run("a worker that may not write either answers the same batch from its folder", func(t *testing.T) {
+		x, place := start(t), filepath.Join(t.TempDir(), "checkout")
+		x.cachesNothing = true
+		machine := func() *project { return newProject(t, shopFiles()).moveTo(place) }
+		machine().expectRemote(shopRanThere, 0, x.flags()...)
+		machine().expectRemote("TestAdd=cached* TestDouble=cached* TestRate=cached*", 0, x.flags()...)
+		machine().expectRemote(shopRanThere, 0, x.flags("--no-cache")...)
+		changed := machine()
+		changed.write(map[string]string{"testdata/rate.txt": "8"})
+		changed.expectRemote("TestAdd=ran* TestDouble=ran* TestRate=failed*", 0, x.flags()...)
+		// Once workers may write, that folder is not trusted.
+		x.locked(func() { x.cachesNothing = false })
+		machine().expectRemote(shopRanThere, 0, x.flags()...)
+	})
+
+	t.Run("no index is shared if workers may not write either", func(t *testing.T) {
 		x := start(t)
 		x.cachesNothing = true
 		p := newProject(t, shopFiles())

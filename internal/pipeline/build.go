@@ -10,6 +10,7 @@ import (
 	"github.com/assay-build/assay/executor"
 	"github.com/assay-build/assay/internal/engine"
 	"github.com/assay-build/assay/internal/history"
+	"github.com/assay-build/assay/internal/machine"
 	"github.com/assay-build/assay/internal/plan"
 	"github.com/assay-build/assay/internal/store"
 	"github.com/assay-build/assay/internal/toolchain"
@@ -30,7 +31,9 @@ func (r *run) buildAndRun(works []*work, slots int) {
 	r.crews.Plan, r.crews.Slots = r.plan, slots
 	r.gitFolders = trace.GitFolders(r.workspace.Root)
 	if r.request.Jobs+r.plan.Options.Jobs == 0 {
-		defer shareIdleCores(r.queue, slots)()
+		// sleepersPerCore bounds the tests that start ahead of their turn while others sleep.
+		const sleepersPerCore = 4
+		defer machine.WhenIdle(func() { r.queue.Overtake(sleepersPerCore * slots) })()
 	}
 	r.recallEarlierChecks(slices.DeleteFunc(slices.Clone(works), func(w *work) bool { return w.checked })...)
 

@@ -8,6 +8,7 @@ import (
 	"github.com/assay-build/assay/internal/config"
 	"github.com/assay-build/assay/internal/declared"
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/plan"
 	"github.com/assay-build/assay/internal/projects"
 	"github.com/assay-build/assay/internal/servers"
 	"github.com/assay-build/assay/internal/steps"
@@ -93,4 +94,14 @@ func (s *Session) Databases(ctx context.Context) (*postgres.Provider, error) {
 		return nil, err
 	}
 	return servers.Open(ctx, s.Workspace, settings, box.Level(), 1, nil).Postgres, nil
+}
+
+// Place returns the surroundings that the request's tests would get, for a command that a user attends.
+func (s *Session) Place(ctx context.Context, request Request, tell func(...event.Diagnostic)) (plan.Place, error) {
+	planner, err := s.begin(request, tell)
+	if err != nil {
+		return plan.Place{}, err
+	}
+	defer func() { _ = s.toolchains.Save() }() // It would only spare the next run some time.
+	return planner.Place(ctx, request, &declared.Builder{Runner: planner.Runner, Here: true, Emit: func(event.Event) {}})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/history"
 	"github.com/assay-build/assay/internal/plan"
+	"github.com/assay-build/assay/internal/secret"
 	"github.com/assay-build/assay/internal/servers"
 	"github.com/assay-build/assay/internal/stamp"
 	"github.com/assay-build/assay/internal/toolchain"
@@ -136,7 +137,7 @@ func (r *run) execute(ctx context.Context, j *job, program toolchain.Program) (*
 }
 
 // start runs an action under a job's rules. live may be nil.
-func (r *run) start(ctx context.Context, j *job, action executor.Action, live *lines) (executor.Outcome, servers.Used, error) {
+func (r *run) start(ctx context.Context, j *job, action executor.Action, live *secret.Lines) (executor.Outcome, servers.Used, error) {
 	t, began := j.task, time.Now()
 	e, err := r.workspace.Executor(t.Rules.Sandbox)
 	if err != nil {

@@ -1,4 +1,4 @@
-package pipeline
+package console
 
 import (
 	"cmp"
@@ -11,8 +11,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/assay-build/assay/internal/declared"
 	"github.com/assay-build/assay/internal/event"
+	"github.com/assay-build/assay/internal/pipeline"
+	"github.com/assay-build/assay/internal/secret"
 	"github.com/assay-build/assay/internal/toolchain"
 	"github.com/assay-build/assay/internal/trace"
 	"github.com/assay-build/assay/sandbox"
@@ -40,17 +41,12 @@ type Streams struct {
 
 // Attend runs the command with the variables, sandbox, database and services that the request's tests
 // would get. If ctx ends, the command is interrupted, and has a few seconds to end.
-func (s *Session) Attend(ctx context.Context, request Request, a Attended, tell func(...event.Diagnostic)) (_ sandbox.Outcome, err error) {
-	planner, err := s.begin(request, tell)
-	if err != nil {
-		return sandbox.Outcome{}, err
-	}
-	place, err := planner.Place(ctx, request, &declared.Builder{Runner: planner.Runner, Here: true, Emit: func(event.Event) {}})
+func Attend(ctx context.Context, s *pipeline.Session, request pipeline.Request, a Attended, tell func(...event.Diagnostic)) (_ sandbox.Outcome, err error) {
+	place, err := s.Place(ctx, request, tell)
 	if err != nil {
 		return sandbox.Outcome{}, err
 	}
 	defer func() { err = errors.Join(err, place.Servers.Close()) }()
-	_ = s.toolchains.Save() // It would only spare the next run some time.
 	if place.Pool.WantsDatabase() && place.Pool.Missing() != nil {
 		return sandbox.Outcome{}, place.Pool.Missing()
 	}
@@ -81,7 +77,7 @@ func (s *Session) Attend(ctx context.Context, request Request, a Attended, tell 
 		return sandbox.Outcome{}, err
 	}
 	if streams.Log != nil {
-		end, err := streams.redact(place.Env.Secrets.Redact)
+		end, err := streams.redact(place.Env.Secrets)
 		if err != nil {
 			return sandbox.Outcome{}, err
 		}
@@ -106,17 +102,17 @@ func (s *Session) Attend(ctx context.Context, request Request, a Attended, tell 
 }
 
 // redact sends the output and the errors through a pipe to the log. end returns once all has arrived.
-func (s *Streams) redact(hide func(string) string) (end func(), err error) {
+func (s *Streams) redact(secrets *secret.Set) (end func(), err error) {
 	reader, writer, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	s.Output, s.Errors = writer, writer
-	log, copied := &lines{take: func(line string) { _, _ = io.WriteString(s.Log, hide(line)) }}, make(chan struct{})
+	log, copied := secrets.Lines(false, func(line string) { _, _ = io.WriteString(s.Log, line) }), make(chan struct{})
 	go func() {
 		defer close(copied)
 		_, _ = io.Copy(log, reader) // A process that escaped can hold the pipe, and the deadline ends that.
-		log.close()
+		log.End()
 	}()
 	return func() {
 		_, _ = writer.Close(), reader.SetReadDeadline(time.Now().Add(5*time.Second))

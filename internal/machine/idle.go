@@ -1,4 +1,4 @@
-package pipeline
+package machine
 
 import (
 	"os"
@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/assay-build/assay/executor"
 	"github.com/assay-build/assay/internal/lock"
 )
 
@@ -15,13 +14,11 @@ const (
 	// idleSample is how often the cores are looked at. The kernel counts their
 	// time in ticks of a hundredth of a second.
 	idleSample, tick = 50 * time.Millisecond, 10 * time.Millisecond
-	// sleepersPerCore bounds the tests that start ahead of their turn.
-	sleepersPerCore = 4
 )
 
-// shareIdleCores starts a waiting test whenever most of a core goes unused, as
+// WhenIdle calls a function whenever most of a core goes unused, as
 // it does while tests sleep. It returns the function that ends it.
-func shareIdleCores(queue *executor.Queue, slots int) (stop func()) {
+func WhenIdle(use func()) (stop func()) {
 	before, ok := idleTime()
 	if !ok {
 		return func() {}
@@ -31,7 +28,7 @@ func shareIdleCores(queue *executor.Queue, slots int) (stop func()) {
 		now := time.Now()
 		idle, _ := idleTime()
 		if idle-before >= now.Sub(last)*3/4 {
-			queue.Overtake(sleepersPerCore * slots)
+			use()
 		}
 		before, last = idle, now
 	})
