@@ -52,6 +52,38 @@ def go_dependencies():
         version = "v0.12.0",
     )
     go_repository(
+        name = "com_github_creack_pty",
+        build_file_generation = "clean",
+        build_file_proto_mode = "disable_global",
+        importpath = "github.com/creack/pty",
+        sum = "h1:bJrF4RRfyJnbTJqzRLHzcGaZK1NeM5kTC9jGgovnR1s=",
+        version = "v1.1.24",
+    )
+    go_repository(
+        name = "com_github_emersion_go_message",
+        build_file_generation = "clean",
+        build_file_proto_mode = "disable_global",
+        importpath = "github.com/emersion/go-message",
+        sum = "h1:rl55SQdjd9oJcIoQNhubD2Acs1E6IzlZISRTK7x/Lpg=",
+        version = "v0.18.2",
+    )
+    go_repository(
+        name = "com_github_emersion_go_sasl",
+        build_file_generation = "clean",
+        build_file_proto_mode = "disable_global",
+        importpath = "github.com/emersion/go-sasl",
+        sum = "h1:oP4q0fw+fOSWn3DfFi4EXdT+B+gTtzx8GC9xsc26Znk=",
+        version = "v0.0.0-20241020182733-b788ff22d5a6",
+    )
+    go_repository(
+        name = "com_github_emersion_go_smtp",
+        build_file_generation = "clean",
+        build_file_proto_mode = "disable_global",
+        importpath = "github.com/emersion/go-smtp",
+        sum = "h1:+f4S1F/F9uQkkODeJQFaWvF8fDeVKE+SsJtAj0XxKp0=",
+        version = "v0.26.0",
+    )
+    go_repository(
         name = "com_github_fsnotify_fsnotify",
         build_file_generation = "clean",
         build_file_proto_mode = "disable_global",
@@ -66,6 +98,14 @@ def go_dependencies():
         importpath = "github.com/google/go-cmp",
         sum = "h1:wk8382ETsv4JYUZwIsn6YpYiWiBsYLSJiTsyBybVuN8=",
         version = "v0.7.0",
+    )
+    go_repository(
+        name = "com_github_google_jsonschema_go",
+        build_file_generation = "clean",
+        build_file_proto_mode = "disable_global",
+        importpath = "github.com/google/jsonschema-go",
+        sum = "h1:/DBOLZTfDow7pe2GmaJNhltueGTtDKICi8V8p+DQPd0=",
+        version = "v0.4.3",
     )
     go_repository(
         name = "com_github_jackc_pgx_v5",
@@ -148,6 +188,14 @@ def go_dependencies():
         version = "v1.5.0",
     )
     go_repository(
+        name = "in_yaml_go_yaml_v3",
+        build_file_generation = "clean",
+        build_file_proto_mode = "disable_global",
+        importpath = "go.yaml.in/yaml/v3",
+        sum = "h1:zcDfvjXEqTQmpjniUBLc91xYJMB2c4QOFxEF/LCEckM=",
+        version = "v3.0.6",
+    )
+    go_repository(
         name = "org_golang_x_exp",
         build_file_generation = "clean",
         build_file_proto_mode = "disable_global",
@@ -186,6 +234,14 @@ def go_dependencies():
         importpath = "golang.org/x/term",
         sum = "h1:G6UU1eiSB8nl3DzeUGt7Mg+2SctI8tPS6Z5/mBt6cOk=",
         version = "v0.48.0",
+    )
+    go_repository(
+        name = "org_golang_x_text",
+        build_file_generation = "clean",
+        build_file_proto_mode = "disable_global",
+        importpath = "golang.org/x/text",
+        sum = "h1:YItdp/mQNGnsmrgpcdA5yQ3bnRxCfo/Tj/iByGW9GGo=",
+        version = "v0.44.0",
     )
     go_repository(
         name = "org_golang_x_tools",
@@ -282,14 +338,6 @@ def go_dependencies():
         importpath = "github.com/clipperhouse/uax29/v2",
         sum = "h1:+gs4oBZ2gPfVrKPthwbMzWZDaAFPGYK72F0NJv2v7Vk=",
         version = "v2.7.0",
-    )
-    go_repository(
-        name = "com_github_google_jsonschema_go",
-        build_file_generation = "clean",
-        build_file_proto_mode = "disable_global",
-        importpath = "github.com/google/jsonschema-go",
-        sum = "h1:/DBOLZTfDow7pe2GmaJNhltueGTtDKICi8V8p+DQPd0=",
-        version = "v0.4.3",
     )
     go_repository(
         name = "com_github_inconshreveable_mousetrap",
@@ -402,14 +450,6 @@ def go_dependencies():
         importpath = "golang.org/x/oauth2",
         sum = "h1:peZ/1z27fi9hUOFCAZaHyrpWG5lwe0RJEEEeH0ThlIs=",
         version = "v0.36.0",
-    )
-    go_repository(
-        name = "org_golang_x_text",
-        build_file_generation = "clean",
-        build_file_proto_mode = "disable_global",
-        importpath = "golang.org/x/text",
-        sum = "h1:YItdp/mQNGnsmrgpcdA5yQ3bnRxCfo/Tj/iByGW9GGo=",
-        version = "v0.44.0",
     )
     go_repository(
         name = "org_golang_x_time",
