@@ -83,7 +83,10 @@ func signatureOf(test *event.Test) signature {
 		return signature{scope: test.ID}
 	}
 	s := likeness(test, own[0].Failure)
-	s.scope, s.output = fmt.Sprint(test.Quarantined), withoutNumbers(strings.Join(unsaid(test.Output, own), "\n"))
+	// A Go test can go on to further failures, which only its output has. Other runners' output repeats the one.
+	if s.scope = strconv.FormatBool(test.Quarantined); isGo(test) || s.at == "" {
+		s.output = withoutNumbers(strings.Join(unsaid(test.Output, own), "\n"))
+	}
 	return s
 }
 

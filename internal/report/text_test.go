@@ -166,3 +166,20 @@ func BenchmarkTenThousandCached(b *testing.B) {
 		run(NewText(io.Discard, atRoot))
 	}
 }
+
+func TestFailuresThatAreAlikeAreOneBlock(t *testing.T) {
+	var tests []event.Test
+	for _, word := range []string{"red", "pink", "gold"} {
+		test := failing("./a:Test"+word, assertion("a/a_test.go", 9, "no such colour"), "word = "+word+"\n")
+		tests = append(tests, test)
+	}
+	if got := render(atRoot, play(summarise(tests))); strings.Count(got, "no such colour") != 3 {
+		t.Errorf("Go tests with other output were joined:\n%s", got)
+	}
+	for i := range tests {
+		tests[i].Tool = "pytest"
+	}
+	if got := render(atRoot, play(summarise(tests))); strings.Count(got, "no such colour") != 1 || !strings.Contains(got, "2 more failed the same way") {
+		t.Errorf("they are not one block with a count:\n%s", got)
+	}
+}
