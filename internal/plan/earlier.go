@@ -144,6 +144,10 @@ func (p *Plan) Complete(t *Task, evidence *toolchain.Evidence) bool {
 		if r.Kept != e.kept[i] || r.Kept && (tainted || r.Verdict.Name != e.reports[i].Verdict.Name) {
 			return false
 		}
+		// A plugin may skip a test because another did not run, or did not pass.
+		if was, is := e.reports[i].Verdict.Status, r.Verdict.Status; !r.Kept && is != event.Failed && (was == event.Skipped) != (is == event.Skipped) {
+			return false
+		}
 		tainted = tainted || r.Leaves && (e.reached[i] || r.Verdict.Status == event.Failed)
 	}
 	indexes := map[string]int{}

@@ -75,7 +75,8 @@ class Settings:
         if hasattr(known, "xmlpath"):
             args.append("--junit-xml=")
         # It is too late for -o, which would be an error without the cache's plugin.
-        early_config._inicache["cache_dir"] = os.path.join(FOLDER, "cache")
+        # Files that take turns share the folder, and must not share the cache.
+        early_config._inicache["cache_dir"] = os.path.join(FOLDER, f"cache.{os.getpid()}")
         yield
 
 

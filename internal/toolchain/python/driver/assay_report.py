@@ -71,7 +71,7 @@ LONGEST = 64 << 10
 
 _report = os.open(join(FOLDER, "report"), os.O_WRONLY | os.O_APPEND)
 _pid = getpid()
-_encode = JSONEncoder().encode
+_encode = JSONEncoder(separators=(",", ":")).encode
 _turn: int | None = None
 
 

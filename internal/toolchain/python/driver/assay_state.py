@@ -9,27 +9,30 @@ from __future__ import annotations
 import _thread
 import logging
 import os
+import re
 import sys
-from abc import get_cache_token
+from abc import ABCMeta, get_cache_token
 from contextvars import copy_context
 from gc import get_referents
 from itertools import chain
 from operator import is_
-from os import getcwd
+from os import PathLike, fsdecode, getcwd
+from os.path import normpath
 from types import CodeType, ModuleType
 
 from assay_imports import STANDARD, is_installed
+from assay_report import PROJECT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Mapping
 
 # No more objects are compared after each test, and after each file.
 OWN_LIMIT, FOREIGN_LIMIT = 50_000, 300_000
 # After so many tests that left something, the rest are taken to do so too.
 WALK_LIMIT = 8
 
-ATOMS = {str, bytes, int, float, complex, bool, type(None), range, CodeType, ModuleType}
+ATOMS = {str, bytes, int, float, complex, bool, type(None), range, CodeType}
 RUNNER = {"pytest", "_pytest", "pluggy", "iniconfig", "py", "pygments", "packaging", "__main__", "sitecustomize"}
 # The classes written in C whose instances never change, or show every change to the garbage collector.
 TRANSPARENT = set(
@@ -41,6 +44,12 @@ TRANSPARENT = set(
     weakref ReferenceType SimpleNamespace _local _localdummy lock RLock ContextVar _abc_data
     dict_keys dict_values dict_items SignalDict SignalDictMixin""".split()  # noqa: SIM905
 )
+# These show their state only in their text.
+TOLD = {_thread.LockType, type(vars(_thread)["RLock"]())}
+# pytest sets these in sys for each test.
+SWAPPED = {"stdin", "stdout", "stderr", "last_type", "last_value", "last_traceback", "last_exc"}
+# pytest gives each test a numbered folder of its own. This matches those, and what it makes on the way.
+OWN_FOLDER = re.compile(r"/pytest-of-[^/]+(/pytest-[^/]+(/\.lock|/[^/]*(\d|current)(/.*)?)?)?$")
 # These parts of the standard library change only their caches, or are watched by facts.
 CACHING = set(
     """sys re sre_compile linecache typing warnings _py_warnings encodings importlib _frozen_importlib _frozen_importlib_external zipimport
@@ -50,6 +59,7 @@ CACHING = set(
 WRITES = set("os.mkdir os.rename os.remove os.rmdir os.link os.symlink os.truncate os.chmod os.chown os.utime".split())  # noqa: SIM905
 REACHES = ("subprocess.", "os.fork", "os.exec", "os.posix_spawn", "os.spawn", "os.system", "socket.", "sqlite3.", "ctypes.", "resource.")
 HEAP_TYPE, IMMUTABLE_TYPE = 1 << 9, 1 << 8
+METACLASSES = (type, ABCMeta)
 
 
 def package(name: object) -> str:
@@ -67,11 +77,15 @@ def is_passed(kind: type) -> bool:
 
 def is_opaque(kind: type) -> bool:
     """Reports whether an instance can change unseen, as an iterator or a buffer does."""
-    for base in kind.__mro__:
+    for base in kind.__mro__ if kind is not ModuleType else []:
         in_python = base.__flags__ & (HEAP_TYPE | IMMUTABLE_TYPE) == HEAP_TYPE and not str(base.__module__).startswith("_random")
         if not in_python:
             return base.__name__ not in TRANSPARENT and not issubclass(base, BaseException)
     return False
+
+
+def same(these: list[object], those: list[object]) -> bool:
+    return len(these) == len(those) and all(map(is_, these, those))
 
 
 class Picture:
@@ -81,24 +95,30 @@ class Picture:
         self.objects = objects
         self.sized = [o for o in objects if type(o) in (dict, list, set)]
         self.tables = [o for o in objects if type(o) is dict]
+        self.told = [o for o in objects if type(o) in TOLD]
         self.parts, self.sizes = self.take()
 
-    def take(self) -> tuple[list[object], list[int]]:
+    def take(self) -> tuple[list[object], list[object]]:
         # A dict does not show its keys if all are strings.
-        return get_referents(*self.objects) + list(chain.from_iterable(self.tables)), list(map(len, self.sized))  # type: ignore[arg-type]
+        parts = get_referents(*self.objects) + list(chain.from_iterable(self.tables))
+        return parts, [*map(len, self.sized), *map(repr, self.told)]  # type: ignore[arg-type]
 
     def holds(self) -> bool:
         parts, sizes = self.take()
-        return sizes == self.sizes and len(parts) == len(self.parts) and all(map(is_, parts, self.parts))
+        return sizes == self.sizes and same(parts, self.parts)
 
 
 class Walk:
-    """Finds the objects that can be reached from some, short of other modules and their classes."""
+    """Finds the objects that can be reached from some, short of other modules and their classes.
+
+    A module that sys.modules lacks, such as one loaded by its path, is an object like any other.
+    """
 
     def __init__(self, inside: dict[str, ModuleType], limit: int) -> None:
-        self.inside, self.limit = inside, limit
+        self.outside, self.limit = sys.modules.keys() - inside.keys(), limit
         self.seen = {id(sys.modules), id(sys.stdin), id(sys.stdout), id(sys.stderr), id(sys.__stdout__), id(sys.__stderr__)}
         self.seen.add(id(vars(os.environ)["_data"]))  # It is among the facts, in any order.
+        self.seen.update(map(id, modules().values()))
         self.seen.update(id(vars(m)) for name, m in modules().items() if name not in inside)
         self.found: list[object] = []
         # Whether the instances of each class are passed over, and whether they are opaque.
@@ -117,7 +137,7 @@ class Walk:
                 if id(kind) not in kinds:
                     kinds[id(kind)] = is_passed(kind), is_opaque(kind)
                 passed, opaque = kinds[id(kind)]
-                if passed or issubclass(kind, type) and type.__dict__["__module__"].__get__(o) not in self.inside:
+                if passed or issubclass(kind, type) and type.__dict__["__module__"].__get__(o) in self.outside:
                     continue
                 clear = clear and not opaque
                 fresh.append(o)
@@ -135,6 +155,16 @@ def is_news(before: object, now: object) -> bool:
     if before is None and (isinstance(now, (ModuleType, type)) or type(now).__name__ == "Pattern"):
         return False
     return now is not before and (type(now) not in (tuple, str, int) or now != before)
+
+
+def system(shelves: list[object]) -> list[object]:
+    """Returns the modules, and the attributes of sys and some shelves. A test may replace any of them."""
+    return [*sys.modules.values(), *(v for shelf in [sys, *shelves] for name, v in vars(shelf).items() if name not in SWAPPED)]
+
+
+def is_shared(path: object) -> bool:
+    """Reports whether an argument of a write names a path that another test could know."""
+    return isinstance(path, (str, bytes, PathLike)) and path != os.devnull and not OWN_FOLDER.search(normpath(fsdecode(path)))
 
 
 def facts() -> tuple[object, ...]:
@@ -174,8 +204,9 @@ def settings() -> tuple[object, ...]:
 class State:
     """Watches the project's own objects after each test, and those of other packages after the file."""
 
-    def __init__(self, parameters: dict[str, list[object]]) -> None:
-        self.parameters = parameters
+    def __init__(self, parameters: dict[str, list[object]], plugins: list[object], shelves: list[object]) -> None:
+        """The shelves are the runner's objects on which a test can put things."""
+        self.parameters, self.plugins, self.shelves = parameters, plugins, shelves
         self.walks = 0
         # blind says that changes can no longer be told, and touched that the running test has made one.
         self.blind = self.touched = False
@@ -183,7 +214,7 @@ class State:
         self.opaque: set[str] = set()
         self.known: set[str] = set()
         self.foreign: list[Picture] = []
-        self.standard: list[tuple[dict[str, object], dict[str, object]]] = []
+        self.standard: list[tuple[Mapping[str, object], dict[str, object]]] = []
         self.settings = settings()
         self.walk()
 
@@ -193,6 +224,8 @@ class State:
         for name, module in modules().items():
             file = str(vars(module).get("__file__") or STANDARD)
             if is_runner(name):
+                # The project may be one of the runner's own packages.
+                self.blind = self.blind or file.startswith(PROJECT + "/") and not is_installed(file)
                 continue
             if not is_installed(file):
                 own[name] = module
@@ -201,7 +234,8 @@ class State:
             elif "-packages/" in file or package(name) == "logging":
                 installed[name] = module
             elif package(name) not in CACHING:
-                self.standard.append((vars(module), vars(module).copy()))
+                classes = [v for v in vars(module).values() if type(v) in METACLASSES and v.__flags__ & HEAP_TYPE and v.__module__ == name]
+                self.standard += [(vars(o), vars(o).copy()) for o in [module, *classes]]
                 tables = {k: v for k, v in vars(module).items() if type(v) in (dict, list, set)}
                 self.foreign.append(Picture([v for k, v in tables.items() if k[:2] != "__" and "cache" not in k and k != "environ"]))
             self.known.add(name)
@@ -211,30 +245,38 @@ class State:
         self.foreign.append(Picture(others.found))
         walk = Walk(own, OWN_LIMIT)
         self.blind = self.blind or self.walks > WALK_LIMIT or len(others.found) > FOREIGN_LIMIT
-        self.blind = self.blind or not walk.add([*(vars(module) for module in own.values()), *copy_context().values()])
+        # pytest keeps only the last conftest.py of a name in sys.modules.
+        plugins = [plugin for plugin in self.plugins if type(plugin) is ModuleType or type(plugin).__module__ not in walk.outside]
+        self.blind = self.blind or not walk.add([*(vars(module) for module in own.values()), *plugins, *copy_context().values()])
         for test, values in self.parameters.items() if not self.blind else []:
             if not walk.add(values):
                 self.opaque.add(test)
-        self.picture, self.facts, self.imported = Picture(walk.found), facts(), len(sys.modules)
+        shelves = [vars(shelf) for shelf in self.shelves]
+        stashes = [getattr(shelf["stash"], "_storage", {}) for shelf in shelves if "stash" in shelf]
+        runner = {id(v) for name, module in modules().items() if is_runner(name) for v in vars(module).values()}
+        # Plugins keep streams there too, so only what shows counts.
+        walk.add([v for stash in stashes for key, v in stash.items() if id(key) not in runner])
+        walk.add([v for shelf in shelves for k, v in shelf.items() if k[:1] != "_" and not callable(v)])
+        self.blind = self.blind or len(walk.found) > OWN_LIMIT
+        self.picture, self.facts, self.system = Picture([*walk.found, *stashes]), facts(), system(self.shelves)
 
     def hear(self, event: str, args: tuple[object, ...]) -> None:
         if event == "open":
-            writes = type(args[2]) is int and args[2] & (os.O_WRONLY | os.O_RDWR) and type(args[0]) is not int
+            writes = type(args[2]) is int and args[2] & (os.O_WRONLY | os.O_RDWR)
         else:
             writes = event in WRITES
             self.touched = self.touched or event.startswith(REACHES)
-        # pytest gives each test a folder of its own.
-        if writes and "/pytest-of-" not in str(args[0]) and args[0] != os.devnull:
+        if writes and any(map(is_shared, args[: 1 if event == "open" else 2])):
             self.touched = True
 
     def left_by(self, test: str, failed: bool) -> bool:
         """Follows each test."""
         if self.blind:
             return True
-        # pytest imports modules of its own to explain a failure.
+        # pytest imports modules of its own to explain a failure, and counts it.
         if failed:
-            self.imported = len(sys.modules)
-        changed = not self.picture.holds() or facts() != self.facts or len(sys.modules) != self.imported
+            self.system = system(self.shelves)
+        changed = not self.picture.holds() or facts() != self.facts or not same(system(self.shelves), self.system)
         left = changed or self.touched or bool(_thread._count()) or test in self.opaque
         if changed:
             self.walk()

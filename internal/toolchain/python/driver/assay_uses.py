@@ -36,8 +36,9 @@ class Uses:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, None]:
         parameters = {item.nodeid: list(item.callspec.params.values()) for item in session.items if hasattr(item, "callspec")}
+        config, nodes = session.config, {id(node): node for item in session.items for node in item.listchain()[:-1]}
         try:
-            self.state = State(parameters)
+            self.state = State(parameters, list(config.pluginmanager.get_plugins()), [pytest, config, *nodes.values()])
             self.probes.listener = self.state.hear
         except Exception:
             self.state = None  # Some object does not bear looking at.
