@@ -97,7 +97,7 @@ function readTest(test) {
 
 // The modules that the running file has loaded. jest reads them again for each file.
 const loaded = new Set();
-let running;
+let running, resolvers;
 
 function listenToModules() {
   const { compileFunction, Script } = vm;
@@ -120,9 +120,31 @@ function endTurn() {
   if (running) report.endTurn(running, results.get(running), checked ? [] : [...loaded].filter((file) => typeof file === 'string' && !require.cache[file]));
 }
 
+// Makes jest look again for each module, since a file that only mocks one depends on its being there.
+function forgetResolutions(resolver) {
+  resolver.constructor.clearDefaultResolverCache();
+  for (const cache of Object.values(resolver)) if (cache instanceof Map) cache.clear();
+}
+
+// jest gives each file its own globals, but they all share the folder and node's own modules.
+const coreModules = 'child_process crypto dns events fs fs/promises http https net os path readline stream timers tls url util zlib'.split(' ');
+// It stands for an attribute that node makes at its first use.
+const lazy = Symbol('lazy');
+let untouched;
+
+function isUntouched() {
+  const values = new Map([['folder', process.cwd()]]);
+  for (const name of coreModules) {
+    for (const [key, { value, get }] of Object.entries(Object.getOwnPropertyDescriptors(require(name)))) values.set(`${name} ${key}`, get ? lazy : value);
+  }
+  untouched ??= values;
+  return values.size === untouched.size && [...untouched].every(([key, value]) => value === lazy || Object.is(values.get(key), value));
+}
+
 // This is jest's sequencer too.
 module.exports = class Reporter {
   sort(tests) {
+    resolvers = new Set(tests.map((test) => test.context.resolver));
     // A global set-up would be shared by the files.
     const shared = tests.some(({ context: { config } }) => config.globalSetup || config.globalTeardown);
     return order.files.slice(0, shared ? 1 : undefined).flatMap((file) => tests.filter((test) => test.path === file));
@@ -134,7 +156,8 @@ module.exports = class Reporter {
     if (!order.turns || test.path === running) return;
     endTurn();
     loaded.clear();
-    if (!report.beginTurn(test.path)) process.exit(0);
+    if (!isUntouched() || !report.beginTurn(test.path)) process.exit(0);
+    for (const resolver of resolvers) forgetResolutions(resolver);
     running = test.path;
   }
 
