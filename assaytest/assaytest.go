@@ -35,14 +35,15 @@ type reply struct {
 	Steps    []string
 }
 
-func address() string { return os.Getenv("ASSAY_CONTROL") }
+// These are read at the start, since a test that clears the environment must not then be skipped.
+var address, testID, clockStart = os.Getenv("ASSAY_CONTROL"), os.Getenv("ASSAY_TEST_ID"), os.Getenv("ASSAY_NOW")
 
 // need ends a test that assay does not serve.
 func need(t testing.TB, what string) {
 	t.Helper()
 	switch {
-	case address() != "":
-	case os.Getenv("ASSAY_TEST_ID") != "":
+	case address != "":
+	case testID != "":
 		t.Fatalf("assaytest: a test with sandbox = false cannot use %s: remove that from its rule in assay.toml", what)
 	default:
 		t.Skipf("assaytest: this test uses %s, so run it with `assay test`", what)
@@ -52,7 +53,7 @@ func need(t testing.TB, what string) {
 // send uses a connection for each order, so that no goroutine or descriptor is left for a leak check to find.
 func send(t testing.TB, o order) (r reply, err error) {
 	o.Test = t.Name()
-	conn, err := net.Dial("tcp", address())
+	conn, err := net.Dial("tcp", address)
 	if err == nil {
 		defer func() { _ = conn.Close() }()
 		err = gob.NewEncoder(conn).Encode(o)

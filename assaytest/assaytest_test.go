@@ -10,9 +10,8 @@ import (
 
 // These tests are of plain `go test`. Those under assay are in internal/e2e/testdata/outside.
 func plain(t *testing.T) {
-	for _, name := range []string{"ASSAY_CONTROL", "ASSAY_TEST_ID", "ASSAY_NOW"} {
-		t.Setenv(name, "")
-	}
+	address, testID, clockStart = "", "", ""
+	t.Setenv("ASSAY_NOW", "")
 }
 
 // spy notes how a test would have ended.
@@ -54,7 +53,7 @@ func TestWhatNeedsAssay(t *testing.T) {
 			if got := said(t, use); !strings.HasPrefix(got, "skip: ") || !strings.Contains(got, "`assay test`") {
 				t.Errorf("under go test: %q", got)
 			}
-			t.Setenv("ASSAY_TEST_ID", ".:TestX")
+			testID = ".:TestX"
 			if got := said(t, use); !strings.HasPrefix(got, "fatal: ") || !strings.Contains(got, "sandbox = false") {
 				t.Errorf("outside the sandbox: %q", got)
 			}

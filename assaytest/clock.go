@@ -33,7 +33,7 @@ func Clock(t testing.TB) *ManualClock {
 			return &ManualClock{t, now.(*instant)}
 		}
 	}
-	start, err := time.Parse(time.RFC3339Nano, cmp.Or(os.Getenv("ASSAY_NOW"), "2000-01-01T00:00:00Z"))
+	start, err := time.Parse(time.RFC3339Nano, cmp.Or(os.Getenv("ASSAY_NOW"), clockStart, "2000-01-01T00:00:00Z"))
 	if err != nil {
 		t.Fatalf("assaytest: ASSAY_NOW is not a time such as 2024-02-29T12:00:00Z: %v", err)
 	}
@@ -41,7 +41,7 @@ func Clock(t testing.TB) *ManualClock {
 	if !known {
 		t.Cleanup(func() { clocks.Delete(t.Name()) })
 	}
-	if !known && address() != "" {
+	if !known && address != "" {
 		must(t, order{Op: "clock", Time: start})
 		t.Cleanup(func() { should(t, order{Op: "end clock"}) })
 	}
@@ -67,7 +67,7 @@ func (c *ManualClock) Advance(d time.Duration) {
 	} else {
 		c.now.Time = o.Time
 	}
-	if address() != "" {
+	if address != "" {
 		should(c.t, o)
 	}
 }

@@ -42,6 +42,8 @@ func TestCheckpoint(t *testing.T) {
 
 		run(t, idle, "BEGIN", `INSERT INTO "Odd name" (item) VALUES (1)`, "COMMIT", "BEGIN; DELETE FROM \"Odd name\"; ROLLBACK", "CREATE TABLE more (id serial)")
 		ask(t, idle, "SELECT add_item(2)")
+		run(t, idle, "PREPARE touch AS UPDATE items SET id = id")
+		check(t, idle.ExecPrepared(t.Context(), "touch", nil, nil, nil).Read().Err)
 		fate(false, false)
 		_, unsent := admin.Query(t.Context(), a.connect(), "INSERT INTO items VALUES ($1)", "3")
 		fate(true, false)
@@ -51,7 +53,7 @@ func TestCheckpoint(t *testing.T) {
 		}
 		fate(true, true)
 		expect(t, idle, "SELECT id FROM items ORDER BY id", "1\n2\n4")
-		if want := []string{"COMMIT", "COMMIT of CREATE", "COMMIT of SELECT add_item", "COMMIT of INSERT INTO items", "COMMIT"}; !slices.Equal(changes, want) {
+		if want := []string{"COMMIT", "COMMIT of CREATE", "COMMIT of SELECT add_item", "COMMIT of EXECUTE", "COMMIT of INSERT INTO items", "COMMIT"}; !slices.Equal(changes, want) {
 			t.Errorf("the changes were %q, want %q", changes, want)
 		}
 

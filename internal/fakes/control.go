@@ -98,7 +98,7 @@ func (w *World) obeyAtOnce(o order) (r reply, err error) {
 		r.Requests = w.requests[o.Fake]
 	case "end script":
 		// One that a crash test's action made has gone with its round.
-		if i := slices.IndexFunc(w.scripts, func(s script) bool { return s.number == o.Number }); i >= 0 {
+		if i := w.scriptAt(o.Number); i >= 0 {
 			r.Error, w.scripts = w.judge(w.scripts[i], o.Over), slices.Delete(w.scripts, i, i+1)
 		}
 	case "mail":

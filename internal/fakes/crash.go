@@ -58,6 +58,9 @@ func (w *World) gate(change string) (arrives, answered bool) {
 }
 
 func (w *World) beginCrashes() error {
+	if w.unserved != "" && len(w.Fakes) > 0 {
+		return errors.New(w.unserved) // Its requests would be no steps, and be repeated at the real hosts.
+	}
 	w.mu.Lock()
 	busy := w.crash != nil
 	if !busy {

@@ -101,7 +101,7 @@ type World struct {
 type state struct {
 	scripts  []script
 	requests map[string][]Request
-	replays  map[replayKey]Answer
+	replays  map[replayKey]replay
 	messages []Message
 	calls    []Call
 	// size is the bytes in requests and messages.
@@ -128,7 +128,7 @@ func (w *World) enter(conn net.Conn) net.Conn {
 	}
 	if w.ctx == nil {
 		w.ctx, w.stop = context.WithCancel(context.Background())
-		w.now, w.used, w.requests, w.replays = w.Start, map[string]bool{}, map[string][]Request{}, map[replayKey]Answer{}
+		w.now, w.used, w.requests, w.replays = w.Start, map[string]bool{}, map[string][]Request{}, map[replayKey]replay{}
 	}
 	return &tied{conn, context.AfterFunc(w.ctx, func() { _ = conn.Close() })}
 }

@@ -21,6 +21,8 @@ type Answer struct {
 	Body   string
 	Delay  time.Duration
 	Drop   bool
+	// refused marks assay's own answer to a request that it cannot serve.
+	refused bool
 }
 
 // Request is as in package assaytest.
@@ -30,6 +32,8 @@ type Request struct {
 	Header       http.Header
 	Body         string
 	Time         time.Time
+	// escaped is the path as it was sent. Only there is a %2F within its segment.
+	escaped string
 }
 
 // script is one call of assaytest's Script.
@@ -44,6 +48,12 @@ type script struct {
 
 // replayKey identifies the repeats of a request.
 type replayKey struct{ fake, method, path, key string }
+
+// replay is what they get. script is the number of the one that gave it, or 0.
+type replay struct {
+	Answer
+	script int
+}
 
 // respond decides what a fake does with a request, and returns the clock's time too.
 func (w *World) respond(fake string, r Request) (Answer, time.Time) {
@@ -62,8 +72,12 @@ func (w *World) respond(fake string, r Request) (Answer, time.Time) {
 	}
 
 	key := replayKey{fake, r.Method, r.Path, r.Header.Get("Idempotency-Key")}
-	answer, repeat := w.replays[key]
-	source := "a repeat, by its Idempotency-Key"
+	first, repeat := w.replays[key]
+	answer, source, s := first.Answer, "a repeat, by its Idempotency-Key", w.scriptFor(fake, r)
+	// A repeat must not get past a route that is forbidden, nor bring one subtest's answer to the next one's script.
+	if s != nil && (len(s.answers) == 0 || first.script != 0 && w.scriptAt(first.script) < 0) {
+		repeat = false
+	}
 	if broken != nil {
 		answer, source = Answer{Drop: true}, broken.Error()
 	} else if !repeat {
@@ -71,8 +85,8 @@ func (w *World) respond(fake string, r Request) (Answer, time.Time) {
 			answer, source = refusal(http.StatusRequestEntityTooLarge, "the request is %v", err), err.Error()
 		} else {
 			w.requests[fake] = append(w.requests[fake], r)
-			if answer, source = w.choose(fake, contract, r); key.key != "" && change != "" && tookEffect(answer) {
-				w.replays[key] = Answer{Status: answer.Status, Header: answer.Header, Body: answer.Body}
+			if answer, source = w.choose(s, fake, contract, r); key.key != "" && change != "" && tookEffect(answer) {
+				w.replays[key] = replay{Answer{Status: answer.Status, Header: answer.Header, Body: answer.Body}, cmp.Or(s, &script{}).number}
 			}
 		}
 	}
@@ -87,14 +101,14 @@ func (w *World) respond(fake string, r Request) (Answer, time.Time) {
 	return answer, w.now
 }
 
-// tookEffect is false for the answers that ask a client to try again.
+// tookEffect is false for a refusal, and for the answers that ask a client to try again.
 func tookEffect(a Answer) bool {
-	return a.Status < 500 && a.Status != http.StatusRequestTimeout && a.Status != http.StatusTooManyRequests && (!a.Drop || a.Status != 0)
+	return !a.refused && a.Status < 500 && a.Status != http.StatusRequestTimeout && a.Status != http.StatusTooManyRequests && (!a.Drop || a.Status != 0)
 }
 
-// choose returns the answer to a new request, and where that came from.
-func (w *World) choose(fake string, contract *openapi.Contract, r Request) (_ Answer, source string) {
-	if s := w.scriptFor(fake, r); s != nil {
+// choose returns the answer to a new request, and where that came from. s is its script, or nil.
+func (w *World) choose(s *script, fake string, contract *openapi.Contract, r Request) (_ Answer, source string) {
+	if s != nil {
 		if s.asked++; s.asked > len(s.answers) {
 			return refusal(http.StatusBadRequest, "the script for %s has no answer left", s.route), "no answer left"
 		}
@@ -110,6 +124,9 @@ func (w *World) choose(fake string, contract *openapi.Contract, r Request) (_ An
 	why := "it has no script for that, and no default"
 	if contract != nil {
 		example, err := contract.Example(r.Method, r.Path, w.now)
+		if err != nil && r.escaped != r.Path {
+			example, err = contract.Example(r.Method, r.escaped, w.now)
+		}
 		if err == nil {
 			answer := Answer{Status: example.Status, Body: example.Body}
 			if example.ContentType != "" {
@@ -122,18 +139,30 @@ func (w *World) choose(fake string, contract *openapi.Contract, r Request) (_ An
 	return refusal(http.StatusNotFound, "the fake %s cannot answer %s %s: %s", fake, r.Method, r.Path, why), why
 }
 
-// scriptFor prefers the most exact route, and then the oldest script with an answer left.
+// scriptFor prefers the most exact route, then a subtest's script to its parent's, and then the oldest with an answer left.
 func (w *World) scriptFor(fake string, r Request) (best *script) {
 	for i := range w.scripts {
 		s := &w.scripts[i]
-		if s.fake != fake || !s.route.Matches(r.Method, r.Path) {
+		if s.fake != fake || !s.route.Matches(r.Method, r.Path) && !s.route.Matches(r.Method, r.escaped) {
 			continue
 		}
-		if best == nil || s.route.Exactness > best.route.Exactness || s.route.Exactness == best.route.Exactness && best.asked >= len(best.answers) {
+		if best == nil || s.outranks(best) {
 			best = s
 		}
 	}
 	return best
+}
+
+func (s *script) outranks(older *script) bool {
+	if s.route.Exactness != older.route.Exactness {
+		return s.route.Exactness > older.route.Exactness
+	}
+	return strings.HasPrefix(s.test, older.test+"/") || older.asked >= len(older.answers) && !strings.HasPrefix(older.test, s.test+"/")
+}
+
+// scriptAt returns the index of the script with a number, or -1 if that has ended.
+func (w *World) scriptAt(number int) int {
+	return slices.IndexFunc(w.scripts, func(s script) bool { return s.number == number })
 }
 
 // newScript checks a script's route and answers.

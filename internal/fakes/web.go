@@ -94,7 +94,7 @@ func (w *World) serveHTTP(out http.ResponseWriter, in *http.Request) {
 	if err != nil {
 		return
 	}
-	answer, now := w.respond(name, Request{Method: in.Method, Path: in.URL.Path, Query: in.URL.Query(), Header: in.Header, Body: string(body)})
+	answer, now := w.respond(name, Request{Method: in.Method, Path: in.URL.Path, Query: in.URL.Query(), Header: in.Header, Body: string(body), escaped: in.URL.EscapedPath()})
 	if answer.Delay > 0 {
 		select {
 		case <-time.After(answer.Delay):
@@ -118,7 +118,7 @@ func (w *World) serveHTTP(out http.ResponseWriter, in *http.Request) {
 
 // refusal has a status that no client retries.
 func refusal(status int, format string, args ...any) Answer {
-	return Answer{Status: status, Body: "assay: " + fmt.Sprintf(format, args...)}
+	return Answer{Status: status, Body: "assay: " + fmt.Sprintf(format, args...), refused: true}
 }
 
 // admit counts bytes that are to be kept.

@@ -100,7 +100,10 @@ func (o *outside) digest(fake config.Fake) cas.Digest {
 }
 
 func (p *Pool) addFakeFacts() {
-	p.Facts[trace.Hosts] = func() cas.Digest { return cas.Join(p.world().Hosts()...) }
+	p.Facts[trace.Hosts] = func() cas.Digest {
+		// The mail's host counts apart, since a fake can come to have it too.
+		return cas.Join(append(fakes.Settings{Fakes: p.config.Fakes}.Hosts(), p.config.Mail.Host)...)
+	}
 	for name, fake := range p.config.Fakes {
 		p.Facts[trace.Fake+name] = sync.OnceValue(func() cas.Digest { return p.outside.digest(fake) })
 	}

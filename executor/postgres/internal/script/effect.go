@@ -17,6 +17,9 @@ const (
 	RollsBack
 )
 
+// writers are the server's own functions that change data, or tell other sessions of a change.
+var writers = []string{"nextval", "setval", "pg_notify", "lo_creat", "lo_create", "lo_from_bytea", "lo_import", "lo_put", "lo_unlink"}
+
 // EffectOf judges a statement by its words, and errs towards Writes. It also returns
 // a short name for it, which holds no value. writes says whether a function can write.
 func EffectOf(text string, writes func(function string) bool) (Effect, string) {
@@ -53,7 +56,7 @@ func (w Words) query(writes func(string) bool, cut bool) (Effect, string) {
 		switch {
 		case slices.Contains([]string{"insert", "update", "delete", "merge"}, w[i]) && !locks:
 			return Writes, w[i:].title()
-		case w[i] == "(" && writes(Unquoted(w[i-1])):
+		case w[i] == "(" && (slices.Contains(writers, w[i-1]) || writes(Unquoted(w[i-1]))):
 			return Writes, "SELECT " + w[i-1]
 		case w[i] == "into", w[0] == "copy" && w[i] == "stdin":
 			cut = true

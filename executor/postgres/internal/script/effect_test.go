@@ -22,6 +22,8 @@ func TestEffectOf(t *testing.T) {
 		"SELECT 1 INTO t":                                      {Writes, "SELECT"},
 		"COPY t FROM STDIN":                                    {Writes, "COPY"},
 		"WITH long AS (SELECT ...":                             {Writes, "WITH"},
+		"select pg_catalog.pg_notify('a', 'b')":                {Writes, "SELECT pg_notify"},
+		"SELECT nextval('invoices')":                           {Writes, "SELECT nextval"},
 		"truncate t":                                           {Writes, "TRUNCATE"},
 	} {
 		if effect, name := EffectOf(sql, func(function string) bool { return function == "place" }); effect != want.effect || name != want.name {

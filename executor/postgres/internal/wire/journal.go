@@ -152,8 +152,10 @@ func (c *conversation) request(kind byte, body []byte) {
 		name, _ := text(rest)
 		if sql, ok := c.prepared[name]; ok {
 			c.statement(sql)
+			c.admit(sql)
+		} else {
+			c.admit("EXECUTE") // One that was forgotten, or made by PREPARE, may write.
 		}
-		c.admit(c.prepared[name])
 	case 'S':
 		c.counted = false
 	case 'X':
