@@ -144,9 +144,20 @@ func TestOutsideOnWorkers(t *testing.T) {
 	wantAll(t, orders(t), "cached", w.executor("./checkout")...)
 
 	p.replace("checkout/checkout.go", `"Idempotency-Key"`, `"X-Order"`)
-	_, e := p.test(w.executor("./checkout:TestCrash")...)
-	if test := e.Data.Tests[0]; len(test.Attachments) < 3 || !strings.Contains(test.Failure.Message, "after POST /charges") {
+	code, e := p.test(w.executor("./checkout:TestCrash")...)
+	if test := e.Data.Tests[0]; code != 1 || len(test.Attachments) < 3 || !strings.Contains(test.Failure.Message, "after POST /charges") {
 		t.Errorf("%+v", test)
+	}
+
+	// A worker's earlier answer must not stand for a fake that has changed.
+	other := orders(t)
+	other.replace("assay.toml", "[mail]", `default = { status = 201, body = '{"id": "ch_1"}' }`+"\n[mail]")
+	if _, e = other.test(w.executor("./checkout:TestReceipt")...); outcome(e.Data.Tests[0]) != "ran" || e.Data.Tests[0].Where != "remote" {
+		t.Errorf("with a default: %+v", e)
+	}
+	other.replace("assay.toml", "ch_1", "ch_2")
+	if code, e = other.test(w.executor("./checkout:TestReceipt")...); code != 1 {
+		t.Errorf("with another default: %+v", e)
 	}
 
 	p.shell("git init -q && echo payments.yaml >.gitignore")
