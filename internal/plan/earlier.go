@@ -57,6 +57,8 @@ type Earlier struct {
 	// code is its uses' Names with their present digests.
 	code    []actions.Input
 	entered []big.Int
+	// changed has the indexes into code of the functions that were edited.
+	changed *big.Int
 	// reached and kept go with the reports.
 	reached, kept []bool
 }
@@ -119,7 +121,7 @@ func (p *Plan) earlier(t *Task, stored actions.Trace, result actions.Result) *Ea
 	}
 	// tainted says that what an earlier test leaves behind may have changed. Start-up leaves all.
 	tainted := false
-	e.entered = make([]big.Int, len(e.reports))
+	e.entered, e.changed = make([]big.Int, len(e.reports)), changed
 	for i, report := range e.reports {
 		name, leaves := report.Verdict.Name, i == 0 || u.Leaves[i]
 		reached := tainted || new(big.Int).And(e.entered[i].SetBytes(u.Entered[i]), changed).Sign() != 0
@@ -130,6 +132,25 @@ func (p *Plan) earlier(t *Task, stored actions.Trace, result actions.Result) *Ea
 		}
 	}
 	return e
+}
+
+// strays reports whether a test that ran for an edit has passed without getting to it. Then a skipped
+// test had led it there, by something that was not watched. Beside a failure, no pass is stored.
+func (e *Earlier) strays(evidence *toolchain.Evidence) bool {
+	if slices.ContainsFunc(evidence.Results, func(r toolchain.Result) bool { return r.Verdict.Status == event.Failed }) {
+		return false
+	}
+	edited := map[string]bool{}
+	for index, input := range e.code {
+		edited[input.Name] = e.changed.Bit(index) == 1
+	}
+	for i, r := range evidence.Results {
+		if new(big.Int).And(&e.entered[i], e.changed).Sign() != 0 &&
+			!slices.ContainsFunc(r.Entered, func(index int) bool { return edited[evidence.Code[index].Name] }) {
+			return true
+		}
+	}
+	return false
 }
 
 // Complete gives the tests that a process skipped their earlier results. It reports
@@ -149,6 +170,9 @@ func (p *Plan) Complete(t *Task, evidence *toolchain.Evidence) bool {
 			return false
 		}
 		tainted = tainted || r.Leaves && (e.reached[i] || r.Verdict.Status == event.Failed)
+	}
+	if e.strays(evidence) {
+		return false
 	}
 	indexes := map[string]int{}
 	for i, input := range evidence.Code {

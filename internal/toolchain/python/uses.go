@@ -2,6 +2,7 @@ package python
 
 import (
 	"math/big"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -29,6 +30,12 @@ func (p *places) UnmarshalJSON(text []byte) error {
 
 // seesLines matches source whose verdict can depend on a line's number, which no digest covers.
 var seesLines = adapter.Pattern(`lineno\b|\bco_(lines|positions|lnotab)|\b(f|tb)_(lasti|code\.co_co)|\.py:\d|\bline \d+, in`)
+
+// longestData bounds the files that are searched for holdsLines. A longer one is taken to match.
+const longestData = 64 << 20
+
+// holdsLines matches other files that can be compared with one, such as a snapshot of a log.
+var holdsLines = adapter.Pattern(`\.py(:|\\?", line )\d`)
 
 // Trace implements toolchain.Functions. A module stays keyed as a file unless the driver's
 // imports were its only reads: so it does for inspect, exec, a traceback and a child process.
@@ -103,12 +110,18 @@ func (s *source) Trace(outcome toolchain.Outcome, e *toolchain.Evidence) {
 }
 
 func (s *source) seesLines(a sandbox.Access) bool {
-	if a.Ops&sandbox.Read == 0 || filepath.Ext(a.Path) != ".py" || !workspace.Within(s.project.Root, a.Path) || isInstalled(a.Path) {
+	if a.Ops&sandbox.Read == 0 || !workspace.Within(s.project.Root, a.Path) || isInstalled(a.Path) {
 		return false
 	}
 	sees, known := s.lineReaders.Load(a.Path)
 	if !known {
-		sees = seesLines().MatchString(adapter.Text(a.Path))
+		if filepath.Ext(a.Path) == ".py" {
+			sees = seesLines().MatchString(adapter.Text(a.Path))
+		} else {
+			// Reading a pipe would never end.
+			info, err := os.Stat(a.Path)
+			sees = err == nil && info.Mode().IsRegular() && (info.Size() > longestData || holdsLines().MatchString(adapter.Text(a.Path)))
+		}
 		s.lineReaders.Store(a.Path, sees)
 	}
 	return sees.(bool)
