@@ -2,14 +2,19 @@ package discover
 
 import (
 	"context"
+	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/assay-build/assay/internal/config"
+	"github.com/assay-build/assay/internal/event"
 	"github.com/assay-build/assay/internal/selection"
 	"github.com/assay-build/assay/internal/steps"
 	"github.com/assay-build/assay/internal/toolchain"
+	"github.com/assay-build/assay/internal/toolchain/adapter"
+	"github.com/assay-build/assay/internal/workspace"
 )
 
 // commandTool is the tool of each [[test.command]], and the id of their group.
@@ -41,12 +46,51 @@ func (t *Toolchains) commands(ctx context.Context, runner *steps.Runner, q Query
 			Read: func(_ string, outcome toolchain.Outcome) ([]toolchain.Result, bool) {
 				return toolchain.JudgedByExit(test, outcome)
 			},
-		}.Group(toolchain.Info{Tool: commandTool, Workspace: root, Options: q.Options, Tools: t.Tools(ctx, dir, root)})
+		}.Group(toolchain.Info{Tool: commandTool, Workspace: root, Options: q.Options, Tools: t.Tools(ctx, dir, root), Errors: unstartable(c, dir)})
 		g.Info().ID, g.Info().Path = commandTool, commandTool
 		groups = append(groups, g)
 	}
 	return groups
 }
+
+// unstartable says why a command could not even start, which would otherwise end the whole run.
+func unstartable(c config.Command, dir string) []event.Diagnostic {
+	if !workspace.IsFolder(dir) {
+		return []event.Diagnostic{event.Errorf(event.ConfigInvalid, "the command %s has dir = %q, which is not a folder", c.Name, c.Dir).
+			At(config.Name, c.Line).WithHelp("Spell it from the workspace's root.")}
+	}
+	switch program := interpreterOf(dir, c.Run[0]); {
+	case strings.HasSuffix(program, "\r"):
+		return []event.Diagnostic{event.Errorf(event.ToolMissing, "%s cannot start, since its first line ends in CRLF", c.Run[0]).
+			At(config.Name, c.Line).WithHelp("Save it with LF line endings.")}
+	case filepath.IsAbs(program) && !adapter.Exists(program, ""):
+		return []event.Diagnostic{event.Errorf(event.ToolMissing, "%s cannot start, since its interpreter %s is missing", c.Run[0], program).
+			At(config.Name, c.Line).WithHelp("Install it, or change the script's first line.")}
+	}
+	return nil
+}
+
+// interpreterOf returns the program that a script's first line names, or "".
+func interpreterOf(dir, script string) string {
+	// The kernel reads no more of that line.
+	const longest = 256
+	path := workspace.Path(dir, script)
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || !strings.Contains(script, "/") {
+		return ""
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, longest)) // Then it has no such line.
+	if match := shebang().FindSubmatch(start); match != nil {
+		return string(match[1])
+	}
+	return ""
+}
+
+var shebang = adapter.Pattern(`^#![ \t]*([^ \t\n]+)`)
 
 // isDeclared reports whether a command of the configuration makes good an omission.
 func isDeclared(c config.Config, p toolchain.Project, o toolchain.Omission) bool {
