@@ -13,7 +13,6 @@ import (
 	"github.com/assay-build/assay/internal/selection"
 	"github.com/assay-build/assay/internal/steps"
 	"github.com/assay-build/assay/internal/toolchain"
-	"github.com/assay-build/assay/internal/toolchain/adapter"
 	"github.com/assay-build/assay/internal/workspace"
 )
 
@@ -59,11 +58,12 @@ func unstartable(c config.Command, dir string) []event.Diagnostic {
 		return []event.Diagnostic{event.Errorf(event.ConfigInvalid, "the command %s has dir = %q, which is not a folder", c.Name, c.Dir).
 			At(config.Name, c.Line).WithHelp("Spell it from the workspace's root.")}
 	}
-	switch program := interpreterOf(dir, c.Run[0]); {
+	program := interpreterOf(dir, c.Run[0])
+	switch _, err := os.Stat(program); {
 	case strings.HasSuffix(program, "\r"):
 		return []event.Diagnostic{event.Errorf(event.ToolMissing, "%s cannot start, since its first line ends in CRLF", c.Run[0]).
 			At(config.Name, c.Line).WithHelp("Save it with LF line endings.")}
-	case filepath.IsAbs(program) && !adapter.Exists(program, ""):
+	case filepath.IsAbs(program) && err != nil:
 		return []event.Diagnostic{event.Errorf(event.ToolMissing, "%s cannot start, since its interpreter %s is missing", c.Run[0], program).
 			At(config.Name, c.Line).WithHelp("Install it, or change the script's first line.")}
 	}
@@ -82,15 +82,15 @@ func interpreterOf(dir, script string) string {
 	if err != nil {
 		return ""
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }() // It was only read.
 	start, _ := io.ReadAll(io.LimitReader(file, longest)) // Then it has no such line.
-	if match := shebang().FindSubmatch(start); match != nil {
-		return string(match[1])
+	line, _, _ := strings.Cut(string(start), "\n")
+	line, isScript := strings.CutPrefix(line, "#!")
+	if words := strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || r == '\t' }); isScript && len(words) > 0 {
+		return words[0]
 	}
 	return ""
 }
-
-var shebang = adapter.Pattern(`^#![ \t]*([^ \t\n]+)`)
 
 // isDeclared reports whether a command of the configuration makes good an omission.
 func isDeclared(c config.Config, p toolchain.Project, o toolchain.Omission) bool {
