@@ -82,7 +82,7 @@ func interpreterOf(dir, script string) string {
 	if err != nil {
 		return ""
 	}
-	defer func() { _ = file.Close() }() // It was only read.
+	defer func() { _ = file.Close() }()                   // It was only read.
 	start, _ := io.ReadAll(io.LimitReader(file, longest)) // Then it has no such line.
 	line, _, _ := strings.Cut(string(start), "\n")
 	line, isScript := strings.CutPrefix(line, "#!")
