@@ -281,8 +281,10 @@ func (w *watcher) afterAnswer() error {
 		if w.ignores(dir) || !workspace.Within(w.root, dir) && workspace.Within(dir, w.root) && dir != filepath.Dir(w.root) {
 			continue // The folders far above the workspace are busy with other things.
 		}
-		// The root is only ever watched with all its tree.
-		if w.wanted[dir] = true; w.has(dir) || dir == w.root {
+		// The root is only ever watched with all its tree. A folder that has come
+		// back is left to renewWatches, since a move leaves its times as they were.
+		renewed := w.wanted[dir] && !workspace.Within(w.root, dir)
+		if w.wanted[dir] = true; w.has(dir) || dir == w.root || renewed {
 			continue
 		}
 		if err := w.add(dir); err != nil {
