@@ -131,13 +131,17 @@ func (c *Cluster) report(ctx context.Context, err error) bool {
 		c.tell(busy(err))
 		return true
 	}
-	d := event.Warnf(event.RemoteFailed, "the remote cluster at %v", err).WithHelp("no verdict depends on it; see `assay doctor`")
+	d := failed(err)
 	if c.settings.Required {
 		d.Severity, d.Help = event.Error, "see `assay doctor`; without --remote-required the run would go on locally"
 	}
 	c.fault.CompareAndSwap(nil, &d)
 	c.tell(d)
 	return true
+}
+
+func failed(err error) event.Diagnostic {
+	return event.Warnf(event.RemoteFailed, "the remote cluster at %v", err).WithHelp("no verdict depends on it; see `assay doctor`")
 }
 
 // busy is never an error. A queue without workers looks the same as a long one.

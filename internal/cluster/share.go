@@ -73,7 +73,8 @@ func (c *Cluster) FindFile(ctx context.Context, catalog, key cas.Digest) ([]byte
 	return content, !c.report(ctx, err) && found
 }
 
-// ShareFiles uploads files, given by their paths, to a catalog in the background.
+// ShareFiles uploads files, given by their paths, to a catalog in the background. A fault is
+// only ever a warning, since a cache that serves results well may refuse blobs of this size.
 func (c *Cluster) ShareFiles(catalog cas.Digest, paths map[cas.Digest]string) {
 	if c.settings.ReadOnly {
 		return
@@ -81,6 +82,12 @@ func (c *Cluster) ShareFiles(catalog cas.Digest, paths map[cas.Digest]string) {
 	c.uploads.Go(func() {
 		c.sharingFiles.Lock()
 		defer c.sharingFiles.Unlock()
-		c.filesRefused = c.filesRefused || c.report(c.ctx, c.client.ShareFiles(c.ctx, catalog, paths))
+		if c.filesRefused {
+			return
+		}
+		if err := c.client.ShareFiles(c.ctx, catalog, paths); err != nil && c.ctx.Err() == nil {
+			c.filesRefused = true
+			c.tell(failed(err))
+		}
 	})
 }

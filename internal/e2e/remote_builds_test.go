@@ -75,6 +75,16 @@ func (p *project) moveTo(dir string) *project {
 	return p
 }
 
+func TestRequiredCacheMayRefuseCompiledPackages(t *testing.T) {
+	needNamespaces(t)
+	t.Parallel()
+	f := startFake(t)
+	f.intercept(refuse(codes.Unimplemented, "Write"))
+	flags := f.flags(ownBuilds+"=false", "--remote-required")
+	wantText(t, newProject(t, placesFiles()).expectRemote("TestPlaces=ran", 1, flags...).said(event.RemoteFailed), "unimplemented")
+	newProject(t, placesFiles()).expectRemote("TestPlaces=cached*", 0, flags...)
+}
+
 func TestRemoteSharesCompiledPackages(t *testing.T) {
 	needNamespaces(t)
 	t.Parallel()
