@@ -97,7 +97,7 @@ func (r *run) executeInCrew(ctx context.Context, j *job) (*attempt, error) {
 	}
 	outcome := run.outcomes[j.task]
 	delete(run.outcomes, j.task)
-	_, launch := r.launch(j.task)
+	launch := r.launch(j.task)
 	return r.judge(ctx, j, j.work.program.Read(launch, outcome), run.used)
 }
 
@@ -105,7 +105,7 @@ func (r *run) runCrew(ctx context.Context, j *job) error {
 	c := j.crew
 	seats := toolchain.Crew{Turns: c.turns}
 	for _, t := range c.tasks {
-		_, launch := r.launch(t)
+		launch := r.launch(t)
 		seats.Seats = append(seats.Seats, toolchain.Seat{Group: t.Part.Group, Launch: launch})
 	}
 	outcome, used, err := r.start(ctx, j, seats.Action(), nil)

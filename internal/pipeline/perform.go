@@ -91,18 +91,23 @@ func (r *run) attemptOnce(j *job) (*attempt, error) {
 	return r.execute(r.ctx, j, program)
 }
 
-// launch words a task's process for its program, and names it.
-func (r *run) launch(t *plan.Task) (id string, _ toolchain.Launch) {
-	if id = t.Part.Info.ID; len(t.Tests) == 1 && !t.Part.Info.Open {
-		id = t.Tests[0].ID
+// processName is the id of a task's only test, or else that of its group.
+func processName(t *plan.Task) string {
+	if len(t.Tests) == 1 && !t.Part.Info.Open {
+		return t.Tests[0].ID
 	}
+	return t.Part.Info.ID
+}
+
+// launch words a task's process for its program.
+func (r *run) launch(t *plan.Task) toolchain.Launch {
 	l := r.plan.Launch(t)
 	l.Env, l.Timeout, l.Seed, l.Level, l.Update = t.Env, t.Timeout, r.seed, t.Level, r.request.Write
-	l.Extra, l.WholeFiles = map[string]string{"ASSAY_SEED": strconv.FormatInt(r.seed, 10), "ASSAY_TEST_ID": id}, t.Rules.PackageKeys || t.Level == sandbox.None
+	l.Extra, l.WholeFiles = map[string]string{"ASSAY_SEED": strconv.FormatInt(r.seed, 10), "ASSAY_TEST_ID": processName(t)}, t.Rules.PackageKeys || t.Level == sandbox.None
 	if t.Earlier != nil {
 		l.Kept = t.Earlier.Kept
 	}
-	return id, l
+	return l
 }
 
 // process forms a job's action, with the servers and the freedom that its rules give it.
@@ -122,7 +127,7 @@ func (r *run) execute(ctx context.Context, j *job, program toolchain.Program) (*
 		}
 	}
 	t := j.task
-	_, launch := r.launch(t)
+	launch := r.launch(t)
 	live, end := r.follow(j, program.Follow(launch))
 	outcome, used, err := r.start(ctx, j, program.Action(launch), live)
 	if end(); r.ctx.Err() != nil && err != nil && len(outcome.Output) > 0 && !t.Together {
@@ -146,8 +151,7 @@ func (r *run) start(ctx context.Context, j *job, action executor.Action, live *s
 	if e.Workspace, e.Scratch = t.Part.Info.Workspace, r.dir; live != nil {
 		e.Live = live
 	}
-	id, _ := r.launch(t)
-	outcome, used, err := cmp.Or(j.pool, t.Pool).Run(ctx, e, id, r.process(j, action), r.request.KeepFailed && !t.Together)
+	outcome, used, err := cmp.Or(j.pool, t.Pool).Run(ctx, e, processName(t), r.process(j, action), r.request.KeepFailed && !t.Together)
 	r.request.Series.NoteWrites(used.Observations(trace.Observation{Outcome: outcome, Level: t.Level}), began, r.request.Write)
 	if broken := used.Database.Migration; err == nil && broken != nil && Diagnose(broken).Code == event.MachineLimit {
 		err = broken
@@ -165,7 +169,7 @@ func (r *run) sendToWorker(j *job) bool {
 		r.ranHere(j, "secrets among a test's variables are not sent to the cluster")
 		return false
 	}
-	name, launch := r.launch(t)
+	name, launch := processName(t), r.launch(t)
 	if !r.plan.MayRepeat(t) || !j.wantsProbes() { // Without probes, a test depends on its files' times.
 		name = ""
 	}
@@ -190,7 +194,7 @@ func (r *run) received(j *job) *attempt {
 		r.ranHere(j, receipt.Problem)
 		return nil
 	}
-	_, launch := r.launch(t)
+	launch := r.launch(t)
 	a := r.newAttempt(j, t, j.work.program.Read(launch, receipt.Unpack()), receipt.Used)
 	a.processes = append(a.processes, receipt.Migration...)
 	if a.receipt = receipt; a.evidence.NeedsPlain {
