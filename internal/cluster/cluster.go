@@ -185,9 +185,6 @@ func Facts(settings config.Remote, section config.Postgres) trace.Facts {
 		parts = append(parts, property, settings.Properties[property])
 	}
 	platform := cas.Join(parts...)
-	for _, name := range slices.Sorted(maps.Keys(section.Settings)) {
-		parts = append(parts, name, section.Settings[name])
-	}
 	section.Line = 0
 	text, _ := json.Marshal(section) // Strings and numbers always encode.
 	database := cas.Join(append(parts, string(text))...)

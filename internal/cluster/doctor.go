@@ -62,9 +62,9 @@ func (c *Cluster) checkRepeating(ctx context.Context) []event.Check {
 // checkSharing writes results and reads them back. They fill several of the largest batches, and one stream.
 func (c *Cluster) checkSharing(ctx context.Context) []event.Check {
 	share, way := c.client.Share, ""
-	if c.leavesToWorkers(ctx) && !c.mayRelay() {
+	if leaves := c.leavesToWorkers(ctx); leaves && !c.mayRelay() {
 		return c.checkRepeating(ctx)
-	} else if c.leavesToWorkers(ctx) {
+	} else if leaves {
 		share, way = c.client.ShareThroughWorkers, ", through workers"
 	} else if writable, _ := c.client.Writable(ctx); !writable {
 		return nil // The description says so.
