@@ -4,16 +4,17 @@ import (
 	"fmt"
 	"go/ast"
 	"go/token"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/assay-build/assay/internal/toolchain/adapter"
 )
 
 // result is the variable that holds the condition's value. The generated text spells true as
 // 0==0, since any name can be redeclared.
 const result = "_assayIs"
 
-var lineBreak = regexp.MustCompile(`\s*\n\s*`)
+var lineBreak = adapter.Pattern(`\s*\n\s*`)
 
 // evaluation writes the statements that stand for one condition.
 type evaluation struct {
@@ -36,7 +37,7 @@ func (r *rewriter) evaluate(cond ast.Expr, failing bool, tester string, call *as
 		}
 	}
 	e := &evaluation{rewriter: r, tester: tester, line: r.file.Line(cond.Pos())}
-	e.site = Site{File: r.name, First: r.file.Line(call.Pos()), Last: r.file.Line(call.End()), Condition: lineBreak.ReplaceAllString(text, " ")}
+	e.site = Site{File: r.name, First: r.file.Line(call.Pos()), Last: r.file.Line(call.End()), Condition: lineBreak().ReplaceAllString(text, " ")}
 	// The compiler and vet must still judge the condition as it was written.
 	fmt.Fprintf(e, "if 0!=0{if(%s){}};%s:=0!=0;", e.site.Condition, result)
 	e.chain([]ast.Expr{cond}, token.LAND, failing)
@@ -113,7 +114,7 @@ func (e *evaluation) chain(list []ast.Expr, op token.Token, failing bool) {
 // changes says that a call may follow before they are noted, so that each needs a copy.
 func (e *evaluation) operand(x ast.Expr, site *Site, changes bool) (values []string) {
 	add := func(part ast.Expr, copied bool) string {
-		value := lineBreak.ReplaceAllString(e.text(part), " ")
+		value := lineBreak().ReplaceAllString(e.text(part), " ")
 		if site.Parts = append(site.Parts, value); copied {
 			name := fmt.Sprintf("_assay%d_%d", site.Operand, len(values))
 			e.WriteString(name + ":=" + value + ";")
